@@ -1,22 +1,32 @@
 package cked
 
-import corev1 "k8s.io/api/core/v1"
+import "encoding/json"
 
-// Cluster is the desired state that cluster.yml declares.
+// Cluster is the desired state that cluster.yml declares. Its fields are in the order of the file.
 type Cluster struct {
-	Name string `json:"name"`
-	// Nodes is nil when membership is not managed. It is never empty.
-	Nodes             []Node `json:"nodes,omitempty"`
-	TaintControlPlane bool   `json:"taint_control_plane,omitempty"`
-	Reboot            Reboot `json:"reboot,omitzero"`
-	Repair            Repair `json:"repair,omitzero"`
-
+	Name string `json:"name,omitempty"`
 	// NodeSelector is a label selector for the Nodes that cked manages. Empty selects all.
-	NodeSelector string       `json:"node_selector,omitempty"`
+	NodeSelector      string `json:"node_selector,omitempty"`
+	TaintControlPlane bool   `json:"taint_control_plane,omitempty"`
+	// Nodes is nil when membership is not managed. It is never empty.
+	Nodes        []Node       `json:"nodes,omitempty"`
 	NodeRules    []NodeRule   `json:"node_rules,omitempty"`
-	Decommission Decommission `json:"decommission"`
+	Decommission Decommission `json:"decommission,omitzero"`
 	Provider     *Provider    `json:"provider,omitempty"`
 	Sabakan      Sabakan      `json:"sabakan,omitzero"`
+	Reboot       Reboot       `json:"reboot,omitzero"`
+	Repair       Repair       `json:"repair,omitzero"`
+	Installer
+}
+
+// Installer holds the fields with which CKE installs Kubernetes. They are kept and not acted on.
+type Installer struct {
+	ControlPlaneTolerations []string        `json:"control_plane_tolerations,omitempty"`
+	ServiceSubnet           string          `json:"service_subnet,omitempty"`
+	DNSServers              []string        `json:"dns_servers,omitempty"`
+	DNSService              string          `json:"dns_service,omitempty"`
+	TrustedRESTMappings     json.RawMessage `json:"trusted_rest_mappings,omitempty"`
+	Options                 json.RawMessage `json:"options,omitempty"`
 }
 
 // Provider is a program that reports on the machines behind the Nodes.
@@ -30,6 +40,8 @@ type Provider struct {
 type Sabakan struct {
 	// WriteBack sets a machine's state in sabakan as its decommission starts and ends.
 	WriteBack bool `json:"write_back,omitempty"`
+	// SpareNodeTaintKey is for CKE's installer. It is kept and not acted on.
+	SpareNodeTaintKey string `json:"spare_node_taint_key,omitempty"`
 }
 
 // DefaultCluster returns the settings that apply when no file has been set.
@@ -39,11 +51,16 @@ func DefaultCluster() *Cluster {
 
 // Node is one listed machine. It is matched by Hostname if that is set, else by Address.
 type Node struct {
-	Address      string `json:"address,omitempty"`
-	Hostname     string `json:"hostname,omitempty"`
+	Address  string `json:"address,omitempty"`
+	Hostname string `json:"hostname,omitempty"`
+	// User is for CKE's installer. It is kept and not acted on.
+	User         string `json:"user,omitempty"`
 	ControlPlane bool   `json:"control_plane,omitempty"`
 	Attributes
 }
+
+// TemplateRoleLabel is the label by which a worker of a sabakan template chooses its machines.
+const TemplateRoleLabel = "cke.cybozu.com/role"
 
 // NodeRule declares attributes for every Node that its label selector matches.
 type NodeRule struct {
@@ -58,13 +75,4 @@ type Attributes struct {
 	Taints      []Taint           `json:"taints,omitempty"`
 	// Unschedulable is nil to leave the Node as it is.
 	Unschedulable *bool `json:"unschedulable,omitempty"`
-}
-
-// Taint declares a taint, which is identified by its key and effect, or the absence of one.
-type Taint struct {
-	Key    string             `json:"key"`
-	Value  string             `json:"value,omitempty"`
-	Effect corev1.TaintEffect `json:"effect,omitempty"`
-	// Remove takes the taint away, whoever set it. With no Effect, it covers every effect.
-	Remove bool `json:"remove,omitempty"`
 }

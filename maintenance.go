@@ -49,7 +49,7 @@ type RepairOperation struct {
 	HealthCheckCommand    []string     `json:"health_check_command"`
 	CommandTimeoutSeconds *int         `json:"command_timeout_seconds,omitempty"`
 	SuccessCommand        []string     `json:"success_command,omitempty"`
-	SuccessCommandTimeout *int         `json:"success_command_timeout,omitempty"`
+	SuccessCommandTimeout *int         `json:"success_command_timeout,omitempty" also:"success_command_timeout_seconds"`
 }
 
 // RepairStep is one attempt at a repair.

@@ -48,13 +48,8 @@ const (
 	UnlistedIgnore Unlisted = "ignore"
 )
 
-// Window is a recurring period in which drains may start.
-type Window struct {
-	Schedule string   `json:"schedule"`
-	Duration Duration `json:"duration"`
-	// TimeZone is an IANA name. Empty means UTC.
-	TimeZone string `json:"time_zone,omitempty"`
-}
+// Choices lists the valid values.
+func (Unlisted) Choices() []string { return choices(UnlistedHold, UnlistedRemove, UnlistedIgnore) }
 
 // Alerts names the Prometheus alerts that keep drains from starting while they fire.
 type Alerts struct {
@@ -88,6 +83,9 @@ const (
 	OnTimeoutWait    OnTimeout = "wait"
 )
 
+// Choices lists the valid values.
+func (OnTimeout) Choices() []string { return choices(OnTimeoutRequeue, OnTimeoutWait) }
+
 // Jobs says what a drain does about a running Job's pod.
 type Jobs string
 
@@ -97,6 +95,9 @@ const (
 	JobsEvict Jobs = "evict"
 )
 
+// Choices lists the valid values.
+func (Jobs) Choices() []string { return choices(JobsWait, JobsEvict) }
+
 // EmptyDir says what a drain does about a pod whose emptyDir data would be lost.
 type EmptyDir string
 
@@ -105,6 +106,9 @@ const (
 	EmptyDirEvict EmptyDir = "evict"
 	EmptyDirBlock EmptyDir = "block"
 )
+
+// Choices lists the valid values.
+func (EmptyDir) Choices() []string { return choices(EmptyDirEvict, EmptyDirBlock) }
 
 // HookPoint is a place in an entry's life where hooks and added steps run.
 type HookPoint string
@@ -118,9 +122,20 @@ const (
 	Fence      HookPoint = "fence"       // when a drain meets a dead node; done proves power-off
 )
 
+// Choices lists the valid values.
+func (HookPoint) Choices() []string { return choices(PreDrain, PostDrain, PostRemove, OnCancel, Fence) }
+
 // Hook is a program that runs at a HookPoint, with no shell.
 type Hook struct {
 	Command []string `json:"command"`
 	// Timeout bounds one run. Zero means five minutes.
 	Timeout Duration `json:"timeout,omitzero"`
+}
+
+func choices[T ~string](values ...T) []string {
+	words := make([]string, len(values))
+	for i, v := range values {
+		words[i] = string(v)
+	}
+	return words
 }

@@ -1,0 +1,191 @@
+package clusterfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Bounds on a document with its aliases expanded. 5,000 nodes with 15 labels are 200,000 values.
+const (
+	maxValues = 2_000_000
+	maxDepth  = 100
+)
+
+var errExpands = errors.New("too large or too deeply nested with its aliases expanded; look for anchors that repeat one another")
+
+// documents returns the YAML or JSON documents of a file that are not empty.
+func documents(name string, data []byte) ([]*yaml.Node, error) {
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s: %w", name, errTooLarge)
+	}
+	text, err := Text(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	var docs []*yaml.Node
+	// JSON has its own reader because the YAML library refuses some of it, such as surrogate pairs.
+	if json.Valid(text) {
+		doc, err := jsonTree(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		docs = append(docs, doc)
+	} else if docs, err = yamlTrees(text); err != nil {
+		return nil, syntaxError(name, text, err)
+	}
+	sizes := map[*yaml.Node]extent{}
+	for _, doc := range docs {
+		if measure(doc, sizes).excessive() {
+			return nil, fmt.Errorf("%s: %w", name, errExpands)
+		}
+	}
+	return docs, nil
+}
+
+func yamlTrees(text []byte) ([]*yaml.Node, error) {
+	var docs []*yaml.Node
+	for in := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var doc yaml.Node
+		if err := in.Decode(&doc); errors.Is(err, io.EOF) {
+			return docs, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if root := doc.Content[0]; !isNull(root) {
+			docs = append(docs, root)
+		}
+	}
+}
+
+var (
+	yamlErrorPattern = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	anchorPattern    = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+	badIndentPattern = regexp.MustCompile(`(?m)^ *[\t\x{a0}]`)
+)
+
+// syntaxError puts an error of the YAML library, which has only its text, in the form of the others.
+func syntaxError(name string, text []byte, err error) error {
+	parts := yamlErrorPattern.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	message := "not valid YAML (" + parts[2] + "); check the indentation, quotes and brackets from here on"
+	if anchor := anchorPattern.FindStringSubmatch(parts[2]); anchor != nil {
+		// The word is not repeated: it may be an unquoted password.
+		message = `a value that starts with "*" names no anchor above it; quote it, or define the anchor first`
+		line = lineAt(text, max(0, bytes.Index(text, []byte("*"+anchor[1]))))
+	} else if at := badIndentPattern.FindIndex(text); at != nil && lineAt(text, at[0]) <= line+1 {
+		message = "the line is indented with a tab or a no-break space; use plain spaces"
+		line = lineAt(text, at[0])
+	}
+	return fmt.Errorf("%s:%d: %s", name, max(line, 1), message)
+}
+
+func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+
+// extent is the size of a tree with its aliases expanded.
+type extent struct{ values, bytes, depth int }
+
+func (e extent) excessive() bool {
+	return e.values > maxValues || e.bytes > maxFileSize || e.depth > maxDepth
+}
+
+// measure sizes a tree without expanding it. An anchor comes before its aliases, so one that has
+// no size yet contains its own alias.
+func measure(n *yaml.Node, anchors map[*yaml.Node]extent) extent {
+	if n.Kind == yaml.AliasNode {
+		if e, ok := anchors[n.Alias]; ok {
+			return e
+		}
+		return extent{depth: maxDepth + 1}
+	}
+	e := extent{values: 1, bytes: len(n.Value)}
+	for _, child := range n.Content {
+		c := measure(child, anchors)
+		e = extent{e.values + c.values, e.bytes + c.bytes, max(e.depth, c.depth+1)}
+		if e.excessive() {
+			break
+		}
+	}
+	if n.Anchor != "" {
+		anchors[n] = e
+	}
+	return e
+}
+
+// jsonTree reads one valid JSON value, keeping its lines, the order of its keys and their repeats.
+func jsonTree(text []byte) (*yaml.Node, error) {
+	in := json.NewDecoder(bytes.NewReader(text))
+	in.UseNumber()
+	open := []*yaml.Node{{}}
+	line, counted := 1, int64(0)
+	for values := 0; ; values++ {
+		token, err := in.Token()
+		if errors.Is(err, io.EOF) {
+			return open[0].Content[0], nil
+		} else if err != nil {
+			return nil, err
+		} else if values > maxValues || len(open) > maxDepth {
+			return nil, errors.New("too many values, or nested too deeply; check that this is the right file")
+		}
+		line += bytes.Count(text[counted:in.InputOffset()], []byte("\n"))
+		counted = in.InputOffset()
+		if token == json.Delim('}') || token == json.Delim(']') {
+			open = open[:len(open)-1]
+			continue
+		}
+		n := jsonNode(token)
+		n.Line = line
+		parent := open[len(open)-1]
+		parent.Content = append(parent.Content, n)
+		if n.Kind != yaml.ScalarNode {
+			open = append(open, n)
+		}
+	}
+}
+
+func jsonNode(token json.Token) *yaml.Node {
+	switch token := token.(type) {
+	case json.Delim:
+		if token == '{' {
+			return &yaml.Node{Kind: yaml.MappingNode}
+		}
+		return &yaml.Node{Kind: yaml.SequenceNode}
+	case string:
+		return quoted(token)
+	case nil:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}
+	default:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}
+	}
+}
+
+func quoted(s string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: s}
+}
+
+func unalias(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+// parseBool reads the words that YAML 1.1, and so CKE and kubectl, take for true and false.
+func parseBool(word string) (value, ok bool) {
+	switch strings.ToLower(word) {
+	case "true", "yes", "y", "on":
+		return true, true
+	case "false", "no", "n", "off":
+		return false, true
+	}
+	return false, false
+}

@@ -1,0 +1,85 @@
+package clusterfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/cked/cked"
+)
+
+// Marshal writes a cluster or a template as YAML that Parse or ParseTemplate reads back as it was.
+func Marshal(c *cked.Cluster) ([]byte, error) {
+	data, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := jsonTree(data)
+	if err != nil {
+		return nil, err
+	}
+	for i, item := range itemsAt(doc, "nodes") {
+		spellTaints(item, c.Nodes[i].Taints)
+	}
+	for i, item := range itemsAt(doc, "node_rules") {
+		spellTaints(item, c.NodeRules[i].Taints)
+	}
+	tidy(doc)
+
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(doc); err != nil {
+		return nil, err
+	}
+	if err := encoder.Close(); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}
+
+// itemsAt returns the items of the list under a key of a mapping.
+func itemsAt(mapping *yaml.Node, key string) []*yaml.Node {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if pair[0].Value == key {
+			return pair[1].Content
+		}
+	}
+	return nil
+}
+
+func spellTaints(owner *yaml.Node, taints []cked.Taint) {
+	for i, item := range itemsAt(owner, "taints") {
+		*item = *quoted(taints[i].String())
+	}
+}
+
+var (
+	// plainPattern matches words, paths, addresses, durations and percentages. The library still
+	// quotes those that it would read as a number or null.
+	plainPattern = regexp.MustCompile(`^([A-Za-z/][\w./=:-]*\w|[A-Za-z]|\d[\w.]*%?)$`)
+	// blockPattern matches the lines of text that survive as a block.
+	blockPattern = regexp.MustCompile(`^[!-~]([ -~]*[!-~])?\n([ -~]*[!-~]\n)*$`)
+)
+
+// tidy drops the quotes that no YAML reader needs, and puts short lists on one line.
+func tidy(n *yaml.Node) {
+	width, scalars := 0, true
+	for _, child := range n.Content {
+		tidy(child)
+		width += len(child.Value) + len(`"", `)
+		scalars = scalars && child.Kind == yaml.ScalarNode
+	}
+	switch _, isBool := parseBool(n.Value); {
+	case n.Kind == yaml.SequenceNode && scalars && width <= 80:
+		n.Style = yaml.FlowStyle
+	case n.Style != yaml.DoubleQuotedStyle || isBool || json.Valid([]byte(n.Value)):
+	case plainPattern.MatchString(n.Value):
+		n.Style = 0
+	case blockPattern.MatchString(n.Value):
+		n.Style = yaml.LiteralStyle
+	}
+}

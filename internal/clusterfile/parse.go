@@ -1,0 +1,70 @@
+// Package clusterfile reads and writes the forms that a cked.Cluster takes outside the program:
+// cluster.yml, the values stored in etcd, sealer's Clusterfile, and lists of node names.
+package clusterfile
+
+import (
+	"fmt"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/cked/cked"
+)
+
+// Parse reads a cluster.yml, fills in the defaults and validates it. The error has a line for
+// each problem, which starts with name.
+func Parse(name string, data []byte) (*cked.Cluster, error) {
+	return parse(name, data, (*cked.Cluster).Validate)
+}
+
+// ParseTemplate is Parse for a sabakan template, whose nodes have no addresses.
+func ParseTemplate(name string, data []byte) (*cked.Cluster, error) {
+	return parse(name, data, (*cked.Cluster).ValidateTemplate)
+}
+
+func parse(name string, data []byte, validate func(*cked.Cluster) error) (*cked.Cluster, error) {
+	docs, err := documents(name, data)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(docs) > 1:
+		return nil, fmt.Errorf("%s:%d: a second YAML document starts here; keep one, or remove the --- between them", name, docs[1].Line)
+	case len(docs) == 0 || docs[0].Kind == yaml.MappingNode && len(docs[0].Content) == 0:
+		return nil, fmt.Errorf("%s: the file is empty; ckecli cluster import prints one to start from", name)
+	}
+	w := newWalker(name)
+	c := cked.DefaultCluster()
+	w.read(docs[0], c)
+	// A file that was cut short after "nodes:" must not pass for one that manages no membership.
+	if _, given := w.lines["nodes"]; given && c.Nodes == nil {
+		c.Nodes = []cked.Node{}
+	}
+	canonicalize(c.Nodes)
+	w.addInvalid(validate(c))
+	if err := w.err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// canonicalize rewrites the names and addresses that are valid. Validation reports the others.
+func canonicalize(nodes []cked.Node) {
+	for i := range nodes {
+		n := &nodes[i]
+		if address, err := cked.ParseAddress(n.Address); err == nil {
+			n.Address = address
+		}
+		if hostname, err := cked.ParseHostname(n.Hostname); err == nil {
+			n.Hostname = hostname
+		}
+	}
+}
+
+// lookup returns the value of a key among pairs, or nil.
+func lookup(pairs []pair, key string) *yaml.Node {
+	for _, p := range pairs {
+		if p.key.Value == key {
+			return p.value
+		}
+	}
+	return nil
+}
