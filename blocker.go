@@ -1,0 +1,72 @@
+package cked
+
+import (
+	"slices"
+	"time"
+)
+
+// Blocker says why an entry waits: the object in the way, since when, and what would release it.
+type Blocker struct {
+	Reason  Reason    `json:"reason"`
+	Object  string    `json:"object"`
+	Message string    `json:"message"`
+	Since   time.Time `json:"since"`
+	// NeedsAction says that waiting will not help: someone has to change something.
+	NeedsAction bool `json:"needs_action,omitempty"`
+}
+
+// Reason is the stable word for a kind of Blocker.
+type Reason string
+
+// The reasons that keep an entry held.
+const (
+	ReasonHold                 Reason = "hold"
+	ReasonNeverListed          Reason = "never-listed"
+	ReasonMassRemoval          Reason = "mass-removal"
+	ReasonMissingFromInventory Reason = "missing-from-inventory"
+)
+
+// The reasons that keep an entry queued: not cordoned, and holding no slot.
+const (
+	ReasonPaused           Reason = "paused"
+	ReasonBudget           Reason = "budget"
+	ReasonWindow           Reason = "window"
+	ReasonAlert            Reason = "alert"
+	ReasonUnhealthyCluster Reason = "unhealthy-cluster"
+	ReasonLastNode         Reason = "last-node"
+	ReasonControlPlane     Reason = "control-plane"
+	ReasonQuorum           Reason = "quorum"
+	ReasonCapacity         Reason = "capacity"
+	ReasonLocalVolume      Reason = "local-volume"
+	ReasonBarePod          Reason = "bare-pod"
+	ReasonEmptyDir         Reason = "empty-dir"
+)
+
+// The reasons that hold up a drain, or what follows it.
+const (
+	ReasonDoNotDisrupt    Reason = "do-not-disrupt"
+	ReasonJob             Reason = "job"
+	ReasonPDB             Reason = "pdb"
+	ReasonPDBOverlap      Reason = "pdb-overlap"
+	ReasonEvictionDenied  Reason = "eviction-denied"
+	ReasonTerminating     Reason = "terminating"
+	ReasonPodReturns      Reason = "pod-returns"
+	ReasonSurge           Reason = "surge"
+	ReasonVolume          Reason = "volume"
+	ReasonNodeUnreachable Reason = "node-unreachable"
+	ReasonFinalizer       Reason = "finalizer"
+	ReasonHook            Reason = "hook"
+	ReasonAPIError        Reason = "api-error"
+	ReasonReturned        Reason = "returned"
+)
+
+var waivable = []Reason{
+	ReasonBudget, ReasonWindow, ReasonAlert, ReasonUnhealthyCluster, ReasonControlPlane, ReasonCapacity,
+	ReasonLocalVolume, ReasonBarePod, ReasonEmptyDir, ReasonDoNotDisrupt, ReasonJob, ReasonPodReturns, ReasonVolume,
+}
+
+// WaivableReasons returns the reasons that an administrator may waive for one entry.
+func WaivableReasons() []Reason { return slices.Clone(waivable) }
+
+// Waivable reports whether an administrator may waive the reason.
+func (r Reason) Waivable() bool { return slices.Contains(waivable, r) }

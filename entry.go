@@ -1,0 +1,161 @@
+package cked
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// Entry is one node's way through a queue. It is all that a new leader needs to carry on.
+type Entry struct {
+	Queue Queue `json:"queue"`
+	Index int64 `json:"index,string"`
+	// Node is the Node's name, and Machine what stood behind that name when the entry was made.
+	Node    string  `json:"node"`
+	Machine Machine `json:"machine"`
+	Status  Status  `json:"status"`
+	// Result is set as soon as it is known, which is before Done while PostRemove runs.
+	Result Result `json:"result,omitempty"`
+
+	Source      Source    `json:"source"`
+	RequestedBy string    `json:"requested_by,omitempty"`
+	RequestedAt time.Time `json:"requested_at"`
+	// Request is the index of the first of the entries that were made together.
+	Request int64  `json:"request,string"`
+	Reason  string `json:"reason,omitempty"`
+	Batch   string `json:"batch,omitempty"`
+	// Approved says that a person named or confirmed this node.
+	Approved bool `json:"approved,omitempty"`
+	// HeldFor says why the entry is Held.
+	HeldFor Reason `json:"held_for,omitempty"`
+
+	KeepNode   bool      `json:"keep_node,omitempty"`
+	Surge      bool      `json:"surge,omitempty"`
+	Allow      []Reason  `json:"allow,omitempty"`
+	PoweredOff *PowerOff `json:"powered_off,omitempty"`
+
+	// Attempt is set from admission until the node is gone or its cordon is undone.
+	Attempt *Attempt `json:"attempt,omitempty"`
+	// AdmittedAt is the start of the latest attempt.
+	AdmittedAt time.Time `json:"admitted_at,omitzero"`
+	// Requeues counts the attempts that stalled and gave way; none starts before RetryAt.
+	Requeues int       `json:"requeues,omitempty"`
+	RetryAt  time.Time `json:"retry_at,omitzero"`
+	// StepsDone holds "point/name" for each step that need not run again.
+	StepsDone []string `json:"steps_done,omitempty"`
+
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+	// ClaimsLeft are the PersistentVolumeClaims whose data stayed on the machine.
+	ClaimsLeft []string `json:"claims_left,omitempty"`
+	// Forgotten says that the finished entry no longer has any bearing on its machine.
+	Forgotten bool    `json:"forgotten,omitempty"`
+	Timeline  []Event `json:"timeline"`
+
+	// Revision is the etcd revision at which the entry was read. Saving compares it.
+	Revision int64 `json:"-"`
+}
+
+// Attempt is the state of one drain.
+type Attempt struct {
+	// CordonedAt is when the server first saw the cordon.
+	CordonedAt time.Time `json:"cordoned_at,omitzero"`
+	// Prepared says that PreDrain may have started, so that undoing must run OnCancel.
+	Prepared bool `json:"prepared,omitempty"`
+	// Stalled says that the drain has outlasted its timeout.
+	Stalled bool `json:"stalled,omitempty"`
+	// Irreversible says that the node's etcd member may have been removed.
+	Irreversible bool `json:"irreversible,omitempty"`
+	// Owners counts pods by their owner, to tell when they keep coming back.
+	Owners map[string]Tally `json:"owners,omitempty"`
+}
+
+// Tally counts one owner's pods: those on the node at its first eviction, and those evicted.
+type Tally struct {
+	Found int `json:"found"`
+	Moved int `json:"moved"`
+}
+
+// Queue names a workflow.
+type Queue string
+
+// The queues.
+const (
+	Decommissions Queue = "decommission"
+)
+
+// Status is where an entry stands.
+type Status string
+
+// The statuses of an entry.
+const (
+	Held       Status = "held"
+	Queued     Status = "queued"
+	Draining   Status = "draining"
+	Removing   Status = "removing"
+	Done       Status = "done"
+	Cancelling Status = "cancelling"
+	Cancelled  Status = "cancelled"
+)
+
+// Finished reports whether the status is final.
+func (s Status) Finished() bool { return s == Done || s == Cancelled }
+
+// Cancellable reports whether a cancel can still take effect.
+func (s Status) Cancellable() bool { return s == Held || s == Queued || s == Draining }
+
+// Result is how an entry came to be Done.
+type Result string
+
+// The results of a decommission.
+const (
+	Removed     Result = "removed"
+	AlreadyGone Result = "already-gone"
+	Replaced    Result = "replaced"
+	Drained     Result = "drained"
+)
+
+// Source is where an entry came from.
+type Source string
+
+// The sources of entries.
+const (
+	FromRequest Source = "request"
+	FromCluster Source = "cluster"
+)
+
+// EntryID identifies an entry across queues.
+type EntryID struct {
+	Queue Queue
+	Index int64
+}
+
+// String gives the index of a decommission, and "queue/index" for the other queues.
+func (id EntryID) String() string {
+	index := strconv.FormatInt(id.Index, 10)
+	if id.Queue == Decommissions {
+		return index
+	}
+	return string(id.Queue) + "/" + index
+}
+
+// ID returns the entry's identity.
+func (e *Entry) ID() EntryID { return EntryID{e.Queue, e.Index} }
+
+// Allows reports whether blockers of this reason are waived.
+func (e *Entry) Allows(r Reason) bool { return r.Waivable() && slices.Contains(e.Allow, r) }
+
+// Clone returns a copy that can be changed without changing e.
+func (e *Entry) Clone() *Entry {
+	c := *e
+	c.Allow = slices.Clone(e.Allow)
+	c.StepsDone = slices.Clone(e.StepsDone)
+	c.ClaimsLeft = slices.Clone(e.ClaimsLeft)
+	c.Timeline = slices.Clone(e.Timeline)
+	if e.Attempt != nil {
+		attempt := *e.Attempt
+		attempt.Owners = maps.Clone(attempt.Owners)
+		c.Attempt = &attempt
+	}
+	return &c
+}

@@ -1,0 +1,65 @@
+package live
+
+import (
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// Budget is a trimmed PodDisruptionBudget.
+type Budget struct {
+	Key
+	Version                      Version
+	Selector                     labels.Selector
+	MinAvailable, MaxUnavailable *intstr.IntOrString
+	// AlwaysEvictsUnready is unhealthyPodEvictionPolicy: AlwaysAllow.
+	AlwaysEvictsUnready bool
+	// Current says that the status has caught up with the spec.
+	Current bool
+
+	Allowed, Healthy, Required, Expected int
+	// Disrupted holds the pods whose evictions Allowed has already paid for.
+	Disrupted map[string]metav1.Time
+	// Failure is the controller's message when it cannot work the status out.
+	Failure string
+
+	// needs is one label that every selected pod has, if there is one.
+	needs label
+}
+
+// BudgetOf trims a PodDisruptionBudget.
+func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
+	policy := pdb.Spec.UnhealthyPodEvictionPolicy
+	b := &Budget{
+		Key: Key{pdb.Namespace, pdb.Name}, Version: VersionOf(pdb.ResourceVersion), Selector: selectorOf(pdb.Spec.Selector),
+		MinAvailable: pdb.Spec.MinAvailable, MaxUnavailable: pdb.Spec.MaxUnavailable,
+		AlwaysEvictsUnready: policy != nil && *policy == policyv1.AlwaysAllow,
+		Current:             pdb.Status.ObservedGeneration >= pdb.Generation,
+		Allowed:             int(pdb.Status.DisruptionsAllowed), Healthy: int(pdb.Status.CurrentHealthy),
+		Required: int(pdb.Status.DesiredHealthy), Expected: int(pdb.Status.ExpectedPods),
+		Disrupted: pdb.Status.DisruptedPods,
+	}
+	for _, c := range pdb.Status.Conditions {
+		if c.Reason == policyv1.SyncFailedReason {
+			b.Failure = c.Message
+		}
+	}
+	if pdb.Spec.Selector != nil {
+		for key, value := range pdb.Spec.Selector.MatchLabels {
+			if b.needs.key == "" || key < b.needs.key {
+				b.needs = label{key, value}
+			}
+		}
+	}
+	return b
+}
+
+// selectorOf reads a selector as the API server does: an invalid one selects nothing.
+func selectorOf(s *metav1.LabelSelector) labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(s)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
+}

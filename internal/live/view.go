@@ -1,0 +1,149 @@
+// Package live models the Kubernetes objects that decisions read, trimmed to the fields they use.
+package live
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// View is the live cluster as cked last saw it. The slices that its methods return are sorted by
+// name, must not be changed, and are good only until the view next changes.
+type View struct {
+	Nodes       *Table[corev1.Node]
+	Pods        *Table[Pod]
+	Budgets     *Table[Budget]
+	Volumes     *Table[Volume]
+	Claims      *Table[Claim]
+	Attachments *Table[Attachment]
+	Deployments *Table[Deployment]
+	ReplicaSets *Table[ReplicaSet]
+	Namespaces  *Table[Namespace]
+	// Services and NetworkPolicies hold only those that select on pod-template-hash.
+	Services        *Table[HashUser]
+	NetworkPolicies *Table[HashUser]
+
+	allNodes          *index[struct{}, corev1.Node]
+	podsByNode        *index[string, Pod]
+	podsByOwner       *index[types.UID, Pod]
+	surgedPods        *index[struct{}, Pod]
+	budgetsByLabel    *index[namespacedLabel, Budget]
+	volumesByLabel    *index[label, Volume]
+	volumesByClaim    *index[Key, Volume]
+	attachmentsByNode *index[string, Attachment]
+	setsByOwner       *index[types.UID, ReplicaSet]
+	setsByHash        *index[Key, ReplicaSet]
+}
+
+type label struct{ key, value string }
+
+type namespacedLabel struct {
+	namespace string
+	label
+}
+
+// NewView returns a view of an empty cluster.
+func NewView() *View {
+	v := &View{
+		Nodes:           newTable(func(n *corev1.Node) Key { return Key{Name: n.Name} }),
+		Pods:            newTable(func(p *Pod) Key { return p.Key }),
+		Budgets:         newTable(func(b *Budget) Key { return b.Key }),
+		Volumes:         newTable(func(pv *Volume) Key { return Key{Name: pv.Name} }),
+		Claims:          newTable(func(c *Claim) Key { return c.Key }),
+		Attachments:     newTable(func(a *Attachment) Key { return Key{Name: a.Name} }),
+		Deployments:     newTable(func(d *Deployment) Key { return d.Key }),
+		ReplicaSets:     newTable(func(rs *ReplicaSet) Key { return rs.Key }),
+		Namespaces:      newTable(func(ns *Namespace) Key { return Key{Name: ns.Name} }),
+		Services:        newTable(func(u *HashUser) Key { return u.Key }),
+		NetworkPolicies: newTable(func(u *HashUser) Key { return u.Key }),
+	}
+	v.allNodes = newIndex(v.Nodes, func(*corev1.Node) []struct{} { return []struct{}{{}} })
+	v.podsByNode = newIndex(v.Pods, func(p *Pod) []string { return only(p.Node, p.Node != "") })
+	v.podsByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "") })
+	v.surgedPods = newIndex(v.Pods, func(p *Pod) []struct{} { return only(struct{}{}, p.Surged() && p.Running()) })
+	v.budgetsByLabel = newIndex(v.Budgets, func(b *Budget) []namespacedLabel { return []namespacedLabel{{b.Namespace, b.needs}} })
+	v.volumesByLabel = newIndex(v.Volumes, (*Volume).pins)
+	v.volumesByClaim = newIndex(v.Volumes, func(pv *Volume) []Key { return only(pv.Claim, pv.Bound) })
+	v.attachmentsByNode = newIndex(v.Attachments, func(a *Attachment) []string { return []string{a.Node} })
+	v.setsByOwner = newIndex(v.ReplicaSets, func(rs *ReplicaSet) []types.UID { return only(rs.Owner.UID, rs.Owner.UID != "") })
+	v.setsByHash = newIndex(v.ReplicaSets, func(rs *ReplicaSet) []Key { return []Key{{rs.Namespace, rs.Hash}} })
+	return v
+}
+
+// Node returns the Node of this name, or nil.
+func (v *View) Node(name string) *corev1.Node { return v.Nodes.Get(Key{Name: name}) }
+
+// AllNodes returns every Node.
+func (v *View) AllNodes() []*corev1.Node { return v.allNodes.groups[struct{}{}] }
+
+// PodsOn returns the pods bound to a node.
+func (v *View) PodsOn(node string) []*Pod { return v.podsByNode.groups[node] }
+
+// PodsOf returns the pods that a controller owns.
+func (v *View) PodsOf(owner types.UID) []*Pod { return v.podsByOwner.groups[owner] }
+
+// SurgedPods returns the running pods that cked has taken from their ReplicaSets.
+func (v *View) SurgedPods() []*Pod { return v.surgedPods.groups[struct{}{}] }
+
+// BudgetsOf returns the PodDisruptionBudgets that select a pod.
+func (v *View) BudgetsOf(pod *Pod) []*Budget {
+	var found []*Budget
+	try := func(l label) {
+		for _, b := range v.budgetsByLabel.groups[namespacedLabel{pod.Namespace, l}] {
+			if b.Selector.Matches(labels.Set(pod.Labels)) {
+				found = append(found, b)
+			}
+		}
+	}
+	try(label{})
+	for key, value := range pod.Labels {
+		try(label{key, value})
+	}
+	slices.SortFunc(found, func(a, b *Budget) int { return a.Compare(b.Key) })
+	return found
+}
+
+// AttachmentsOn returns the VolumeAttachments of a node.
+func (v *View) AttachmentsOn(node string) []*Attachment { return v.attachmentsByNode.groups[node] }
+
+// VolumesOf returns the bound PersistentVolumes that a pod uses.
+func (v *View) VolumesOf(pod *Pod) []*Volume {
+	var found []*Volume
+	for _, claim := range pod.Claims {
+		found = append(found, v.volumesByClaim.groups[Key{pod.Namespace, claim}]...)
+	}
+	return found
+}
+
+// ReplicaSetsOf returns a Deployment's ReplicaSets.
+func (v *View) ReplicaSetsOf(d *Deployment) []*ReplicaSet { return v.setsByOwner.groups[d.UID] }
+
+// ReplicaSetOf returns the ReplicaSet that owns a pod, or did before it was surged, or nil.
+func (v *View) ReplicaSetOf(pod *Pod) *ReplicaSet {
+	if !pod.Surged() {
+		if rs := v.ReplicaSets.Get(Key{pod.Namespace, pod.Owner.Name}); rs != nil && rs.UID == pod.Owner.UID {
+			return rs
+		}
+		return nil
+	}
+	hash := pod.Annotations[SurgedAnnotation]
+	restored := labels.Merge(pod.Labels, labels.Set{HashLabel: hash})
+	for _, rs := range v.setsByHash.groups[Key{pod.Namespace, hash}] {
+		if !rs.Deleting && rs.Selector.Matches(restored) {
+			return rs
+		}
+	}
+	return nil
+}
+
+// DeploymentOf returns the Deployment behind a pod, surged or not, or nil.
+func (v *View) DeploymentOf(pod *Pod) *Deployment {
+	if rs := v.ReplicaSetOf(pod); rs != nil {
+		if d := v.Deployments.Get(Key{rs.Namespace, rs.Owner.Name}); d != nil && d.UID == rs.Owner.UID {
+			return d
+		}
+	}
+	return nil
+}

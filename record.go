@@ -1,0 +1,28 @@
+package cked
+
+import "time"
+
+// Record is the history of one operation, in CKE's format.
+type Record struct {
+	ID        int64        `json:"id,string"`
+	Status    RecordStatus `json:"status"`
+	Operation string       `json:"operation"`
+	// Command is the one that is running, or ran last.
+	Command Command   `json:"command"`
+	Targets []string  `json:"targets"`
+	Info    string    `json:"info"`
+	Error   string    `json:"error"`
+	StartAt time.Time `json:"start-at"`
+	EndAt   time.Time `json:"end-at"`
+}
+
+// RecordStatus is where an operation stands.
+type RecordStatus string
+
+// The statuses of a Record. One that failed or lost its leader is cancelled.
+const (
+	RecordNew       RecordStatus = "new"
+	RecordRunning   RecordStatus = "running"
+	RecordCancelled RecordStatus = "cancelled"
+	RecordCompleted RecordStatus = "completed"
+)
