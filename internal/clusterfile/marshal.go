@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -76,6 +77,12 @@ func tidy(n *yaml.Node) {
 	switch _, isBool := parseBool(n.Value); {
 	case n.Kind == yaml.SequenceNode && scalars && width <= 80:
 		n.Style = yaml.FlowStyle
+		for _, item := range n.Content {
+			// Left to the library, these would get single quotes beside the others' double ones.
+			if strings.Contains(item.Value, ":") {
+				item.Style = yaml.DoubleQuotedStyle
+			}
+		}
 	case n.Style != yaml.DoubleQuotedStyle || isBool || json.Valid([]byte(n.Value)):
 	case plainPattern.MatchString(n.Value):
 		n.Style = 0

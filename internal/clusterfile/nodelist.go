@@ -12,6 +12,9 @@ import (
 // statusPattern matches the STATUS column of kubectl get nodes. Node names are in lower case there.
 var statusPattern = regexp.MustCompile(`^(Ready|NotReady|Unknown)(,SchedulingDisabled)?$`)
 
+// colourPattern matches the colour codes that wrappers of kubectl and grep leave in their output.
+var colourPattern = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
+
 // ParseNodeList returns the node names and addresses in a list, in canonical form, each once.
 // They may be split by white space, commas or semicolons, with comments after "#", or be the
 // output of kubectl get nodes. An empty list is an error.
@@ -23,7 +26,7 @@ func ParseNodeList(name string, data []byte) ([]string, error) {
 	var nodes []string
 	r, seen := newReport(name), map[string]bool{}
 	number, customColumns := 0, false
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(colourPattern.ReplaceAllString(string(text), "")) {
 		number++
 		line, _, _ = strings.Cut(line, "#")
 		switch columns := strings.Fields(line); {
