@@ -10,12 +10,12 @@ import (
 
 func TestParseTaintsReadsEachForm(t *testing.T) {
 	for text, want := range map[string][]Taint{
-		"k=v:NoSchedule":             {{Key: "k", Value: "v", Effect: "NoSchedule"}},
-		"example.com/k:noexecute":    {{Key: "example.com/k", Effect: "NoExecute"}},
-		"k=:PREFERNOSCHEDULE":        {{Key: "k", Effect: "PreferNoSchedule"}},
-		"k:NoSchedule-":              {{Key: "k", Effect: "NoSchedule", Remove: true}},
-		"k=v:NoSchedule-":            {{Key: "k", Effect: "NoSchedule", Remove: true}},
-		" a = 1 : NoSchedule ; b- ;": {{Key: "a", Value: "1", Effect: "NoSchedule"}, {Key: "b", Remove: true}},
+		"k=v:NoSchedule":            {{Key: "k", Value: "v", Effect: "NoSchedule"}},
+		"example.com/k:noexecute":   {{Key: "example.com/k", Effect: "NoExecute"}},
+		"k=:PREFERNOSCHEDULE":       {{Key: "k", Effect: "PreferNoSchedule"}},
+		"k:NoSchedule-":             {{Key: "k", Effect: "NoSchedule", Remove: true}},
+		"k=v:NoSchedule-":           {{Key: "k", Effect: "NoSchedule", Remove: true}},
+		"a = 1 : NoSchedule ; b- ;": {{Key: "a", Value: "1", Effect: "NoSchedule"}, {Key: "b", Remove: true}},
 	} {
 		if got, err := ParseTaints(text); err != nil || !slices.Equal(got, want) {
 			t.Errorf("ParseTaints(%q) = %v, %v; want %v", text, got, err, want)
@@ -25,7 +25,7 @@ func TestParseTaintsReadsEachForm(t *testing.T) {
 
 func TestParseTaintsSaysWhatIsWrong(t *testing.T) {
 	for text, want := range map[string]string{
-		" ; ":              "is empty",
+		"; ;":              "is empty",
 		"k=v":              "has no effect",
 		"k:NoSchedul":      `"NoSchedul" is not an effect; use NoSchedule, PreferNoSchedule or NoExecute`,
 		"=v:NoSchedule":    "not a valid key",

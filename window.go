@@ -57,7 +57,7 @@ func (w Window) spec() (*cron.SpecSchedule, error) {
 	const remedy = `write minute, hour, day, month and weekday (0-6 or SUN-SAT), as in "0 22 * * MON-FRI"`
 	schedule, err := cron.ParseStandard(text)
 	if err != nil {
-		return nil, fmt.Errorf("%.60q is not a cron schedule (%.100s); %s", text, err, remedy)
+		return nil, fmt.Errorf("%.60q is not a cron schedule (%.100w); %s", text, err, remedy)
 	}
 	spec, ok := schedule.(*cron.SpecSchedule)
 	if !ok || spec.Minute == 0 || spec.Hour == 0 || spec.Next(time.Unix(0, 0).UTC()).IsZero() {

@@ -140,11 +140,12 @@ func jsonTree(text []byte) (*yaml.Node, error) {
 	line, counted := 1, int64(0)
 	for values := 0; ; values++ {
 		token, err := in.Token()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return open[0].Content[0], nil
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if values > maxValues || len(open) > maxDepth {
+		case values > maxValues || len(open) > maxDepth:
 			return nil, errors.New("too many values, or nested too deeply; check that this is the right file")
 		}
 		line += bytes.Count(text[counted:in.InputOffset()], []byte("\n"))

@@ -152,7 +152,7 @@ func TestBadFilesAreRefusedWithPlaceAndRemedy(t *testing.T) {
 		"nodes: {hostname: a}":      "f:1: nodes: expected a list",
 		"nodes:\n- hostname: a\n-":  "f:3: nodes[1]: the item is empty",
 		"nodes:\n- user: core":      "f:2: nodes[0]: the node cannot be found",
-		"nodes:\n- adress: a":       "f:2: nodes[0].adress: unknown key; did you mean address?",
+		"nodes:\n- addrss: a":       "f:2: nodes[0].addrss: unknown key; did you mean address?",
 		"labels: {}":                "f:1: labels: unknown key; check its indentation",
 		"name: a\nname: b":          `f:2: the key "name" is repeated from line 1`,
 		"{\"name\":1,\n\"name\":2}": `f:2: the key "name" is repeated from line 1`,

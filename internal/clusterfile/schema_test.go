@@ -99,8 +99,9 @@ func (m schemaMaker) of(t reflect.Type, path string) schema {
 		return schema{"type": []string{"boolean"}}
 	case reflect.Int:
 		return schema{"type": []string{"integer"}, "minimum": 0}
+	default:
+		return schema{"type": []string{"string", "number", "boolean"}} // Unquoted scalars are kept as typed.
 	}
-	return schema{"type": []string{"string", "number", "boolean"}} // Unquoted scalars are kept as typed.
 }
 
 func (m schemaMaker) object(t reflect.Type, path string) schema {
