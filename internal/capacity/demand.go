@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
@@ -27,7 +28,7 @@ type demand struct {
 
 	// asked is how many of the model's nodes have been looked at. Each is either open or refused.
 	asked   int
-	open    []*node
+	open    []opening
 	refused tally
 }
 
@@ -82,26 +83,35 @@ func (d *demand) refusal(n *node) *reason {
 // lacks allows a pod onto a node that is overcommitted in what the pod does not ask for.
 func lacks(free, request int64) bool { return request > 0 && request > free }
 
-// first returns the first node that stays, meets the demand and is accepted. If there is none, it
-// counts the nodes that never got as far as accept.
-func (d *demand) first(nodes []*node, accept func(*node) bool) (*node, tally) {
+// opening is a node that has not refused a demand for good.
+type opening struct {
+	index int32
+	// met says that it stayed and met the demand when last asked.
+	met bool
+}
+
+// first returns the first node that stays, meets the demand and is within bounds. If there is none,
+// it counts the nodes by what rules them out.
+func (m *Model) first(d *demand, within bounds) (*node, tally) {
 	var forNow tally
 	for i := 0; ; i++ {
+		i += within.skip(d.open[i:])
 		if i == len(d.open) {
-			if d.asked == len(nodes) {
+			if d.asked == len(m.order) {
 				break
 			}
-			d.open = append(d.open, nodes[d.asked])
+			d.open = append(d.open, opening{index: m.order[d.asked]})
 			d.asked++
 		}
-		n := d.open[i]
+		n := m.nodes[d.open[i].index]
 		why := n.closed
 		if why == nil {
 			why = d.refusal(n)
 		}
+		d.open[i].met = why == nil
 		switch {
 		case why == nil:
-			if accept(n) {
+			if within.allow(n.index) {
 				return n, nil
 			}
 		case n.unsettled:
@@ -115,6 +125,7 @@ func (d *demand) first(nodes []*node, accept func(*node) bool) (*node, tally) {
 	for _, s := range d.refused {
 		forNow.add(s.reason, s.nodes)
 	}
+	within.blame(&forNow)
 	return nil, forNow
 }
 
@@ -170,7 +181,7 @@ func (t *tolerance) refusal(taints []corev1.Taint) *reason {
 		}
 		name := taintName{taint.Key, taint.Value}
 		if t.reasons[name] == nil {
-			text := (&corev1.Taint{Key: taint.Key, Value: taint.Value}).ToString()
+			text := strings.TrimSuffix(taint.Key+"="+taint.Value, "=")
 			t.reasons[name] = have(stageTaint, "the taint "+text, "add a node without that taint, or tolerate it")
 		}
 		return t.reasons[name]

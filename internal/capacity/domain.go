@@ -59,9 +59,8 @@ type counts struct {
 // denseShare is the inverse of the share of domains that a sparse count may fill.
 const denseShare = 32
 
-// at returns the number of pods in a node's domain.
-func (c *counts) at(n *node) int {
-	d := c.domainOf[n.index]
+// in returns the number of pods in a domain.
+func (c *counts) in(d domain) int {
 	switch {
 	case d == nowhere:
 		return 0
@@ -77,7 +76,7 @@ func (c *counts) add(n *node, delta int) {
 	if d == nowhere {
 		return
 	}
-	before := c.at(n)
+	before := c.in(d)
 	after := before + delta
 	c.set(d, int32(after))
 	if before > 0 {

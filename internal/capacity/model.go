@@ -18,8 +18,9 @@ type Model struct {
 	view    *live.View
 	leaving func(node string) bool
 
-	// nodes is in the order in which they are tried. It is nil until the model is first asked.
+	// nodes is nil until the model is first asked. They are tried in the order of the indexes in order.
 	nodes  []*node
+	order  []int32
 	byName map[string]*node
 	// queued holds the leaving nodes that still took pods at first.
 	queued []*node
@@ -95,7 +96,7 @@ func (m *Model) load() {
 	store := make([]node, len(all))
 	for i, object := range all {
 		n := &store[i]
-		n.init(i, object, m.view.PodsOn(object.Name), m.leaving(object.Name))
+		n.init(int32(i), object, m.view.PodsOn(object.Name), m.leaving(object.Name))
 		m.nodes[i], m.byName[object.Name] = n, n
 		m.typical.MilliCPU += n.free.MilliCPU / int64(len(all))
 		m.typical.Memory += n.free.Memory / int64(len(all))
@@ -104,6 +105,7 @@ func (m *Model) load() {
 			m.queued = append(m.queued, n)
 		}
 	}
+	spare := make([]float64, len(all))
 	for _, n := range m.nodes {
 		for _, pod := range n.residents {
 			if !pod.Finished() {
@@ -111,15 +113,10 @@ func (m *Model) load() {
 				m.topology.repel(pod, n, 1)
 			}
 		}
-		n.spare = m.size(&n.free)
+		spare[n.index], m.order = m.size(&n.free), append(m.order, n.index)
 	}
 	// The scheduler, too, prefers the emptiest node.
-	slices.SortFunc(m.nodes, func(a, b *node) int {
-		if a.spare == b.spare {
-			return a.index - b.index
-		}
-		return cmp.Compare(b.spare, a.spare)
-	})
+	slices.SortFunc(m.order, func(a, b int32) int { return cmp.Or(cmp.Compare(spare[b], spare[a]), int(a-b)) })
 	m.seatAll(nil, m.unbound(m.view.Pods.Len()-housed))
 	m.commit(nil)
 }

@@ -12,7 +12,7 @@ import (
 // node is a Node as the model has left it.
 type node struct {
 	// index is its place in every table that has a row for each node.
-	index int
+	index int32
 	standing
 	// unsettled says that the call under way has changed it, and may yet undo that.
 	unsettled bool
@@ -22,8 +22,6 @@ type node struct {
 	object *corev1.Node
 	// residents are the view's pods, guests those that the model has put here.
 	residents, guests []*live.Pod
-	// spare is the size of what was free at first.
-	spare float64
 }
 
 // standing is whether a node takes pods.
@@ -42,7 +40,7 @@ var (
 	retiringTaint = corev1.Taint{Key: "cked/retiring", Effect: corev1.TaintEffectNoSchedule}
 )
 
-func (n *node) init(index int, object *corev1.Node, pods []*live.Pod, leaving bool) {
+func (n *node) init(index int32, object *corev1.Node, pods []*live.Pod, leaving bool) {
 	n.index, n.object, n.residents = index, object, pods
 	n.free = live.ResourcesOf(object.Status.Allocatable)
 	for _, t := range object.Spec.Taints {

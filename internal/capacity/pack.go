@@ -94,12 +94,11 @@ func (m *Model) seatAll(origin *node, pods []*live.Pod) []Misfit {
 func (m *Model) try(p *mover, origin *node, others []*live.Pod) bool {
 	pod := m.replacementOf(p.pod)
 	m.bounds = m.appendBounds(m.bounds[:0], p.shape, pod, origin, others)
-	n, why := p.demand.first(m.nodes, m.bounds.allow)
+	n, why := m.first(p.demand, m.bounds)
 	if n != nil {
 		m.seat(seat{pod: pod, node: n})
 		return true
 	}
-	m.bounds.blame(&why)
 	p.why, p.tried = why, len(m.seats)
 	return m.stopOver(p, pod)
 }
@@ -112,7 +111,7 @@ func (m *Model) stopOver(p *mover, pod *live.Pod) bool {
 	if !slices.ContainsFunc(m.bounds, func(b bound) bool { return passing(b) && b.skewed > 0 }) {
 		return false
 	}
-	i := slices.IndexFunc(m.queued, func(n *node) bool { return n.queued && m.bounds.allow(n) && p.demand.refusal(n) == nil })
+	i := slices.IndexFunc(m.queued, func(n *node) bool { return n.queued && m.bounds.allow(n.index) && p.demand.refusal(n) == nil })
 	if i < 0 {
 		return false
 	}
@@ -121,100 +120,11 @@ func (m *Model) stopOver(p *mover, pod *live.Pod) bool {
 			m.bounds[j].most = math.MaxInt
 		}
 	}
-	last, _ := p.demand.first(m.nodes, m.bounds.allow)
+	last, _ := m.first(p.demand, m.bounds)
 	if last == nil {
 		return false
 	}
 	m.seat(seat{pod: pod, node: m.queued[i]})
 	m.seat(seat{pod: pod, node: last, held: true})
 	return true
-}
-
-// bound is a rule about other pods, as it stands at one instant: a limit on a count in a node's domain.
-type bound struct {
-	*counts
-	least, most int
-	// labelled says that the node must be in some domain.
-	labelled bool
-	// A breach is explained by spread if that is set, else by reason.
-	spread *spread
-	reason *reason
-
-	// outside and skewed count the nodes that it has refused, for their labels and for their count.
-	outside, skewed int
-}
-
-type bounds []bound
-
-func (m *Model) appendBounds(all bounds, s *shape, pod *live.Pod, origin *node, others []*live.Pod) bounds {
-	for _, c := range s.avoids {
-		all = append(all, bound{counts: &c.counts, reason: c.crowded})
-	}
-	for _, r := range s.repelledBy {
-		all = append(all, bound{counts: &r.counts, reason: r.repelled})
-	}
-	first, alone := m.firstOfItsKind(s, pod, others)
-	for _, c := range s.seeks {
-		b := bound{counts: &c.counts, least: 1, most: math.MaxInt, labelled: true, reason: c.lonely}
-		switch {
-		case first && (alone || origin == nil):
-			b.least = 0
-		case first:
-			// Pods may leave one at a time, and those not yet evicted hold this one to their domain.
-			b.counts = &counts{partition: c.partition}
-			b.add(origin, 1)
-		}
-		all = append(all, b)
-	}
-	for i := range s.spreads {
-		sp := &s.spreads[i]
-		all = append(all, bound{counts: &sp.counts, most: sp.limit(), labelled: true, spread: sp})
-	}
-	return all
-}
-
-// firstOfItsKind reports whether a pod seeks its own kind and none has a node, in which case the
-// scheduler lets it go anywhere; and if so, whether it is the only one among those that move.
-func (m *Model) firstOfItsKind(s *shape, pod *live.Pod, moving []*live.Pod) (first, alone bool) {
-	if len(s.seeks) == 0 || slices.ContainsFunc(s.seeks, func(c *counter) bool { return c.occupied > 0 }) {
-		return false, false
-	}
-	sought := 0
-	for _, other := range moving {
-		if s.seeks[0].selects(m.view, other.Namespace, m.replacementOf(other).Labels) {
-			sought++
-		}
-	}
-	return s.seeks[0].selects(m.view, pod.Namespace, pod.Labels), sought == 1
-}
-
-func (all bounds) allow(n *node) bool {
-	for i := range all {
-		b := &all[i]
-		if b.labelled && b.domainOf[n.index] == nowhere {
-			b.outside++
-			return false
-		}
-		if pods := b.at(n); pods < b.least || pods > b.most {
-			b.skewed++
-			return false
-		}
-	}
-	return true
-}
-
-// blame adds the nodes that the bounds have refused to a tally.
-func (all bounds) blame(t *tally) {
-	for _, b := range all {
-		if b.outside > 0 {
-			t.add(b.unlabelled, b.outside)
-		}
-		switch {
-		case b.skewed == 0:
-		case b.spread != nil:
-			t.add(b.spread.breach(), b.skewed)
-		default:
-			t.add(b.reason, b.skewed)
-		}
-	}
 }

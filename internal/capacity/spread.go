@@ -21,8 +21,8 @@ type layout struct {
 	// members counts each domain's nodes, and schedulable those of them that are not cordoned.
 	members, schedulable []int32
 	domains              int
-	// shut holds a node of each domain that has only cordoned nodes.
-	shut map[domain]*node
+	// shut holds the domains that have only cordoned nodes.
+	shut map[domain]bool
 }
 
 func (l *layout) includes(n *node) bool {
@@ -51,7 +51,7 @@ func (l *layout) add(n *node, delta int32) {
 		l.schedulable[d] += delta
 	}
 	if l.members[d] > 0 && l.schedulable[d] == 0 {
-		l.shut[d] = n
+		l.shut[d] = true
 	} else {
 		delete(l.shut, d)
 	}
@@ -70,7 +70,7 @@ func (t *topology) layout(want layout) *layout {
 	}
 	return intern(t.layouts, &k, func() *layout {
 		l := &want
-		l.id, l.members, l.schedulable, l.shut = len(t.layouts), make([]int32, l.size), make([]int32, l.size), map[domain]*node{}
+		l.id, l.members, l.schedulable, l.shut = len(t.layouts), make([]int32, l.size), make([]int32, l.size), map[domain]bool{}
 		for _, n := range t.nodes {
 			l.add(n, 1)
 		}
@@ -165,8 +165,8 @@ func (s *spread) breach() *reason {
 // heldByCordon reports whether an emptiest domain has only cordoned nodes, so that it can never fill.
 func (s *spread) heldByCordon() bool {
 	fewest := s.fewest(s.layout.domains)
-	for _, n := range s.layout.shut {
-		if s.at(n) == fewest {
+	for d := range s.layout.shut {
+		if s.in(d) == fewest {
 			return true
 		}
 	}
