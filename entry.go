@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Entry is one node's way through a queue. It is all that a new leader needs to carry on.
@@ -66,14 +68,16 @@ type Attempt struct {
 	Stalled bool `json:"stalled,omitempty"`
 	// Irreversible says that the node's etcd member may have been removed.
 	Irreversible bool `json:"irreversible,omitempty"`
-	// Owners counts pods by their owner, to tell when they keep coming back.
+	// Owners follows pods by their owner, to tell when they keep coming back.
 	Owners map[string]Tally `json:"owners,omitempty"`
 }
 
-// Tally counts one owner's pods: those on the node at its first eviction, and those evicted.
+// Tally follows one owner's pods on a node.
 type Tally struct {
-	Found int `json:"found"`
-	Moved int `json:"moved"`
+	// Found are those that were there when the first of them was moved.
+	Found []types.UID `json:"found"`
+	// Returns counts the later ones that have been moved too.
+	Returns int `json:"returns,omitempty"`
 }
 
 // Queue names a workflow.

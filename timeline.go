@@ -3,6 +3,8 @@ package cked
 import (
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Event is a line of an entry's timeline.
@@ -52,4 +54,36 @@ func (e *Entry) Note(event Event) {
 		}
 	}
 	e.Timeline = append(e.Timeline, event)
+}
+
+// NewEntry returns a queued decommission of a Node. request is the event that starts its timeline.
+func NewEntry(index int64, node *corev1.Node, source Source, request Event) *Entry {
+	e := &Entry{
+		Queue: Decommissions, Index: index, Request: index, Node: node.Name, Machine: MachineOf(node),
+		Status: Queued, Source: source, RequestedBy: request.By, RequestedAt: request.At.UTC(),
+	}
+	request.Kind = EventRequested
+	e.Note(request)
+	return e
+}
+
+// Hold makes a new entry wait for approval.
+func (e *Entry) Hold(reason Reason, why Event) {
+	e.Status, e.HeldFor, why.Kind = Held, reason, EventHeld
+	e.Note(why)
+}
+
+// Cancel starts to undo the entry, and reports whether that was still possible.
+func (e *Entry) Cancel(why Event) bool {
+	if !e.Status.Cancellable() {
+		return false
+	}
+	e.Status, why.Kind = Cancelling, EventCancelling
+	e.Note(why)
+	return true
+}
+
+// Retired reports whether the entry has taken its machine out of the cluster, and still keeps it out.
+func (e *Entry) Retired() bool {
+	return e.Queue == Decommissions && e.Status == Done && e.Result != Replaced && !e.Forgotten
 }

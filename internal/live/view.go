@@ -30,6 +30,7 @@ type View struct {
 	podsByOwner       *index[types.UID, Pod]
 	surgedPods        *index[struct{}, Pod]
 	budgetsByLabel    *index[namespacedLabel, Budget]
+	budgetsOnHash     *index[string, Budget]
 	volumesByLabel    *index[label, Volume]
 	volumesByClaim    *index[Key, Volume]
 	attachmentsByNode *index[string, Attachment]
@@ -64,6 +65,7 @@ func NewView() *View {
 	v.podsByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "") })
 	v.surgedPods = newIndex(v.Pods, func(p *Pod) []struct{} { return only(struct{}{}, p.Surged() && p.Running()) })
 	v.budgetsByLabel = newIndex(v.Budgets, func(b *Budget) []namespacedLabel { return []namespacedLabel{{b.Namespace, b.needs}} })
+	v.budgetsOnHash = newIndex(v.Budgets, func(b *Budget) []string { return only(b.Namespace, testsHash(b.Selector)) })
 	v.volumesByLabel = newIndex(v.Volumes, (*Volume).pins)
 	v.volumesByClaim = newIndex(v.Volumes, func(pv *Volume) []Key { return only(pv.Claim, pv.Bound) })
 	v.attachmentsByNode = newIndex(v.Attachments, func(a *Attachment) []string { return []string{a.Node} })
@@ -104,6 +106,9 @@ func (v *View) BudgetsOf(pod *Pod) []*Budget {
 	slices.SortFunc(found, func(a, b *Budget) int { return a.Compare(b.Key) })
 	return found
 }
+
+// BudgetsOnHash returns a namespace's PodDisruptionBudgets that select on HashLabel.
+func (v *View) BudgetsOnHash(namespace string) []*Budget { return v.budgetsOnHash.groups[namespace] }
 
 // AttachmentsOn returns the VolumeAttachments of a node.
 func (v *View) AttachmentsOn(node string) []*Attachment { return v.attachmentsByNode.groups[node] }

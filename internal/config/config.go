@@ -1,0 +1,118 @@
+// Package config finds etcd and Kubernetes from the flags and the config file that cked and
+// ckecli share.
+package config
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// DefaultFile is read if it exists and no other config file is named.
+const DefaultFile = "/etc/cked/config.yml"
+
+// Flags are the command-line flags that say where things are. Each may be empty.
+type Flags struct {
+	File       string
+	DataDir    string
+	Kubeconfig string
+	Context    string
+}
+
+// Config is the content of the config file.
+type Config struct {
+	// Etcd holds cked's own state.
+	Etcd `yaml:",inline"`
+	// ClusterEtcd is the etcd that Kubernetes runs on, if cked may remove its members.
+	ClusterEtcd *Etcd `yaml:"cluster-etcd"`
+
+	// DataDir is where the embedded etcd lives. It is empty if the file names endpoints.
+	DataDir string `yaml:"-"`
+}
+
+// Load reads the config file. With no endpoints in it, the result points at the embedded etcd.
+func (f Flags) Load() (*Config, error) {
+	path := cmp.Or(f.File, DefaultFile)
+	data, err := os.ReadFile(path)
+	if err != nil && (f.File != "" || !errors.Is(err, fs.ErrNotExist)) {
+		return nil, fmt.Errorf("cannot read the config file: %w; name a readable one with --config", err)
+	}
+	c, err := parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	if len(c.Endpoints) > 0 {
+		if f.DataDir != "" {
+			return nil, fmt.Errorf("--data-dir is for the embedded etcd, but %s names endpoints; drop one of the two", path)
+		}
+		return c, nil
+	}
+	if c.DataDir, err = f.dataDir(); err != nil {
+		return nil, err
+	}
+	c.Etcd = Etcd{Endpoints: []string{"unix://" + Socket(c.DataDir)}, Prefix: c.Prefix, Timeout: c.Timeout}
+	return c, nil
+}
+
+// Socket returns the path at which the embedded etcd of a data directory listens.
+func Socket(dataDir string) string { return filepath.Join(dataDir, "etcd.sock") }
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9.-]+`)
+
+func (f Flags) dataDir() (string, error) {
+	if dir := cmp.Or(f.DataDir, os.Getenv("CKED_DATA_DIR")); dir != "" {
+		return filepath.Abs(dir)
+	}
+	kube, err := f.Kubernetes()
+	if err != nil {
+		return "", err
+	}
+	server := kube.Host
+	if u, err := url.Parse(server); err == nil && u.Host != "" {
+		server = u.Host + u.Path
+	}
+	base := os.Getenv("XDG_STATE_HOME")
+	if base == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("cannot choose a data directory: %w; name one with --data-dir", err)
+		}
+		base = filepath.Join(home, ".local", "state")
+	}
+	return filepath.Abs(filepath.Join(base, "cked", folderFor(server)))
+}
+
+// folderFor names a server's folder. Cloud providers' host names would make the socket's path
+// too long, so they are cut, and told apart by a hash.
+func folderFor(server string) string {
+	const longest = 32
+	name := unsafeInName.ReplaceAllString(server, "_")
+	if len(name) <= longest {
+		return name
+	}
+	return fmt.Sprintf("%.20s_%.6x", name, sha256.Sum256([]byte(server)))
+}
+
+// Kubernetes finds the API server as kubectl does.
+func (f Flags) Kubernetes() (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.Kubeconfig
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.Context}
+	kube, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, errors.New("no Kubernetes cluster is configured; set KUBECONFIG or pass --kubeconfig")
+	case err != nil:
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w; check --kubeconfig, --context and KUBECONFIG", err)
+	}
+	return kube, nil
+}

@@ -1,0 +1,71 @@
+package drain
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/phrase"
+)
+
+// Exempt reports whether the API server lets a pod go without looking at any budget.
+func Exempt(pod *live.Pod) bool { return pod.Phase == corev1.PodPending }
+
+// Free reports whether the API server lets a pod go without using up room in its budget.
+func Free(pod *live.Pod, b *live.Budget) bool {
+	return !pod.Ready && (b.AlwaysEvictsUnready || b.Healthy >= b.Required && b.Required > 0)
+}
+
+// NeverOpens reports whether a budget would have no room even if all its pods were healthy.
+func NeverOpens(b *live.Budget) bool {
+	return b.Current && (b.Failure != "" || b.Expected <= b.Required)
+}
+
+// Explain says why a budget has no room for a pod, and what would give it some.
+func Explain(view *live.View, pod *live.Pod, b *live.Budget) string {
+	switch {
+	case !b.Current:
+		return "its status has not caught up with its spec; if that lasts, check kube-controller-manager"
+	case b.Failure != "":
+		return "can never pass: Kubernetes cannot work it out (" + phrase.Clip(b.Failure) + "); use a whole number for minAvailable"
+	case b.Expected == 0:
+		return "can never pass: it selects only pods with no controller; use a whole number for minAvailable, or delete it"
+	}
+	counts := fmt.Sprintf("%d of %s healthy, %d required", b.Healthy, phrase.Count(b.Expected, "pod"), b.Required)
+	if NeverOpens(b) {
+		remedy := "add a replica or lower minAvailable"
+		if b.MaxUnavailable != nil {
+			remedy = "raise maxUnavailable"
+		} else if b.MinAvailable != nil && b.MinAvailable.StrVal != "" {
+			remedy = "lower minAvailable"
+		}
+		if Surgeable(view, pod) == nil {
+			remedy += ", or approve with --surge"
+		}
+		return "can never pass as it stands: " + counts + "; " + remedy + ", unless its operator opens it for a cordoned node"
+	}
+	message := counts + "; will wait for " + Laggards(view.PodsOf(pod.Owner.UID))
+	if !pod.Ready {
+		message += "; unhealthyPodEvictionPolicy: AlwaysAllow would let the unready " + pod.Name + " go"
+	}
+	return message
+}
+
+// Laggards says which of a workload's pods a drain is waiting for, quoting the scheduler if it can.
+func Laggards(pods []*live.Pod) string {
+	var unready []string
+	for _, pod := range pods {
+		if !pod.Running() || pod.Ready {
+			continue
+		}
+		if pod.Node == "" && pod.Unschedulable != "" {
+			return pod.Name + ", which is Pending: " + phrase.Clip(pod.Unschedulable)
+		}
+		unready = append(unready, pod.Name)
+	}
+	if len(unready) == 0 {
+		return "a replacement to be Ready"
+	}
+	return phrase.List(unready) + " to be Ready"
+}

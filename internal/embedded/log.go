@@ -1,0 +1,56 @@
+package embedded
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// bridge returns a logger for etcd that writes to log. etcd warns of much that is normal for a
+// lone member, so anything below an error is for debugging.
+func bridge(log *slog.Logger) *zap.Logger { return zap.New(core{log: log.With("component", "etcd")}) }
+
+type core struct {
+	log    *slog.Logger
+	fields []zapcore.Field
+}
+
+func levelOf(level zapcore.Level) slog.Level {
+	if level < zapcore.ErrorLevel {
+		return slog.LevelDebug
+	}
+	return slog.LevelError
+}
+
+func (c core) Enabled(level zapcore.Level) bool {
+	return level >= zapcore.InfoLevel && c.log.Enabled(context.Background(), levelOf(level))
+}
+
+func (c core) With(fields []zapcore.Field) zapcore.Core {
+	return core{c.log, slices.Concat(c.fields, fields)}
+}
+
+func (c core) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if c.Enabled(entry.Level) {
+		return checked.AddCore(entry, c)
+	}
+	return checked
+}
+
+func (c core) Write(entry zapcore.Entry, fields []zapcore.Field) error {
+	values := zapcore.NewMapObjectEncoder()
+	for _, field := range slices.Concat(c.fields, fields) {
+		field.AddTo(values)
+	}
+	var attrs []slog.Attr
+	for key, value := range values.Fields {
+		attrs = append(attrs, slog.Any(key, value))
+	}
+	c.log.LogAttrs(context.Background(), levelOf(entry.Level), entry.Message, attrs...)
+	return nil
+}
+
+func (core) Sync() error { return nil }

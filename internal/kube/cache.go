@@ -1,0 +1,155 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/cked/cked/internal/live"
+)
+
+// Cache keeps a live.View up to date through watches.
+type Cache struct {
+	// Urgent receives once for any number of changes that the last Read asked to hear of, and
+	// Other for the rest.
+	Urgent, Other chan struct{}
+
+	mu    sync.Mutex
+	view  *live.View
+	focus live.Focus
+}
+
+// Watch fills a cache and returns it. It is kept up to date until ctx ends.
+func (c *Client) Watch(ctx context.Context) (*Cache, error) {
+	cache := newCache()
+	failed := make(chan error, 1)
+	var filled []<-chan struct{}
+	for _, f := range cache.feeds(c.api) {
+		filled = append(filled, f.watch(ctx, failed))
+	}
+	for _, done := range filled {
+		select {
+		case <-done:
+		case err := <-failed:
+			return nil, explainRead(err)
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	return cache, nil
+}
+
+// View reads the cluster once.
+func (c *Client) View(ctx context.Context) (*live.View, error) { return c.read(ctx, "") }
+
+// NodeView reads the Nodes once, and nothing else.
+func (c *Client) NodeView(ctx context.Context) (*live.View, error) { return c.read(ctx, "nodes") }
+
+func (c *Client) read(ctx context.Context, only string) (*live.View, error) {
+	cache := newCache()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, f := range cache.feeds(c.api) {
+		if only == "" || f.resource == only {
+			group.Go(func() error { return f.list(ctx) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return nil, explainRead(err)
+	}
+	return cache.view, nil
+}
+
+func explainRead(err error) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w; %s", err, grantRights)
+	}
+	return fmt.Errorf("reading the cluster: %w", err)
+}
+
+func newCache() *Cache {
+	return &Cache{view: live.NewView(), Urgent: make(chan struct{}, 1), Other: make(chan struct{}, 1)}
+}
+
+// Read calls read with the view, which stands still meanwhile. read returns what it must hear of
+// at once from now on.
+func (c *Cache) Read(read func(*live.View) live.Focus) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.focus = read(c.view)
+}
+
+// Peek calls peek with the view, which stands still meanwhile.
+func (c *Cache) Peek(peek func(*live.View)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	peek(c.view)
+}
+
+func (c *Cache) signal(urgent bool) {
+	channel := c.Other
+	if urgent {
+		channel = c.Urgent
+	}
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}
+
+// feeds lists what is watched. With a nil api it serves only to name the resources.
+func (c *Cache) feeds(api kubernetes.Interface) []feed {
+	var core, apps, policy, storage, network rest.Interface
+	v := live.NewView()
+	if api != nil {
+		v, core, apps = c.view, api.CoreV1().RESTClient(), api.AppsV1().RESTClient()
+		policy, storage, network = api.PolicyV1().RESTClient(), api.StorageV1().RESTClient(), api.NetworkingV1().RESTClient()
+	}
+	return []feed{
+		newFeed(c, core, "", "nodes", v.Nodes, live.NodeOf, c.nodeMatters),
+		newFeed(c, core, "", "pods", v.Pods, new(live.Trimmer).PodOf, c.podMatters),
+		newFeed(c, policy, "policy", "poddisruptionbudgets", v.Budgets, live.BudgetOf, nil),
+		newFeed(c, core, "", "persistentvolumes", v.Volumes, live.VolumeOf, nil),
+		newFeed(c, core, "", "persistentvolumeclaims", v.Claims, live.ClaimOf, nil),
+		newFeed(c, storage, "storage.k8s.io", "volumeattachments", v.Attachments, live.AttachmentOf, nil),
+		newFeed(c, apps, "apps", "deployments", v.Deployments, live.DeploymentOf, differ),
+		newFeed(c, apps, "apps", "replicasets", v.ReplicaSets, live.ReplicaSetOf, differ),
+		newFeed(c, core, "", "namespaces", v.Namespaces, live.NamespaceOf, differ),
+		newFeed(c, core, "", "services", v.Services, live.ServiceOf, differ),
+		newFeed(c, network, "networking.k8s.io", "networkpolicies", v.NetworkPolicies, live.NetworkPolicyOf, differ),
+	}
+}
+
+// nodeMatters passes over the heartbeats of nodes that are not being worked on.
+func (c *Cache) nodeMatters(before, after *corev1.Node) weight {
+	if before == nil || after == nil || c.focus.Nodes[after.Name] {
+		return urgent
+	}
+	essence := func(n *corev1.Node) corev1.Node {
+		return corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{UID: n.UID, Labels: n.Labels, Annotations: n.Annotations, DeletionTimestamp: n.DeletionTimestamp},
+			Spec:       n.Spec,
+			Status:     corev1.NodeStatus{Addresses: n.Status.Addresses, NodeInfo: n.Status.NodeInfo, Allocatable: n.Status.Allocatable},
+		}
+	}
+	if live.Ready(before) == live.Ready(after) && equality.Semantic.DeepEqual(essence(before), essence(after)) {
+		return nothing
+	}
+	return urgent
+}
+
+func (c *Cache) podMatters(before, after *live.Pod) weight {
+	for _, pod := range [...]*live.Pod{before, after} {
+		if pod != nil && (c.focus.Nodes[pod.Node] || c.focus.Owners[pod.Owner.UID] || pod.Surged()) {
+			return urgent
+		}
+	}
+	return minor
+}

@@ -1,0 +1,58 @@
+// Package kube talks to the Kubernetes API server: it keeps a live.View up to date, and makes the
+// guarded writes of cked.Infrastructure.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+// contactTimeout bounds the first requests, so that a wrong address is reported within seconds.
+const contactTimeout = 8 * time.Second
+
+// Client is a connection to one cluster.
+type Client struct {
+	// UID is that of the kube-system namespace, which tells this cluster from any other.
+	UID types.UID
+
+	api kubernetes.Interface
+}
+
+// Connect reaches the API server and learns which cluster it serves.
+func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = "cked"
+	config.QPS = -1
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.Wrap(newPacer().wrap)
+	api, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w; check that kubectl works with it", err)
+	}
+	bounded, cancel := context.WithTimeout(ctx, contactTimeout)
+	defer cancel()
+	system, err := api.CoreV1().Namespaces().Get(bounded, metav1.NamespaceSystem, metav1.GetOptions{})
+	switch {
+	case err == nil:
+		return &Client{UID: system.UID, api: api}, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("%w; %s", err, grantRights)
+	case apierrors.IsUnauthorized(err):
+		return nil, fmt.Errorf("the API server at %s rejects the credentials; renew them in the kubeconfig", config.Host)
+	case errors.Is(err, context.DeadlineExceeded):
+		err = fmt.Errorf("no answer in %s", contactTimeout)
+	}
+	return nil, fmt.Errorf("cannot reach the API server at %s: %w; check that it runs, and --kubeconfig, --context and KUBECONFIG", config.Host, err)
+}

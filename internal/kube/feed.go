@@ -1,0 +1,189 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/klog/v2"
+
+	"github.com/cked/cked/internal/live"
+)
+
+// feed fills one table of the view from one resource.
+type feed struct {
+	group, resource string
+	// list fills it once.
+	list func(context.Context) error
+	// watch keeps it filled, closes its result once it is, and offers any failure before that.
+	watch func(ctx context.Context, failed chan<- error) <-chan struct{}
+}
+
+// weight is how soon a change calls for a decision.
+type weight int
+
+const (
+	nothing weight = iota
+	minor
+	whileDraining
+	urgent
+)
+
+func differ[T any](before, after *T) weight {
+	if reflect.DeepEqual(before, after) {
+		return nothing
+	}
+	return whileDraining
+}
+
+// object is a pointer to an API type.
+type object[O any] interface {
+	*O
+	runtime.Object
+	metav1.Object
+}
+
+// newFeed returns a feed that keeps what trim makes of each object, unless that is nil.
+func newFeed[O, T any, P object[O]](c *Cache, client rest.Interface, group, resource string, table *live.Table[T],
+	trim func(P) *T, weigh func(before, after *T) weight,
+) feed {
+	if weigh == nil {
+		weigh = differ
+	}
+	s := &store[O, T, P]{cache: c, table: table, trim: trim, weigh: weigh, filled: make(chan struct{})}
+	source := cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
+	return feed{
+		group: group, resource: resource,
+		list: func(ctx context.Context) error {
+			return pager.New(source.ListWithContext).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(o runtime.Object) error { return s.Add(o) })
+		},
+		watch: func(ctx context.Context, failed chan<- error) <-chan struct{} {
+			go s.follow(ctx, source, resource, failed)
+			return s.filled
+		},
+	}
+}
+
+// store receives a reflector's objects. An informer would keep a second index of them all.
+type store[O, T any, P object[O]] struct {
+	cache  *Cache
+	table  *live.Table[T]
+	trim   func(P) *T
+	weigh  func(before, after *T) weight
+	filled chan struct{}
+	once   sync.Once
+}
+
+func (s *store[O, T, P]) follow(ctx context.Context, source *cache.ListWatch, resource string, failed chan<- error) {
+	// The default back-off reaches a minute, for which a drain would stand still after an outage.
+	retry := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 3 * time.Second}
+	reflector := cache.NewReflectorWithOptions(source, P(new(O)), s, cache.ReflectorOptions{Name: resource, Backoff: &retry})
+	delay := retry.DelayFunc()
+	for {
+		if err := reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil {
+			select {
+			case failed <- err:
+			default:
+				klog.ErrorS(err, "watch failed", "resource", resource)
+			}
+		}
+		select {
+		case <-time.After(delay()):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// trimmed stands for an object while a reflector gathers the first list, so that the whole
+// cluster is never in memory at full size.
+type trimmed[T any] struct {
+	key   live.Key
+	value *T
+}
+
+func (t *trimmed[T]) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: t.key.Namespace, Name: t.key.Name}
+}
+
+func (s *store[O, T, P]) convert(item any) (*trimmed[T], error) {
+	switch o := item.(type) {
+	case *trimmed[T]:
+		return o, nil
+	case P:
+		return &trimmed[T]{live.Key{Namespace: o.GetNamespace(), Name: o.GetName()}, s.trim(o)}, nil
+	default:
+		return nil, fmt.Errorf("unexpected %T in a watch", item)
+	}
+}
+
+func (s *store[O, T, P]) Transformer() cache.TransformFunc {
+	return func(item any) (any, error) { return s.convert(item) }
+}
+
+func (s *store[O, T, P]) Add(item any) error    { return s.change(item, true) }
+func (s *store[O, T, P]) Update(item any) error { return s.change(item, true) }
+func (s *store[O, T, P]) Delete(item any) error { return s.change(item, false) }
+func (s *store[O, T, P]) Resync() error         { return nil }
+
+func (s *store[O, T, P]) change(item any, exists bool) error {
+	t, err := s.convert(item)
+	if err != nil {
+		return err
+	}
+	if !exists {
+		t.value = nil
+	}
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	if o, ok := item.(P); ok {
+		s.table.Version = max(s.table.Version, live.VersionOf(o.GetResourceVersion()))
+	}
+	if w := s.weigh(s.table.Get(t.key), t.value); w != nothing {
+		s.cache.signal(w == urgent || w == whileDraining && s.cache.focus.Draining)
+	}
+	s.set(t)
+	return nil
+}
+
+func (s *store[O, T, P]) set(t *trimmed[T]) {
+	if t.value == nil {
+		s.table.Delete(t.key)
+	} else {
+		s.table.Put(t.value)
+	}
+}
+
+func (s *store[O, T, P]) Replace(items []any, resourceVersion string) error {
+	fresh := make(map[live.Key]*trimmed[T], len(items))
+	for _, item := range items {
+		t, err := s.convert(item)
+		if err != nil {
+			return err
+		}
+		fresh[t.key] = t
+	}
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	for old := range s.table.All() {
+		if key := s.table.KeyOf(old); fresh[key] == nil {
+			s.table.Delete(key)
+		}
+	}
+	for _, t := range fresh {
+		s.set(t)
+	}
+	s.table.Version = live.VersionOf(resourceVersion)
+	s.cache.signal(true)
+	s.once.Do(func() { close(s.filled) })
+	return nil
+}

@@ -1,0 +1,74 @@
+package marks
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	planned    corev1.NodeConditionType = "MaintenancePlanned"
+	inProgress corev1.NodeConditionType = "DrainInProgress"
+	drained    corev1.NodeConditionType = "Drained"
+
+	// conditionReason tells cked's conditions from those of other tools, which are left alone.
+	conditionReason = "CkedEntry"
+)
+
+// SetDrained says on a Node whether its drain is complete.
+func SetDrained(node *corev1.Node, complete bool, now time.Time) {
+	if complete {
+		setCondition(node, inProgress, corev1.ConditionFalse, now)
+		setCondition(node, drained, corev1.ConditionTrue, now)
+	} else {
+		setCondition(node, inProgress, corev1.ConditionTrue, now)
+		dropConditions(node, drained)
+	}
+}
+
+// SaysDrained reports whether SetDrained has nothing to do.
+func SaysDrained(node *corev1.Node, complete bool) bool {
+	if complete {
+		return hasCondition(node, drained, corev1.ConditionTrue)
+	}
+	return !ourCondition(node, drained)
+}
+
+func condition(node *corev1.Node, kind corev1.NodeConditionType) *corev1.NodeCondition {
+	for i := range node.Status.Conditions {
+		if c := &node.Status.Conditions[i]; c.Type == kind {
+			return c
+		}
+	}
+	return nil
+}
+
+func ourCondition(node *corev1.Node, kind corev1.NodeConditionType) bool {
+	c := condition(node, kind)
+	return c != nil && c.Reason == conditionReason
+}
+
+// hasCondition reports whether a condition has this status, or is not cked's to set.
+func hasCondition(node *corev1.Node, kind corev1.NodeConditionType, status corev1.ConditionStatus) bool {
+	c := condition(node, kind)
+	return c != nil && (c.Status == status || c.Reason != conditionReason)
+}
+
+func setCondition(node *corev1.Node, kind corev1.NodeConditionType, status corev1.ConditionStatus, now time.Time) {
+	if hasCondition(node, kind, status) {
+		return
+	}
+	dropConditions(node, kind)
+	node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{
+		Type: kind, Status: status, Reason: conditionReason, Message: "see `ckecli decommission show " + node.Name + "`",
+		LastHeartbeatTime: metav1.NewTime(now), LastTransitionTime: metav1.NewTime(now),
+	})
+}
+
+func dropConditions(node *corev1.Node, kinds ...corev1.NodeConditionType) {
+	node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Reason == conditionReason && slices.Contains(kinds, c.Type)
+	})
+}

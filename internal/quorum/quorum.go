@@ -1,0 +1,69 @@
+// Package quorum decides whether an etcd cluster can spare a node's member.
+package quorum
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/cked/cked"
+)
+
+// Spare returns the member that runs on an entry's machine, or nil if none does, and the others.
+// It fails if that member cannot be told for sure, or if the others could not do without it.
+func Spare(members []cked.Member, e *cked.Entry) (member *cked.Member, others []cked.Member, err error) {
+	names := append([]string{e.Node}, e.Machine.Addresses...)
+	for _, m := range members {
+		switch here := slices.ContainsFunc(m.PeerURLs, func(peer string) bool { return isAt(peer, names) }); {
+		case here && member != nil:
+			return nil, nil, fmt.Errorf("both members %x and %x have this node's address; remove the stale one with etcdctl", member.ID, m.ID)
+		case here:
+			member = &m
+		default:
+			others = append(others, m)
+		}
+	}
+	if member != nil {
+		return member, others, check(*member, others)
+	}
+	if i := slices.IndexFunc(others, func(m cked.Member) bool { return m.Name == e.Node }); i >= 0 {
+		return nil, nil, fmt.Errorf("member %x has this node's name but none of its addresses; remove it with etcdctl if it is this node's", others[i].ID)
+	}
+	return nil, others, nil
+}
+
+func isAt(peerURL string, names []string) bool {
+	u, err := url.Parse(peerURL)
+	if err != nil {
+		return false
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return slices.ContainsFunc(names, func(name string) bool {
+		other, err := netip.ParseAddr(name)
+		return err == nil && other == ip || strings.EqualFold(name, u.Hostname())
+	})
+}
+
+// check holds that the voters left keep a quorum. Learners have no vote, however healthy.
+func check(leaving cked.Member, others []cked.Member) error {
+	voters, healthy := 0, 0
+	for _, m := range others {
+		if !m.Learner {
+			voters++
+			if m.Healthy {
+				healthy++
+			}
+		}
+	}
+	if voters == 0 {
+		return errors.New("it is the last voting member of etcd; add another first")
+	}
+	if need := voters/2 + 1; healthy < need {
+		return fmt.Errorf("without member %s, %d of %d voters would be healthy and a quorum takes %d; mend or retire the unhealthy members first",
+			leaving.Name, healthy, voters, need)
+	}
+	return nil
+}

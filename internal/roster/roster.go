@@ -1,0 +1,109 @@
+// Package roster works out which Nodes a node list names, and how many may leave it unapproved.
+package roster
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/state"
+)
+
+// Roster is a cluster's node list, matched with the live Nodes.
+type Roster struct {
+	*Finder
+	// Managed are the Nodes that node_selector selects, sorted by name.
+	Managed []*corev1.Node
+	// Listed gives the listed node that surely names a Node, by the Node's name.
+	Listed map[string]*cked.Node
+	// Doubtful says why a Node may or may not be listed, by its name.
+	Doubtful map[string]string
+	// Absent are the listed nodes that no Node resembles.
+	Absent []*cked.Node
+
+	selector labels.Selector
+}
+
+// New matches a valid cluster with a view.
+func New(view *live.View, c *cked.Cluster) *Roster {
+	r := &Roster{Finder: NewFinder(view), Listed: make(map[string]*cked.Node, len(c.Nodes)), Doubtful: map[string]string{}}
+	var err error
+	if r.selector, err = labels.Parse(c.NodeSelector); err != nil {
+		r.selector = labels.Nothing()
+	}
+	for _, node := range view.AllNodes() {
+		if r.Manages(node) {
+			r.Managed = append(r.Managed, node)
+		}
+	}
+	twice := map[string]bool{}
+	for i := range c.Nodes {
+		listed := &c.Nodes[i]
+		name := state.ListingOf(listed)
+		sure, maybe := r.match(name)
+		switch {
+		case sure != nil && r.Listed[sure.Name] != nil:
+			twice[sure.Name] = true
+			r.Doubtful[sure.Name] = fmt.Sprintf("both %s and %s in the node list name it; drop one", state.ListingOf(r.Listed[sure.Name]), name)
+		case sure != nil:
+			r.Listed[sure.Name] = listed
+		case len(maybe) == 0:
+			r.Absent = append(r.Absent, listed)
+		}
+		for _, node := range maybe {
+			r.Doubtful[node.Name] = fmt.Sprintf("%s in the node list may or may not be this Node; list it as hostname: %s", name, node.Name)
+		}
+	}
+	for name := range r.Doubtful {
+		if twice[name] {
+			delete(r.Listed, name)
+		} else if r.Listed[name] != nil {
+			delete(r.Doubtful, name)
+		}
+	}
+	return r
+}
+
+// Manages reports whether node_selector selects a Node.
+func (r *Roster) Manages(node *corev1.Node) bool { return r.selector.Matches(labels.Set(node.Labels)) }
+
+// Named returns the names of the Nodes that some listings surely name.
+func (f *Finder) Named(listings []state.Listing) map[string]bool {
+	named := make(map[string]bool, len(listings))
+	for _, l := range listings {
+		if node, _ := f.match(l); node != nil {
+			named[node.Name] = true
+		}
+	}
+	return named
+}
+
+// GuardMass holds every unapproved entry of a new batch if, with those that are open or under an
+// hour old, more nodes would go unapproved than approve_above lets.
+func (r *Roster) GuardMass(st *state.State, batch []*cked.Entry, now time.Time) {
+	unapproved := func(e *cked.Entry) bool { return e.Queue == cked.Decommissions && !e.Approved && e.HeldFor == "" }
+	var fresh []*cked.Entry
+	for _, e := range batch {
+		if unapproved(e) {
+			fresh = append(fresh, e)
+		}
+	}
+	count := len(fresh)
+	for _, e := range st.Entries {
+		if unapproved(e) && (!e.Status.Finished() || now.Sub(e.RequestedAt) < time.Hour) {
+			count++
+		}
+	}
+	limit := st.Cluster.Decommission.ApproveAbove
+	if count <= limit.Of(len(r.Managed)) {
+		return
+	}
+	for _, e := range fresh {
+		e.Hold(cked.ReasonMassRemoval, cked.Event{At: now, Message: fmt.Sprintf(
+			"%d of %d nodes would go unapproved, and approve_above is %s", count, len(r.Managed), limit)})
+	}
+}

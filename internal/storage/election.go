@@ -1,0 +1,163 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/concurrency"
+
+	"github.com/cked/cked/internal/state"
+)
+
+// Lease is one server's candidacy, and then its term as the leader.
+type Lease struct {
+	// Key is the leader key that fences this server's writes.
+	Key string
+
+	store *Store
+	id    clientv3.LeaseID
+	ttl   time.Duration
+	// renewed is when the last renewal that succeeded was sent. etcd cannot have started to count
+	// the TTL any earlier.
+	renewed atomic.Pointer[time.Time]
+	ctx     context.Context
+	lose    context.CancelCauseFunc
+}
+
+// Campaign returns once this server leads, or its lease is lost, or ctx ends.
+func (s *Store) Campaign(ctx context.Context, name string, ttl time.Duration) (*Lease, error) {
+	sent := time.Now()
+	bounded, cancel := context.WithTimeout(ctx, s.config.Timeout)
+	defer cancel()
+	grant, err := s.client.Grant(bounded, int64(math.Ceil(ttl.Seconds())))
+	if err != nil {
+		return nil, s.explain(ctx, err)
+	}
+	l := &Lease{store: s, id: grant.ID, ttl: time.Duration(grant.TTL) * time.Second}
+	l.renewed.Store(&sent)
+	l.ctx, l.lose = context.WithCancelCause(ctx)
+	go l.renew()
+
+	// A cancelled campaign tries to resign with no deadline, so it is not waited for.
+	won := make(chan error, 1)
+	go func() { won <- l.campaign(name) }()
+	select {
+	case err = <-won:
+	case <-l.ctx.Done():
+		err = context.Cause(l.ctx)
+	}
+	if err != nil {
+		l.Resign()
+		return nil, err
+	}
+	go l.watchKey()
+	return l, nil
+}
+
+func (l *Lease) campaign(name string) error {
+	session, err := concurrency.NewSession(l.store.client, concurrency.WithLease(l.id), concurrency.WithContext(l.ctx))
+	if err != nil {
+		return err
+	}
+	election := concurrency.NewElection(session, prefixLeader)
+	if err := election.Campaign(l.ctx, name); err != nil {
+		return err
+	}
+	l.Key = election.Key()
+	return nil
+}
+
+// renew repeats what the session does, because the session does not tell when it last succeeded.
+func (l *Lease) renew() {
+	for l.Check() == nil {
+		sent := time.Now()
+		ctx, cancel := context.WithTimeout(l.ctx, min(l.ttl/3, l.left()))
+		_, err := l.store.client.KeepAliveOnce(ctx, l.id)
+		cancel()
+		switch {
+		case err == nil:
+			l.renewed.Store(&sent)
+			pause(l.ctx, l.ttl/4)
+		case errors.Is(err, rpctypes.ErrLeaseNotFound):
+			l.lose(fmt.Errorf("%w: its lease has ended", ErrNotLeader))
+		default:
+			pause(l.ctx, min(retryPause, l.left()))
+		}
+	}
+}
+
+// watchKey ends the term as soon as the key goes, as it does when someone revokes the lease.
+func (l *Lease) watchKey() {
+	for ; l.ctx.Err() == nil; pause(l.ctx, retryPause) {
+		resp, err := l.store.fenced(l.ctx, l.Key, nil)
+		if errors.Is(err, ErrNotLeader) {
+			l.lose(fmt.Errorf("%w: its key is gone", ErrNotLeader))
+		}
+		if err != nil {
+			continue
+		}
+		ctx, cancel := context.WithCancel(l.ctx)
+		event := <-l.store.client.Watch(ctx, l.Key, clientv3.WithRev(resp.Header.Revision+1), clientv3.WithFilterPut())
+		cancel()
+		if len(event.Events) > 0 {
+			l.lose(fmt.Errorf("%w: its key was deleted", ErrNotLeader))
+		}
+	}
+}
+
+// left returns how long the lease is sure to last. A tenth is kept back for clocks that run at
+// different rates, and the wall clock is asked too, as the monotonic one stops while the host sleeps.
+func (l *Lease) left() time.Duration {
+	renewed := *l.renewed.Load()
+	return l.ttl*9/10 - max(time.Since(renewed), time.Since(renewed.Round(0)))
+}
+
+// Check returns an error unless the lease cannot have run out.
+func (l *Lease) Check() error {
+	if l.left() <= 0 {
+		l.lose(fmt.Errorf("%w: its lease was not renewed in time", ErrNotLeader))
+	}
+	return context.Cause(l.ctx)
+}
+
+// Context ends when the term does.
+func (l *Lease) Context() context.Context { return l.ctx }
+
+// Resign ends the term and lets the next server lead at once. If etcd cannot be reached, the lease
+// runs out by itself.
+func (l *Lease) Resign() {
+	l.lose(fmt.Errorf("%w: it has resigned", ErrNotLeader))
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_, _ = l.store.client.Revoke(ctx, l.id)
+}
+
+// SetStatus stores the leader's summary, for as long as it leads.
+func (l *Lease) SetStatus(ctx context.Context, status state.Status) error {
+	w, err := put(keyStatus, status, clientv3.WithLease(l.id))
+	if err != nil {
+		return err
+	}
+	return l.store.commit(ctx, l.Key, nil, []write{w})
+}
+
+// DeposeAll revokes every candidate's lease. It is for the one server of an embedded etcd, which
+// knows that any such lease is its own from before a crash.
+func (s *Store) DeposeAll(ctx context.Context) error {
+	resp, err := s.txn(ctx, nil, clientv3.OpGet(prefixLeader, clientv3.WithPrefix()))
+	if err != nil {
+		return err
+	}
+	for _, kv := range resp.Responses[0].GetResponseRange().Kvs {
+		if _, err := s.client.Revoke(ctx, clientv3.LeaseID(kv.Lease)); err != nil && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			return s.explain(ctx, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cked/cked/internal/state"
+)
+
+// Mirror follows the state through a watch.
+type Mirror struct {
+	store   *Store
+	changed chan struct{}
+
+	mu    sync.Mutex
+	image *image
+	// current is the image's snapshot, if none of its keys has changed since.
+	current *state.State
+	// failure is why the mirror is behind, if it knows that it is.
+	failure error
+	// advanced is closed and replaced whenever the revision or the failure changes.
+	advanced chan struct{}
+}
+
+// Watch reads the state, then follows it until ctx ends. As a backstop it reads everything again
+// at each interval, and whenever the watch fails, as it does after a compaction.
+func (s *Store) Watch(ctx context.Context, interval time.Duration) (*Mirror, error) {
+	m := &Mirror{store: s, image: newImage(), changed: make(chan struct{}, 1), advanced: make(chan struct{})}
+	if err := s.refresh(ctx, m.image); err != nil {
+		return nil, err
+	}
+	go m.run(ctx, interval, m.image.Revision)
+	return m, nil
+}
+
+// Changed receives once for any number of changes.
+func (m *Mirror) Changed() <-chan struct{} { return m.changed }
+
+// State returns the state, once it includes all that the Store has written. It fails while etcd
+// is known to be out of reach.
+func (m *Mirror) State(ctx context.Context) (*state.State, error) {
+	written := m.store.written.Load()
+	m.mu.Lock()
+	for m.failure == nil && m.image.Revision < written {
+		advanced := m.advanced
+		m.mu.Unlock()
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+		m.mu.Lock()
+	}
+	defer m.mu.Unlock()
+	err := m.failure
+	if err == nil && m.current == nil {
+		m.current, err = m.image.snapshot()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m.current, nil
+}
+
+func (m *Mirror) run(ctx context.Context, interval time.Duration, revision int64) {
+	for ctx.Err() == nil {
+		if !m.follow(ctx, interval, revision) {
+			pause(ctx, retryPause)
+		}
+		resp, err := m.store.txn(ctx, nil, everything()...)
+		m.update(func(im *image) bool {
+			if m.failure = err; err == nil {
+				im.replace(resp)
+				revision = im.Revision
+			}
+			return true
+		})
+		if err != nil {
+			revision = 0
+		}
+	}
+}
+
+// follow applies the changes after a revision, and reports whether it lasted the interval.
+func (m *Mirror) follow(ctx context.Context, interval time.Duration, revision int64) bool {
+	if revision == 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), interval)
+	defer cancel()
+	for resp := range m.store.client.Watch(ctx, "", clientv3.WithPrefix(), clientv3.WithRev(revision+1)) {
+		if resp.Err() != nil {
+			break
+		}
+		m.update(func(im *image) (changed bool) {
+			for _, event := range resp.Events {
+				key, kv := string(event.Kv.Key), event.Kv
+				im.Revision = kv.ModRevision
+				if strings.HasPrefix(key, keyNextRecord) {
+					continue
+				}
+				if event.Type == clientv3.EventTypeDelete {
+					kv = nil
+				}
+				im.apply(key, kv)
+				changed = true
+			}
+			return changed
+		})
+	}
+	return errors.Is(ctx.Err(), context.DeadlineExceeded)
+}
+
+func (m *Mirror) update(change func(*image) (changed bool)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if change(m.image) {
+		m.current = nil
+		select {
+		case m.changed <- struct{}{}:
+		default:
+		}
+	}
+	close(m.advanced)
+	m.advanced = make(chan struct{})
+}
+
+const retryPause = 200 * time.Millisecond
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

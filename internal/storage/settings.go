@@ -1,0 +1,95 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/clusterfile"
+	"github.com/cked/cked/internal/state"
+)
+
+// SetCluster replaces the cluster that basis held, whole or not at all. If someone has replaced it
+// since, the error is cked.ErrChanged. leaderKey is empty for an administrator.
+func (s *Store) SetCluster(ctx context.Context, leaderKey string, basis *state.State, c *cked.Cluster) error {
+	w, err := putCluster(keyCluster, keyPolicy, c)
+	if err != nil {
+		return err
+	}
+	// A list that no server has seen yet would otherwise leave no trace of whom it named.
+	if listed := withListings(basis.Listed, basis.Cluster); len(listed) > len(basis.Listed) && basis.Halt() == nil {
+		extra, err := put(keyListed, listed)
+		if err != nil {
+			return err
+		}
+		w.size += extra.size
+		w.ops = append(w.ops, clientv3.OpTxn(guardsOf(basis, keyListed), extra.ops, nil))
+	}
+	if w.size > maxRequest {
+		return fmt.Errorf("the cluster takes %d KiB even when compressed, and etcd takes %d; move what nodes share into node_rules", w.size>>10, maxRequest>>10)
+	}
+	return s.commit(ctx, leaderKey, guardsOf(basis, keyCluster, keyPolicy), []write{w})
+}
+
+func putCluster(clusterKey, policyKey string, c *cked.Cluster) (write, error) {
+	cluster, policy, err := clusterfile.Encode(c)
+	if err != nil {
+		return write{}, err
+	}
+	w, p := putRaw(clusterKey, string(cluster)), putRaw(policyKey, string(policy))
+	if w.size+p.size > compressAbove {
+		w, p = putRaw(clusterKey, compress(cluster)), putRaw(policyKey, compress(policy))
+	}
+	w.size, w.ops = w.size+p.size, append(w.ops, p.ops...)
+	return w, nil
+}
+
+func withListings(listed []state.Listing, c *cked.Cluster) []state.Listing {
+	known := map[state.Listing]bool{}
+	for _, l := range listed {
+		known[l] = true
+	}
+	listed = slices.Clone(listed)
+	for i := range c.Nodes {
+		if l := state.ListingOf(&c.Nodes[i]); !known[l] {
+			listed = append(listed, l)
+		}
+	}
+	return listed
+}
+
+// SetConstraints replaces the constraints that basis held, or returns cked.ErrChanged.
+func (s *Store) SetConstraints(ctx context.Context, basis *state.State, c cked.Constraints) error {
+	w, err := put(keyConstraints, c)
+	if err != nil {
+		return err
+	}
+	return s.commit(ctx, "", guardsOf(basis, keyConstraints), []write{w})
+}
+
+// Bind ties unbound state to the cluster whose kube-system namespace has this UID.
+func (s *Store) Bind(ctx context.Context, leaderKey string, uid types.UID) error {
+	writes := []write{putRaw(keyClusterUID, string(uid)), putRaw(keyFormat, encodeCount(formatVersion))}
+	for i := range writes {
+		writes[i].guards = []clientv3.Cmp{unchanged(writes[i].key, 0)}
+	}
+	if err := s.commit(ctx, leaderKey, nil, writes); err != nil && !errors.Is(err, cked.ErrChanged) {
+		return err
+	}
+	return s.CheckBinding(ctx, uid)
+}
+
+// CheckBinding refuses state that is bound to another cluster than the one with this UID.
+func (s *Store) CheckBinding(ctx context.Context, uid types.UID) error {
+	st, err := s.read(ctx, clientv3.OpGet(keyClusterUID))
+	if err != nil || st.ClusterUID == "" || st.ClusterUID == uid {
+		return err
+	}
+	return fmt.Errorf("%w: it holds the state of another cluster, whose kube-system has the UID %s, not %s; "+
+		"check --kubeconfig and --context, or give this cluster its own --data-dir or prefix", ErrRefused, st.ClusterUID, uid)
+}
