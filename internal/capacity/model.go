@@ -18,8 +18,9 @@ type Model struct {
 	view    *live.View
 	leaving func(node string) bool
 
-	// nodes is nil until the model is first asked. They are tried in the order of the indexes in order.
-	nodes  []*node
+	// nodes is nil until the model is first asked.
+	nodes []*node
+	// order lists their indexes, emptiest first.
 	order  []int32
 	byName map[string]*node
 	// queued holds the leaving nodes that still took pods at first.
@@ -106,12 +107,12 @@ func (m *Model) load() {
 		}
 	}
 	spare := make([]float64, len(all))
+	var present []*live.Pod
 	for _, n := range m.nodes {
-		for _, pod := range n.residents {
-			if !pod.Finished() {
-				n.take(pod.Spec)
-				m.topology.repel(pod, n, 1)
-			}
+		present = n.appendPresent(present[:0])
+		for _, pod := range present {
+			n.take(pod.Spec)
+			m.topology.repel(pod, n, 1)
 		}
 		spare[n.index], m.order = m.size(&n.free), append(m.order, n.index)
 	}
@@ -154,17 +155,14 @@ func (m *Model) admit(n *node, moving []*live.Pod) (undo func()) {
 		return func() {}
 	}
 	before, after := n.standing, n.drained()
-	var present, staying []*live.Pod
-	present = append(make([]*live.Pod, 0, len(n.residents)+len(n.guests)), n.guests...)
-	for _, pod := range n.residents {
-		if pod.Finished() {
-			continue
-		}
-		present = append(present, pod)
-		if !pod.Terminating() && !slices.Contains(moving, pod) && !pod.Surged() {
+	present := n.appendPresent(make([]*live.Pod, 0, len(n.residents)))
+	var staying []*live.Pod
+	for _, pod := range present {
+		if !slices.Contains(moving, pod) && !pod.Terminating() && !pod.Surged() {
 			staying = append(staying, pod)
 		}
 	}
+	present = append(present, n.guests...)
 	m.topology.change(n, present, after, staying)
 	n.unsettled = true
 	return func() { m.topology.change(n, staying, before, present) }

@@ -75,6 +75,17 @@ func announcesDrain(t corev1.Taint) bool {
 	return strings.HasPrefix(t.Key, "aws-node-termination-handler/")
 }
 
+// appendPresent appends the residents that hold room. As a loop of its own, it lets the processor
+// fetch many pods from memory at once.
+func (n *node) appendPresent(pods []*live.Pod) []*live.Pod {
+	for _, pod := range n.residents {
+		if !pod.Finished() {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
 // drained returns the node's standing once it is admitted.
 func (n *node) drained() standing {
 	taints := slices.Concat(n.taints, []corev1.Taint{cordonTaint, retiringTaint})

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 6, "how many random clusters to compare with the scheduler")
+	seeds     = flag.Uint64("seeds", 8, "how many random clusters to compare with the scheduler")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first of them")
 )
 
@@ -243,19 +243,22 @@ func (r *rig) retire(view *live.View, name string) outcome {
 			return true
 		})
 	}
+	// One misfit must not hide that the model was wrong about another pod.
+	if slices.ContainsFunc(waiting, func(pod string) bool { return !slices.Contains(namesOf(misfits), pod) }) {
+		r.remove(placed...)
+		r.replay(view, name)
+	}
 	switch {
 	case len(misfits) == 0 && len(waiting) == 0:
 		return bothFit
-	case len(misfits) > 0 && len(waiting) > 0:
-		return bothRefuse
-	case len(misfits) > 0:
+	case len(misfits) == 0:
+		r.t.Logf("the scheduler left %v Pending", waiting)
+		return packedTighter
+	case len(waiting) == 0:
 		r.t.Logf("the scheduler placed %s, of which the model says: %s", misfits[0].Pod.Name, misfits[0].Why)
 		return cautious
 	}
-	r.t.Logf("the scheduler left %v Pending", waiting)
-	r.remove(placed...)
-	r.replay(view, name)
-	return packedTighter
+	return bothRefuse
 }
 
 // replay moves the pods as the model did, and fails unless the scheduler finds a node for each in its turn.

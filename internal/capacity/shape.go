@@ -63,7 +63,7 @@ func (m *Model) demandOf(pod *live.Pod, s *shape) *demand {
 
 // replacementOf returns a pod as its controller would make it again.
 func (m *Model) replacementOf(pod *live.Pod) *live.Pod {
-	if pod.Annotations == nil || !pod.Surged() {
+	if !pod.Surged() {
 		return pod
 	}
 	if m.unsurged[pod] == nil {

@@ -90,11 +90,11 @@ func (t *topology) change(n *node, old []*live.Pod, s standing, pods []*live.Pod
 func (t *topology) counter(want counter) *counter {
 	if t.census == nil {
 		t.census = newCensus(t.view)
+		var present []*live.Pod
 		for _, n := range t.nodes {
-			for _, pod := range n.residents {
-				if !pod.Finished() {
-					t.census.move(pod, n, 1)
-				}
+			present = n.appendPresent(present[:0])
+			for _, pod := range present {
+				t.census.move(pod, n, 1)
 			}
 		}
 		for _, m := range t.moves {
