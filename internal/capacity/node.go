@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/marks"
 )
 
 // node is a Node as the model has left it.
@@ -37,7 +38,7 @@ type standing struct {
 
 var (
 	cordonTaint   = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-	retiringTaint = corev1.Taint{Key: "cked/retiring", Effect: corev1.TaintEffectNoSchedule}
+	retiringTaint = corev1.Taint{Key: marks.RetiringTaint, Effect: corev1.TaintEffectNoSchedule}
 )
 
 func (n *node) init(index int32, object *corev1.Node, pods []*live.Pod, leaving bool) {
