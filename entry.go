@@ -69,7 +69,7 @@ type Attempt struct {
 	// Irreversible says that the node's etcd member may have been removed.
 	Irreversible bool `json:"irreversible,omitempty"`
 	// Owners follows pods by their owner, to tell when they keep coming back.
-	Owners map[string]Tally `json:"owners,omitempty"`
+	Owners map[types.UID]Tally `json:"owners,omitempty"`
 }
 
 // Tally follows one owner's pods on a node.

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
@@ -164,8 +165,11 @@ func (p pods) Evict(ctx context.Context, pod *corev1.Pod) error {
 		MaxRetries(0).Body(eviction).Do(guarded(ctx, p.guard)).Error()
 }
 
-// Announce publishes a Kubernetes Event about a node.
-func (c *Client) Announce(ctx context.Context, guard func() error, event *corev1.Event) error {
-	_, err := c.api.CoreV1().Events(event.Namespace).Create(guarded(ctx, guard), event, metav1.CreateOptions{})
+// Announce publishes a Kubernetes Event, unless one of that name has been.
+func (c *Client) Announce(ctx context.Context, event *corev1.Event) error {
+	_, err := c.api.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
 	return err
 }

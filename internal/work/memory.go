@@ -26,6 +26,7 @@ const (
 type Memory struct {
 	runs     map[Lane]*Run
 	setbacks map[Subject]*Setback
+	failing  map[string]bool
 	// spent are the evictions of finished tasks, while their budgets look as they did before.
 	spent []spending
 }
@@ -55,7 +56,7 @@ type Setback struct {
 
 // NewMemory returns the memory of a leader that has done nothing yet.
 func NewMemory() *Memory {
-	return &Memory{runs: map[Lane]*Run{}, setbacks: map[Subject]*Setback{}}
+	return &Memory{runs: map[Lane]*Run{}, setbacks: map[Subject]*Setback{}, failing: map[string]bool{}}
 }
 
 // Running returns the task that has a lane, or nil.
@@ -67,6 +68,9 @@ func (m *Memory) Runs() iter.Seq[*Run] { return maps.Values(m.runs) }
 // Setback returns the last failure of a subject, unless it has succeeded since.
 func (m *Memory) Setback(s Subject) *Setback { return m.setbacks[s] }
 
+// Failing reports whether the last task on a node failed.
+func (m *Memory) Failing(node string) bool { return m.failing[node] }
+
 // Start gives a task its lane.
 func (m *Memory) Start(t Task, now time.Time) { m.runs[t.Lane] = &Run{Task: t, Started: now} }
 
@@ -74,6 +78,9 @@ func (m *Memory) Start(t Task, now time.Time) { m.runs[t.Lane] = &Run{Task: t, S
 func (m *Memory) Finish(lane Lane, effects *Effects, err error, now time.Time) {
 	run := m.runs[lane]
 	run.ended, run.effects = now, effects
+	if m.failing[lane.Node] = true; err == nil {
+		delete(m.failing, lane.Node)
+	}
 
 	var refusals Refusals
 	if errors.As(err, &refusals) {
@@ -109,7 +116,7 @@ func (m *Memory) note(run *Run, subject Subject, err error, now time.Time) {
 		s.Count += last.Count
 	}
 	first, longest := time.Second, 30*time.Second
-	switch raced := errors.Is(err, ErrStale) || errors.Is(err, cked.ErrChanged); {
+	switch raced := Raced(err); {
 	case raced || refusal.Reason == cked.ReasonPDB:
 		const patience = 5
 		first, s.Quiet = 50*time.Millisecond, raced && s.Count <= patience

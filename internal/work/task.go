@@ -4,6 +4,7 @@ package work
 
 import (
 	"errors"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -50,6 +51,9 @@ const (
 	Restore Method = "restore" // undo Surge
 )
 
+// Past returns the word for a move that has been made.
+func (m Method) Past() string { return strings.TrimSuffix(string(m), "e") + "ed" }
+
 // Subject is what a Setback is about: an operation on a node, or on one of its pods.
 type Subject struct {
 	Node      string
@@ -73,6 +77,9 @@ func (t *Task) Subject(pod types.UID) Subject {
 // ErrStale says that a task found the world other than its decision saw it, and so did nothing.
 var ErrStale = errors.New("the cluster has changed since this was decided")
 
+// Raced reports whether a task failed only because something changed under it.
+func Raced(err error) bool { return errors.Is(err, ErrStale) || errors.Is(err, cked.ErrChanged) }
+
 // Refusal is an error that knows which blocker it amounts to.
 type Refusal struct {
 	// Pod is set if only that pod's Move failed.
@@ -90,10 +97,12 @@ func (r *Refusal) Unwrap() error { return r.Err }
 // Refusals are those of a task's moves.
 type Refusals []*Refusal
 
-func (rs Refusals) Error() string {
+func (rs Refusals) Error() string { return errors.Join(rs.Unwrap()...).Error() }
+
+func (rs Refusals) Unwrap() []error {
 	errs := make([]error, len(rs))
 	for i, r := range rs {
 		errs[i] = r
 	}
-	return errors.Join(errs...).Error()
+	return errs
 }

@@ -1,0 +1,119 @@
+// Package members reads and shrinks the membership of the etcd that Kubernetes runs on.
+package members
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/config"
+)
+
+// probeTimeout is how long a member may take to count as healthy.
+const probeTimeout = 2 * time.Second
+
+// Cluster implements cked.Members.
+type Cluster struct {
+	Config config.Etcd
+	// Guard is asked just before a member is removed.
+	Guard func() error
+}
+
+// with calls use with a client of some endpoints, for one request's time.
+func (c Cluster) with(ctx context.Context, endpoints []string, timeout time.Duration, use func(context.Context, *clientv3.Client) error) error {
+	config := c.Config
+	config.Endpoints, config.Timeout = endpoints, timeout
+	client, err := config.Client()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return use(ctx, client)
+}
+
+// List returns the members. The ClientURLs of each are those at which it proved healthy.
+func (c Cluster) List(ctx context.Context) ([]cked.Member, error) {
+	var list *clientv3.MemberListResponse
+	err := c.with(ctx, c.Config.Endpoints, c.Config.Timeout, func(ctx context.Context, client *clientv3.Client) (err error) {
+		list, err = client.MemberList(ctx)
+		return err
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New(c.Config.Diagnose(ctx))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the members at %s: %w; check cluster-etcd in the config file", strings.Join(c.Config.Endpoints, ", "), err)
+	}
+	// A member may advertise an address that only its own host can reach.
+	urls := slices.Clone(c.Config.Endpoints)
+	for _, m := range list.Members {
+		urls = append(urls, m.ClientURLs...)
+	}
+	slices.Sort(urls)
+	urls = slices.Compact(urls)
+	answered := make([]uint64, len(urls))
+	var wg sync.WaitGroup
+	for i, url := range urls {
+		wg.Go(func() { answered[i] = c.probe(ctx, url) })
+	}
+	wg.Wait()
+
+	var members []cked.Member
+	for _, m := range list.Members {
+		member := cked.Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, Learner: m.IsLearner}
+		for i, id := range answered {
+			if id == m.ID {
+				member.Healthy, member.ClientURLs = true, append(member.ClientURLs, urls[i])
+			}
+		}
+		members = append(members, member)
+	}
+	return members, nil
+}
+
+// probe returns the ID of the member at a URL if it has no alarm and is part of a quorum, or 0.
+func (c Cluster) probe(ctx context.Context, url string) (id uint64) {
+	_ = c.with(ctx, []string{url}, probeTimeout, func(ctx context.Context, client *clientv3.Client) error {
+		// A refusal has been through the quorum too.
+		if _, err := client.Get(ctx, "health"); err != nil && !errors.Is(err, rpctypes.ErrPermissionDenied) {
+			return err
+		}
+		status, err := client.Status(ctx, url)
+		if err == nil && len(status.Errors) == 0 {
+			id = status.Header.MemberId
+		}
+		return err
+	})
+	return id
+}
+
+// Remove removes a member by its ID, through a healthy voter among the others.
+func (c Cluster) Remove(ctx context.Context, member cked.Member, others []cked.Member) error {
+	var through []string
+	for _, other := range others {
+		if !other.Learner {
+			through = append(through, other.ClientURLs...)
+		}
+	}
+	err := c.with(ctx, through, c.Config.Timeout, func(ctx context.Context, client *clientv3.Client) error {
+		if err := c.Guard(); err != nil {
+			return err
+		}
+		_, err := client.MemberRemove(ctx, member.ID)
+		return err
+	})
+	if err != nil && !errors.Is(err, rpctypes.ErrMemberNotFound) {
+		return fmt.Errorf("removing member %x: %w", member.ID, err)
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package op
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/work"
+)
+
+const drainNode = "drain-node"
+
+// ReportDrained says on a Node whether its drain is complete.
+func ReportDrained(node *corev1.Node, complete bool, now time.Time) cked.Operator {
+	return nodeEditor(drainNode, "report-progress", node, func(n *corev1.Node) { marks.SetDrained(n, complete, now) })
+}
+
+// DrainNode makes moves on one node, side by side, and notes them on the entry if there is one.
+// present are all the pods on that node.
+func DrainNode(e *cked.Entry, moves []work.Move, present []*live.Pod, now time.Time) cked.Operator {
+	names := make([]string, len(moves))
+	for i, move := range moves {
+		names[i] = move.Pod.String()
+	}
+	present = slices.Clone(present)
+	name := string(moves[0].Method) + "-pods"
+	if slices.ContainsFunc(moves, func(m work.Move) bool { return m.Method != moves[0].Method }) {
+		name = "move-pods"
+	}
+	return newOperator(drainNode, moves[0].Pod.Node, cked.Command{Name: name, Target: phrase.List(names)},
+		func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
+			made, refusals := makeMoves(ctx, inf, moves)
+			var err error
+			if e != nil && len(made) > 0 {
+				// A pod that took the whole deadline must not keep the others off the timeline.
+				err = amend(context.WithoutCancel(ctx), inf, leaderKey, e, func(e *cked.Entry) { noteMoves(e, made, present, now) })
+			}
+			if len(refusals) > 0 {
+				return errors.Join(refusals, err)
+			}
+			return err
+		})
+}
+
+func makeMoves(ctx context.Context, inf cked.Infrastructure, moves []work.Move) (made []work.Move, refusals work.Refusals) {
+	errs := make([]error, len(moves))
+	var wg sync.WaitGroup
+	for i, move := range moves {
+		if i < len(moves)-1 {
+			wg.Go(func() { errs[i] = makeMove(ctx, inf, move) })
+		} else {
+			errs[i] = makeMove(ctx, inf, move)
+		}
+	}
+	wg.Wait()
+	for i, err := range errs {
+		if err == nil {
+			made = append(made, moves[i])
+		} else if !errors.Is(err, errLeft) {
+			refusals = append(refusals, refusalOf(moves[i], err))
+		}
+	}
+	return made, refusals
+}
+
+var errLeft = errors.New("the pod is leaving already")
+
+// makeMove always reads the pod first. An eviction of a UID that has gone would use up room in
+// its budget before it failed, and the pod may have been opted out a moment ago.
+func makeMove(ctx context.Context, inf cked.Infrastructure, move work.Move) error {
+	pod, err := inf.Pods().Get(ctx, move.Pod.Namespace, move.Pod.Name)
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("it is gone: %w", work.ErrStale)
+	}
+	if err != nil {
+		return err
+	}
+	switch fresh := live.PodOf(pod); {
+	case fresh.UID != move.Pod.UID || !fresh.Running():
+		return errLeft
+	case !maps.Equal(fresh.Labels, move.Pod.Labels) || !maps.Equal(fresh.Annotations, move.Pod.Annotations):
+		return fmt.Errorf("its labels or annotations have changed: %w", work.ErrStale)
+	}
+	switch move.Method {
+	case work.Surge:
+		return swapHash(ctx, inf, pod, true)
+	case work.Restore:
+		return swapHash(ctx, inf, pod, false)
+	default:
+		return evict(ctx, inf, pod)
+	}
+}
+
+// swapHash moves a pod's template hash from its label to its annotation, or back. Without the label
+// the ReplicaSet lets go of the pod and starts another, while Services go on using both.
+func swapHash(ctx context.Context, inf cked.Infrastructure, pod *corev1.Pod, away bool) error {
+	after := &corev1.Pod{ObjectMeta: *pod.ObjectMeta.DeepCopy()}
+	if away {
+		metav1.SetMetaDataAnnotation(&after.ObjectMeta, live.SurgedAnnotation, pod.Labels[live.HashLabel])
+		delete(after.Labels, live.HashLabel)
+	} else {
+		metav1.SetMetaDataLabel(&after.ObjectMeta, live.HashLabel, pod.Annotations[live.SurgedAnnotation])
+		delete(after.Annotations, live.SurgedAnnotation)
+	}
+	_, err := inf.Pods().Patch(ctx, pod, after)
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return fmt.Errorf("it has changed: %w", work.ErrStale)
+	}
+	return err
+}
+
+func noteMoves(e *cked.Entry, made []work.Move, present []*live.Pod, now time.Time) {
+	byMethod := map[work.Method][]string{}
+	for _, move := range made {
+		byMethod[move.Method] = append(byMethod[move.Method], move.Pod.String())
+		if e.Attempt != nil && move.Pod.Owner.UID != "" && !move.Pod.Surged() {
+			tally(e.Attempt, move.Pod, present)
+		}
+	}
+	for _, method := range slices.Sorted(maps.Keys(byMethod)) {
+		e.Note(cked.Event{At: now, Kind: cked.EventMoved, Message: method.Past(), Pods: byMethod[method]})
+	}
+}
+
+func tally(attempt *cked.Attempt, pod *live.Pod, present []*live.Pod) {
+	t, known := attempt.Owners[pod.Owner.UID]
+	if !known {
+		for _, other := range present {
+			if other.Owner.UID == pod.Owner.UID {
+				t.Found = append(t.Found, other.UID)
+			}
+		}
+	}
+	if !slices.Contains(t.Found, pod.UID) {
+		t.Returns++
+	}
+	if attempt.Owners == nil {
+		attempt.Owners = map[types.UID]cked.Tally{}
+	}
+	attempt.Owners[pod.Owner.UID] = t
+}

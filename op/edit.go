@@ -1,0 +1,56 @@
+package op
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/work"
+)
+
+// conflicts is how many times a command starts again from a fresh read before it gives way.
+const conflicts = 5
+
+// editNode is the one function that changes a Node. It sends what edit changed, to that version of
+// the Node only, and on a conflict runs edit again on a fresh read of the same machine.
+func editNode(ctx context.Context, inf cked.Infrastructure, node *corev1.Node, edit func(*corev1.Node) error) error {
+	machine := cked.MachineOf(node)
+	for range conflicts {
+		edited := live.Editable(node)
+		if err := edit(edited); err != nil {
+			return err
+		}
+		_, err := inf.Nodes().Patch(ctx, node, edited)
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			return err
+		}
+		if node, err = readNode(ctx, inf, node.Name, machine); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("another writer keeps changing Node %s: %w", node.Name, work.ErrStale)
+}
+
+// readNode reads a Node afresh, and makes sure that it is still the one meant.
+func readNode(ctx context.Context, inf cked.Infrastructure, name string, machine cked.Machine) (*corev1.Node, error) {
+	node, err := inf.Nodes().Get(ctx, name)
+	if apierrors.IsNotFound(err) || err == nil && !machine.Is(node) {
+		return nil, fmt.Errorf("the Node %s is gone or replaced: %w", name, work.ErrStale)
+	}
+	return node, err
+}
+
+// nodeEditor returns an operator that makes one edit, which cannot fail.
+func nodeEditor(name, commandName string, node *corev1.Node, edit func(*corev1.Node)) cked.Operator {
+	return newOperator(name, node.Name, cked.Command{Name: commandName, Target: node.Name},
+		func(ctx context.Context, inf cked.Infrastructure, _ string) error {
+			return editNode(ctx, inf, node, func(n *corev1.Node) error {
+				edit(n)
+				return nil
+			})
+		})
+}

@@ -1,0 +1,61 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/work"
+)
+
+const (
+	defaultHookTimeout = 5 * time.Minute
+	// exitNotYet is EX_TEMPFAIL.
+	exitNotYet = 75
+)
+
+// HookStepName is the name of every HookStep.
+const HookStepName = "hook"
+
+// HookStep returns the step that runs a hook of cluster.yml.
+func HookStep(point cked.HookPoint, hook cked.Hook) cked.Step {
+	return cked.Step{Name: HookStepName, Next: func(e *cked.Entry) (cked.Operator, *cked.Blocker) {
+		run := func(ctx context.Context, inf cked.Infrastructure, _ string) error {
+			if notYet, err := runHook(ctx, inf, hook, e); err != nil {
+				return &work.Refusal{Reason: cked.ReasonHook, Object: string(point), NotYet: notYet, Err: err}
+			}
+			return nil
+		}
+		// Its arguments may hold secrets, so the history names only the program.
+		c := unhurried{command{cked.Command{Name: "run-hook", Target: hook.Command[0]}, run}}
+		return &single{strings.ReplaceAll(string(point), "_", "-") + "-hook", e.Node, c}, nil
+	}}
+}
+
+func runHook(ctx context.Context, inf cked.Infrastructure, hook cked.Hook, e *cked.Entry) (notYet bool, err error) {
+	entry, err := json.Marshal(e)
+	if err != nil {
+		return false, err
+	}
+	exit, err := inf.Run(ctx, cked.Program{
+		Args: hook.Command, Stdin: append(entry, '\n'), Timeout: cmp.Or(hook.Timeout.Duration, defaultHookTimeout),
+		Env: []string{
+			"CKED_NODE_NAME=" + e.Node,
+			"CKED_NODE_ADDRESS=" + cmp.Or(e.Machine.Addresses...),
+			"CKED_NODE_UID=" + string(e.Machine.UID),
+			"CKED_ENTRY=" + e.ID().String(),
+		},
+	})
+	switch {
+	case err != nil && exit.LastLine != "":
+		return false, fmt.Errorf("%s (%w)", exit.LastLine, err)
+	case err != nil || exit.Status == 0:
+		return false, err
+	}
+	return exit.Status == exitNotYet, errors.New(cmp.Or(exit.LastLine, fmt.Sprintf("%s exited with status %d", hook.Command[0], exit.Status)))
+}

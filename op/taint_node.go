@@ -1,0 +1,35 @@
+package op
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/work"
+)
+
+const taintNode = "taint-node"
+
+// TaintNode keeps new pods and load balancers off a Node.
+func TaintNode(node *corev1.Node, now time.Time) cked.Operator {
+	return nodeEditor(taintNode, "taint", node, func(n *corev1.Node) { marks.Taint(n, now) })
+}
+
+// FenceNode has Kubernetes take the pods and volumes from a machine, if the proof that it is off
+// still holds for the very version of the Node that gets the taint.
+func FenceNode(node *corev1.Node, proof *cked.PowerOff) cked.Operator {
+	return newOperator(taintNode, node.Name, cked.Command{Name: "out-of-service", Target: node.Name},
+		func(ctx context.Context, inf cked.Infrastructure, _ string) error {
+			return editNode(ctx, inf, node, func(n *corev1.Node) error {
+				if !proof.Holds(n) {
+					return fmt.Errorf("the Node %s shows signs of life: %w", n.Name, work.ErrStale)
+				}
+				marks.Fence(n)
+				return nil
+			})
+		})
+}

@@ -1,0 +1,103 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/state"
+)
+
+// maxEvents bounds the Events that wait to be sent. They are a courtesy: one that finds no room
+// is dropped, and none ever delays a drain.
+const maxEvents = 10_000
+
+// announcer publishes the changes of each entry's status as Kubernetes Events on its Node.
+type announcer struct {
+	host    string
+	outbox  chan *corev1.Event
+	started bool
+	open    map[cked.EntryID]*cked.Entry
+}
+
+func (t *term) startAnnouncer(ctx context.Context) *announcer {
+	a := &announcer{host: t.name, outbox: make(chan *corev1.Event, maxEvents), open: map[cked.EntryID]*cked.Entry{}}
+	t.background.Go(func() {
+		var last complaint
+		send := func(event *corev1.Event) {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commandTimeout)
+			defer cancel()
+			if err := t.kube.Announce(ctx, event); err != nil {
+				last.log(t.log, "cannot publish an Event", err)
+			}
+		}
+		for ctx.Err() == nil {
+			select {
+			case event := <-a.outbox:
+				send(event)
+			case <-ctx.Done():
+			}
+		}
+		for end := time.Now().Add(grace); len(a.outbox) > 0 && time.Now().Before(end); {
+			send(<-a.outbox)
+		}
+	})
+	return a
+}
+
+// observe announces what has changed since the last state.
+func (a *announcer) observe(st *state.State) {
+	for id, before := range a.open {
+		if e := st.Entry(id); e == nil || e.Status.Finished() {
+			a.announce(before, e)
+			delete(a.open, id)
+		}
+	}
+	for _, e := range st.Entries {
+		if e.Status.Finished() {
+			continue
+		}
+		// What a new leader finds under way has been announced by the last one.
+		if before := a.open[e.ID()]; a.started || e.Status == cked.Queued {
+			a.announce(before, e)
+		}
+		a.open[e.ID()] = e
+	}
+	a.started = true
+}
+
+func (a *announcer) announce(before, e *cked.Entry) {
+	stalled := func(e *cked.Entry) bool { return e.Attempt != nil && e.Attempt.Stalled }
+	// Removing lasts an instant as a rule, and may flicker while the delete is refused.
+	if e == nil || e.Machine.UID == "" || e.Status == cked.Removing || before != nil && before.Status == e.Status && stalled(before) == stalled(e) {
+		return
+	}
+	kind, word := corev1.EventTypeNormal, string(e.Status)
+	if e.Status == cked.Draining && stalled(e) {
+		kind, word = corev1.EventTypeWarning, string(cked.EventStalled)
+	}
+	message := fmt.Sprintf("%s entry %d is %s", e.Queue, e.Index, word)
+	if e.Status == cked.Done && e.Result != "" {
+		message += ": " + string(e.Result)
+	}
+	now := metav1.Now()
+	event := &corev1.Event{
+		// The name is the same whichever leader sends it.
+		ObjectMeta:     metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: fmt.Sprintf("%.200s.cked-%d-%x", e.Node, e.Index, e.Revision)},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: e.Node, UID: e.Machine.UID},
+		Type:           kind, Reason: capital(string(e.Queue)) + capital(word), Message: message,
+		Source:         corev1.EventSource{Component: "cked", Host: a.host},
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+	select {
+	case a.outbox <- event:
+	default:
+	}
+}
+
+func capital(word string) string { return strings.ToUpper(word[:1]) + word[1:] }

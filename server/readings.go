@@ -1,0 +1,71 @@
+package server
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/alerts"
+	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/server/strategy"
+)
+
+const (
+	// rereadAfter is how often a system is asked while a gate depends on it.
+	rereadAfter = 2 * time.Second
+	readTimeout = 10 * time.Second
+)
+
+// outside holds the readings of the systems that gates depend on. They are taken beside the loop,
+// and only while an entry waits at such a gate.
+type outside struct {
+	alerts *meter[[]string]
+	// alertSettings are those that alerts is read with.
+	alertSettings *cked.Alerts
+	members       meter[[]cked.Member]
+}
+
+type meter[T any] struct {
+	strategy.Reading[T]
+	busy bool
+}
+
+func (t *term) addReadings(s *strategy.Snapshot) {
+	if settings := s.State.Cluster.Decommission.Alerts; t.outside.alerts == nil || !reflect.DeepEqual(settings, t.outside.alertSettings) {
+		t.outside.alerts, t.outside.alertSettings = &meter[[]string]{}, settings
+	}
+	s.Alerts = t.outside.alerts.Reading
+	if t.inf.Members() != nil {
+		s.Members = &t.outside.members.Reading
+	}
+}
+
+func (t *term) refreshReadings(ctx context.Context, st *state.State, d *strategy.Decision) {
+	if d.WantsAlerts {
+		t.outside.alerts.refresh(ctx, t, d, func(ctx context.Context) ([]string, error) {
+			return alerts.Firing(ctx, *st.Cluster.Decommission.Alerts)
+		})
+	}
+	if d.WantsMembers {
+		t.outside.members.refresh(ctx, t, d, t.inf.Members().List)
+	}
+}
+
+func (m *meter[T]) refresh(ctx context.Context, t *term, d *strategy.Decision, read func(context.Context) (T, error)) {
+	if due := m.At.Add(rereadAfter); time.Now().Before(due) {
+		d.Wake = earliest(d.Wake, due)
+		return
+	}
+	if m.busy {
+		return
+	}
+	m.busy = true
+	t.spawn(ctx, func() func() {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		value, err := read(ctx)
+		reading := strategy.Reading[T]{At: time.Now(), Value: value, Err: err}
+		return func() { m.Reading, m.busy = reading, false }
+	})
+}

@@ -1,0 +1,175 @@
+// Package server runs cked's engine: it campaigns for leadership, and while it leads it observes
+// etcd and the cluster, decides, and runs recorded operators.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/config"
+	"github.com/cked/cked/internal/embedded"
+	"github.com/cked/cked/internal/kube"
+	"github.com/cked/cked/internal/storage"
+)
+
+// Config holds what cked's flags of the same names do. The zero value of each is its default.
+type Config struct {
+	ConfigFile string
+	DataDir    string
+	Kubeconfig string
+	Context    string
+	SessionTTL time.Duration
+	Interval   time.Duration
+	Logger     *slog.Logger
+}
+
+const (
+	defaultSessionTTL = 15 * time.Second
+	defaultInterval   = time.Minute
+	// retryAfter is the pause after etcd has failed.
+	retryAfter = 500 * time.Millisecond
+)
+
+// Server is one replica of the engine.
+type Server struct {
+	name          string
+	ttl, interval time.Duration
+	log           *slog.Logger
+	steps         map[cked.HookPoint][]cked.Step
+
+	config *config.Config
+	kube   *kube.Client
+	etcd   *embedded.Etcd
+	store  *storage.Store
+}
+
+// Run runs a server until ctx ends.
+func Run(ctx context.Context, c Config, options ...Option) error {
+	s, err := New(ctx, c, options...)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return s.Run(ctx)
+}
+
+// New reaches Kubernetes and etcd, and checks that it may work on both. It changes nothing in
+// either. The caller must Close the Server.
+func New(ctx context.Context, c Config, options ...Option) (*Server, error) {
+	s := &Server{
+		ttl: cmp.Or(c.SessionTTL, defaultSessionTTL), interval: cmp.Or(c.Interval, defaultInterval),
+		log: cmp.Or(c.Logger, slog.Default()), steps: map[cked.HookPoint][]cked.Step{},
+	}
+	if s.ttl < time.Second || s.interval < 0 {
+		return nil, fmt.Errorf("--session-ttl is %s and --interval is %s; use a TTL of 1s or more, and a positive interval", s.ttl, s.interval)
+	}
+	for _, option := range options {
+		if err := option.apply(s); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.connect(ctx, config.Flags{File: c.ConfigFile, DataDir: c.DataDir, Kubeconfig: c.Kubeconfig, Context: c.Context}); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) connect(ctx context.Context, flags config.Flags) (err error) {
+	if s.name, err = os.Hostname(); err != nil {
+		return fmt.Errorf("reading the host name: %w", err)
+	}
+	if s.config, err = flags.Load(); err != nil {
+		return err
+	}
+	access, err := flags.Kubernetes()
+	if err != nil {
+		return err
+	}
+	if s.kube, err = kube.Connect(ctx, access); err != nil {
+		return err
+	}
+	if err := s.kube.CheckRights(ctx, kube.ServerRights()); err != nil {
+		return err
+	}
+	if dir := s.config.DataDir; dir != "" {
+		if s.etcd, err = embedded.Start(ctx, dir, s.log); err != nil {
+			return err
+		}
+	}
+	if s.store, err = storage.Open(ctx, s.config); err != nil {
+		return err
+	}
+	return s.store.CheckBinding(ctx, s.kube.UID)
+}
+
+// Close lets go of etcd, and stops it if it is embedded.
+func (s *Server) Close() {
+	if s.store != nil {
+		s.store.Close()
+	}
+	if s.etcd != nil {
+		s.etcd.Stop()
+	}
+}
+
+// Run campaigns, leads, and campaigns again whenever it loses the lead. When ctx ends it resigns
+// and returns nil. It fails only if the cluster cannot be read at first, or etcd must not be used.
+func (s *Server) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	err := s.run(ctx)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (s *Server) run(ctx context.Context) error {
+	// A standby keeps its cache warm, so that it can act the moment it leads.
+	cache, err := s.kube.Watch(ctx)
+	if err != nil {
+		return err
+	}
+	if s.etcd != nil {
+		if err := s.store.DeposeAll(ctx); err != nil {
+			return err
+		}
+	}
+	s.log.Info("campaigning", "name", s.name, "endpoints", s.config.Endpoints)
+	var last complaint
+	for {
+		lease, err := s.store.Campaign(ctx, s.name, s.ttl)
+		if err == nil {
+			err = s.lead(lease, cache)
+			lease.Resign()
+		}
+		if ctx.Err() != nil || errors.Is(err, storage.ErrRefused) {
+			return err
+		}
+		last.log(s.log, "not leading", err)
+		select {
+		case <-time.After(retryAfter):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// complaint logs a failure once for as long as it stays the same, and again each minute.
+type complaint struct {
+	text string
+	at   time.Time
+}
+
+func (c *complaint) log(log *slog.Logger, message string, err error) {
+	if err.Error() != c.text || time.Since(c.at) > time.Minute {
+		c.text, c.at = err.Error(), time.Now()
+		log.Warn(message, "error", err)
+	}
+}

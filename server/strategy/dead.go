@@ -1,0 +1,86 @@
+package strategy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/drain"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/op"
+)
+
+// unreachable returns the blocker of a drain that a dead node holds up, or nil.
+func (d *decision) unreachable(e *entry) *cked.Blocker {
+	if live.Ready(e.node) || e.PoweredOff != nil {
+		return nil
+	}
+	return stuck(cked.ReasonNodeUnreachable, e.Node, "the Node is not Ready, and its pods may still be running; bring it back, "+
+		"or power it off and say so with `ckecli decommission approve "+e.Node+" --powered-off`")
+}
+
+// fence looks for proof that the machine of a dead node is off, and once there is proof, has
+// Kubernetes take its pods away.
+func (d *decision) fence(e *entry) bool {
+	switch fenced, _ := marks.Fenced(e.node); {
+	case live.Ready(e.node):
+		return false
+	case e.PoweredOff == nil && len(d.steps(cked.Fence)) == 0:
+		return false
+	case e.PoweredOff == nil && d.runSteps(e, cked.Fence):
+		return e.blockIf(d.unreachable(e))
+	case e.PoweredOff == nil:
+		return d.prove(e, "the fence step succeeded")
+	case e.Status != cked.Removing:
+		return d.runSteps(e, cked.PostDrain) || d.keepControlPlane(e) || d.update(e, func(next *cked.Entry) {
+			next.Status, next.ClaimsLeft = cked.Removing, d.removal(e).Claims
+			next.Note(d.event(cked.EventRemoving, "the machine is off"))
+		})
+	default:
+		return !fenced && d.run(e, op.FenceNode(e.node, e.PoweredOff))
+	}
+}
+
+func (d *decision) prove(e *entry, how string) bool {
+	return d.update(e, func(next *cked.Entry) {
+		next.PoweredOff = cked.PowerOffOf(e.node)
+		next.Note(d.event(cked.EventPoweredOff, how))
+	})
+}
+
+// voidProof takes back all that rested on a machine being off, once it has shown signs of life.
+func (d *decision) voidProof(e *entry) bool {
+	if e.PoweredOff.Holds(e.node) {
+		return false
+	}
+	isFence := func(key string) bool { return strings.HasPrefix(key, stepKey(cked.Fence, "")) }
+	_, fenced := marks.Fenced(e.node)
+	switch {
+	case fenced && d.byNode[e.Node] == e:
+		return d.run(e, op.UnfenceNode(e.node))
+	case e.PoweredOff == nil && (!live.Ready(e.node) || !slices.ContainsFunc(e.StepsDone, isFence)):
+		return false
+	}
+	d.confirm(e, func(next *cked.Entry) {
+		next.PoweredOff, next.StepsDone = nil, slices.DeleteFunc(next.StepsDone, isFence)
+		if next.Status == cked.Removing && !next.Attempt.Irreversible {
+			next.Status = cked.Draining
+		}
+		next.Note(d.event(cked.EventRevived, "the Node has shown signs of life, which voids the proof of power-off"))
+	})
+	return true
+}
+
+// awaitFenced waits for Kubernetes to delete the pods of a node that is out of service.
+func (d *decision) awaitFenced(e *entry) bool {
+	for _, pod := range d.View.PodsOn(e.Node) {
+		if drain.Fixture(pod) || pod.Outlasts(marks.OutOfService) {
+			e.staying = append(e.staying, pod)
+			continue
+		}
+		e.progress.PodsLeft++
+		e.block(cked.ReasonTerminating, pod.String(), "the node is out of service, and kube-controller-manager is about to delete this pod")
+	}
+	return e.progress.PodsLeft > 0
+}

@@ -1,0 +1,182 @@
+package strategy
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/drain"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/op"
+)
+
+// maxReturns is how many pods that came back to the node are evicted before cked gives up.
+const maxReturns = 2
+
+// fate is a pod with the verdict on it.
+type fate struct {
+	pod *live.Pod
+	drain.Verdict
+}
+
+// judge sorts the pods on an entry's node into those that have to go and those that may stay.
+func (d *decision) judge(e *entry) (going []fate, staying []*live.Pod) {
+	rules := d.rules(e)
+	for _, pod := range d.View.PodsOn(e.Node) {
+		if v := d.judgeReturn(e, pod, rules.Judge(pod)); v.Action == drain.Leave {
+			staying = append(staying, pod)
+		} else {
+			going = append(going, fate{pod, v})
+		}
+	}
+	return going, staying
+}
+
+// judgeReturn amends the verdict on a pod that has taken the place of one evicted from this node.
+func (d *decision) judgeReturn(e *entry, pod *live.Pod, v drain.Verdict) drain.Verdict {
+	if e.Attempt == nil || v.Action != drain.Evict || pod.Surged() {
+		return v
+	}
+	tally, moved := e.Attempt.Owners[pod.Owner.UID]
+	if !moved || slices.Contains(tally.Found, pod.UID) || tally.Returns < maxReturns && !v.Daemon {
+		return v
+	}
+	if !v.Daemon && !e.Allows(cked.ReasonPodReturns) {
+		return drain.Verdict{Action: drain.Block, Reason: cked.ReasonPodReturns, Why: "its pods keep landing on the cordoned node"}
+	}
+	// It goes down with the Node, so its budget must be able to spare it.
+	budget, blocker := d.room(pod)
+	if blocker != nil {
+		return drain.Verdict{Action: drain.Evict, Daemon: true}
+	}
+	d.spend(budget)
+	return drain.Verdict{Action: drain.Leave}
+}
+
+// movable returns the pods on an entry's node that another node will have to take.
+func (d *decision) movable(e *entry) []*live.Pod {
+	var pods []*live.Pod
+	rules := d.rules(e)
+	for _, pod := range d.View.PodsOn(e.Node) {
+		if v := rules.Judge(pod); v.Action != drain.Leave && !v.Daemon && pod.Running() {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// drain moves every pod that may move now, and says what each of the others waits for.
+func (d *decision) drain(e *entry) bool {
+	if e.PoweredOff != nil {
+		return d.awaitFenced(e)
+	}
+	going, staying := d.judge(e)
+	e.staying, e.progress.PodsLeft = staying, len(going)
+	if len(going) == 0 {
+		return false
+	}
+	if !marks.SaysDrained(e.node, false) {
+		return d.run(e, op.ReportDrained(e.node, false, d.now))
+	}
+	unreachable := e.blockIf(d.unreachable(e))
+	first := drain.RankOf(going[0].pod, going[0].Verdict)
+	for _, f := range going {
+		if rank := drain.RankOf(f.pod, f.Verdict); rank.Compare(first) < 0 {
+			first = rank
+		}
+	}
+
+	batch := d.newBatch(e.Node)
+	batch.open = batch.open && !d.unprepared[request{e.Queue, e.Request}]
+	for _, f := range going {
+		switch {
+		case f.Reason == cked.ReasonTerminating && unreachable:
+		case f.Action != drain.Evict:
+			d.before(f.Until)
+			e.blockIf(podBlocker(e, f))
+		case drain.RankOf(f.pod, f.Verdict) == first || f.pod.Surged():
+			e.blockIf(d.move(e, f.pod, batch))
+		}
+	}
+	e.blockIf(d.launch(batch, e.Entry))
+	return true
+}
+
+// podBlocker words a Wait or a Block, with its remedy.
+func podBlocker(e *entry, f fate) *cked.Blocker {
+	b := &cked.Blocker{Reason: f.Reason, Object: f.pod.String(), Message: f.Why, NeedsAction: f.Action == drain.Block}
+	remedy := ""
+	switch f.Reason {
+	case cked.ReasonDoNotDisrupt:
+		remedy = "wait for it to finish or for its owner to lift that"
+		b.NeedsAction = f.Until.IsZero() && (f.pod.Owner.Group == "apps")
+	case cked.ReasonJob:
+		remedy = "wait for it to finish"
+	case cked.ReasonBarePod:
+		remedy = "delete it, annotate it " + live.SafeToEvictAnnotation + "=true"
+	case cked.ReasonEmptyDir:
+		remedy = "save the data and delete the pod"
+	case cked.ReasonPodReturns:
+		b.Object = fmt.Sprintf("%s %s/%s", f.pod.Owner.Kind, f.pod.Namespace, f.pod.Owner.Name)
+		remedy = "stop them from tolerating " + marks.RetiringTaint + " or naming the node"
+	default:
+		return b
+	}
+	b.Message += "; " + remedy + ", or waive this with " + waiver(e, f.Reason)
+	return b
+}
+
+// batch gathers the moves of one task.
+type batch struct {
+	work.Task
+	// open says that the task could start now.
+	open bool
+}
+
+func (d *decision) newBatch(node string) *batch {
+	lane := work.Lane{Node: node}
+	return &batch{Task: work.Task{Lane: lane, Retry: true}, open: !d.busy(lane)}
+}
+
+// offer adds a move to a batch if it can be made now, and reports whether it did. It also returns
+// the blocker that the last such move ran into.
+func (d *decision) offer(b *batch, move work.Move) (bool, *cked.Blocker) {
+	setback := d.Memory.Setback(b.Subject(move.Pod.UID))
+	added := b.open && (setback == nil || !d.before(setback.RetryAt))
+	if added {
+		b.Moves, b.Retry = append(b.Moves, move), b.Retry && setback != nil
+		d.spend(move.Budget)
+	}
+	if setback == nil || setback.Quiet {
+		return added, nil
+	}
+	return added, &setback.Blocker
+}
+
+func (d *decision) launch(b *batch, e *cked.Entry) *cked.Blocker {
+	if len(b.Moves) == 0 {
+		return nil
+	}
+	b.Entry, b.Operator = e, op.DrainNode(e, b.Moves, d.View.PodsOn(b.Node), d.now)
+	return d.start(b.Task)
+}
+
+// move offers the next move of a pod that is to leave, or returns what keeps it.
+func (d *decision) move(e *entry, pod *live.Pod, b *batch) *cked.Blocker {
+	if d.surging(e, pod) {
+		return d.surgePod(e, pod, b)
+	}
+	_, blocker := d.evict(pod, b)
+	return blocker
+}
+
+// evict offers an eviction if the pod's budget has room.
+func (d *decision) evict(pod *live.Pod, b *batch) (bool, *cked.Blocker) {
+	budget, blocker := d.room(pod)
+	if blocker != nil {
+		return false, blocker
+	}
+	return d.offer(b, work.Move{Pod: pod, Method: work.Evict, Budget: budget})
+}

@@ -1,0 +1,155 @@
+package strategy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/declare"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/roster"
+	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/op"
+)
+
+// tendNodes does what Nodes need apart from their open entries.
+func (d *decision) tendNodes() {
+	for _, node := range d.View.AllNodes() {
+		if e := d.byNode[node.Name]; (e == nil || e.Status == cked.Held) && d.afterEntry(node) {
+			continue
+		}
+		if d.State.Declared && d.State.Halt() == nil && d.roster.Manages(node) {
+			d.applyAttributes(node)
+		}
+	}
+	retired := map[string]bool{}
+	for _, e := range d.State.Entries {
+		if len(d.roster.Absent) > 0 && e.Retired() {
+			for _, name := range roster.Names(e) {
+				retired[name] = true
+			}
+		}
+	}
+	for _, listed := range d.roster.Absent {
+		if name := state.ListingOf(listed).String(); !retired[name] {
+			d.notice(state.Awaited, name, "it is listed, but has not registered")
+		}
+	}
+}
+
+// retiredBy returns the entry that removed the machine which has come back as node, or nil.
+func (d *decision) retiredBy(node *corev1.Node) *cked.Entry {
+	for _, e := range slices.Backward(d.finished[node.Name]) {
+		if e.Retired() && e.Machine.UID != node.UID && e.Machine.Runs(node) {
+			return e
+		}
+	}
+	return nil
+}
+
+// retired reports whether a Node has been removed and come back, or was drained and kept.
+func (d *decision) retired(node *corev1.Node) bool {
+	return slices.ContainsFunc(d.finished[node.Name], func(e *cked.Entry) bool { return e.Retired() && e.Machine.Runs(node) })
+}
+
+// afterEntry keeps out a machine that has returned, and lets in one that is no longer kept out.
+// It reports whether the Node has to be changed for that.
+func (d *decision) afterEntry(node *corev1.Node) bool {
+	if stored := d.retiredBy(node); stored != nil {
+		e := &entry{Entry: stored, node: node}
+		d.returned = append(d.returned, e)
+		e.blockIf(stuck(cked.ReasonReturned, node.Name, fmt.Sprintf("the retired machine has registered again, and is kept cordoned; "+
+			"stop its kubelet and add it again, or let it rejoin with `ckecli decommission forget %s`", node.Name)))
+		return !marks.KeptOut(node, e.ID()) && d.run(e, op.KeepOut(node, e.ID()))
+	}
+	for _, e := range d.finished[node.Name] {
+		// This also catches a write that a deposed leader had sent, and that landed after the undo.
+		if marks.BelongTo(node, e.ID()) && (e.Forgotten || e.Status == cked.Cancelled) {
+			d.tend(node, op.UndoNode(node, e.ID(), d.keepDeclaredCordon(node)), "")
+			return true
+		}
+	}
+	return false
+}
+
+func (d *decision) tend(node *corev1.Node, operator cked.Operator, info string) {
+	d.noticeIf(state.Failing, node.Name, d.start(work.Task{Lane: work.Lane{Node: node.Name}, Operator: operator, Info: info}))
+}
+
+// subject returns what bears on a Node's attributes, and whether they are to be kept up at all.
+func (d *decision) subject(node *corev1.Node) (declare.Subject, bool) {
+	e := d.byNode[node.Name]
+	_, marked := node.Annotations[marks.EntryAnnotation]
+	s := declare.Subject{Listed: d.roster.Listed[node.Name], Leaving: marked || e != nil && e.Status != cked.Held}
+	_, hasHostname := node.Labels[corev1.LabelHostname]
+	switch doubt, doubtful := d.roster.Doubtful[node.Name]; {
+	case doubtful:
+		d.notice(state.Doubtful, node.Name, doubt)
+	case s.Listed != nil && !hasHostname:
+		d.notice(state.Awaited, node.Name, "it has registered, but has no "+corev1.LabelHostname+" label yet")
+	case s.Listed == nil && len(d.State.Cluster.Nodes) > 0 && (s.Leaving || e != nil && e.HeldFor != cked.ReasonNeverListed):
+		// Its attributes left the file with it. Taking them away now would move pods before the drain.
+	default:
+		return s, node.DeletionTimestamp == nil
+	}
+	return s, false
+}
+
+// applyAttributes makes a Node as declared, short of a NoExecute taint that would bypass a budget.
+func (d *decision) applyAttributes(node *corev1.Node) {
+	subject, ok := d.subject(node)
+	if !ok {
+		return
+	}
+	declaration := d.declaration
+	apply := func(n *corev1.Node) { declaration.Apply(n, subject) }
+	declared := live.Editable(node)
+	if apply(declared); declare.Same(node, declared) {
+		return
+	}
+	unprotected := map[types.UID]*live.Pod{}
+	for _, taint := range declare.Evicting(node, declared) {
+		if d.withhold(node, taint, unprotected) {
+			subject.Withheld = append(subject.Withheld, taint)
+		}
+	}
+	if subject.Withheld != nil {
+		declared = live.Editable(node)
+		if apply(declared); declare.Same(node, declared) {
+			return
+		}
+	}
+	d.updating = true
+	if e := d.byNode[node.Name]; e == nil || !e.decided {
+		d.tend(node, op.UpdateNode(node, apply, unprotected), phrase.Clip(strings.Join(declare.Changes(node, declared), ", ")))
+	}
+}
+
+// withhold reports whether a NoExecute taint would delete a pod that a budget selects, and adds
+// the other pods that it would delete to unprotected.
+func (d *decision) withhold(node *corev1.Node, taint corev1.Taint, unprotected map[types.UID]*live.Pod) bool {
+	var protected []string
+	for _, pod := range d.View.PodsOn(node.Name) {
+		switch {
+		case !pod.Running() || pod.Outlasts(taint):
+		case len(d.View.BudgetsOf(pod)) == 0:
+			unprotected[pod.UID] = pod
+		default:
+			protected = append(protected, pod.String())
+		}
+	}
+	if len(protected) > 0 {
+		d.Focus.Nodes[node.Name], d.Focus.Draining = true, true
+		d.notice(state.TaintWithheld, node.Name, fmt.Sprintf(
+			"the taint %s would delete %s, which a PodDisruptionBudget protects; it is applied once that has been evicted or tolerates it",
+			taint.ToString(), phrase.List(protected)))
+	}
+	return len(protected) > 0
+}

@@ -1,0 +1,67 @@
+package strategy
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/drain"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/phrase"
+)
+
+// room returns the budget whose room an eviction of pod would use up, if any, or else why the API
+// server would refuse it now. It follows that server's rules, so that few evictions are refused;
+// the server stays the judge.
+func (d *decision) room(pod *live.Pod) (*live.Budget, *cked.Blocker) {
+	if drain.Exempt(pod) {
+		return nil, nil
+	}
+	budgets := d.View.BudgetsOf(pod)
+	if len(budgets) > 1 {
+		return nil, overlap(pod, budgets)
+	}
+	if len(budgets) == 0 || drain.Free(pod, budgets[0]) {
+		return nil, nil
+	}
+	b := budgets[0]
+	if b.Current && b.Allowed > d.spent[b.Key] {
+		return b, nil
+	}
+	return nil, d.noRoom(pod, b)
+}
+
+// noRoom explains a budget once for all the like pods that wait for it.
+func (d *decision) noRoom(pod *live.Pod, b *live.Budget) *cked.Blocker {
+	key := explanation{b, pod.Owner.UID}
+	if known := d.explanations[key]; known != nil && pod.Ready {
+		return known
+	}
+	blocker := &cked.Blocker{Reason: cked.ReasonPDB, Object: b.String(), Message: drain.Explain(d.View, pod, b), NeedsAction: drain.NeverOpens(b)}
+	if pod.Ready {
+		d.explanations[key] = blocker
+	}
+	d.Patient = true
+	return blocker
+}
+
+type explanation struct {
+	budget *live.Budget
+	owner  types.UID
+}
+
+func (d *decision) spend(b *live.Budget) {
+	if b != nil {
+		d.spent[b.Key]++
+	}
+}
+
+func overlap(pod *live.Pod, budgets []*live.Budget) *cked.Blocker {
+	names := make([]string, len(budgets))
+	for i, b := range budgets {
+		names[i] = b.String()
+	}
+	return stuck(cked.ReasonPDBOverlap, pod.String(), fmt.Sprintf(
+		"PodDisruptionBudgets %s select it, and Kubernetes evicts no pod that has more than one; delete or narrow all but one", phrase.List(names)))
+}

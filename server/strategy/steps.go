@@ -1,0 +1,83 @@
+package strategy
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/op"
+)
+
+// askAgain is how soon a step that answered with a blocker is asked again.
+const askAgain = 2 * time.Second
+
+func stepKey(point cked.HookPoint, name string) string { return string(point) + "/" + name }
+
+func (d *decision) steps(point cked.HookPoint) []cked.Step {
+	if hook, ok := d.settings.Hooks[point]; ok {
+		return append([]cked.Step{op.HookStep(point, hook)}, d.Steps[point]...)
+	}
+	return d.Steps[point]
+}
+
+// nextStep returns the first step at a point that an entry has not passed, or nil.
+func (d *decision) nextStep(e *entry, point cked.HookPoint) *cked.Step {
+	for _, step := range d.steps(point) {
+		if !slices.Contains(e.StepsDone, stepKey(point, step.Name)) {
+			return &step
+		}
+	}
+	return nil
+}
+
+func (d *decision) stepsPending(e *entry, point cked.HookPoint) bool {
+	return d.nextStep(e, point) != nil
+}
+
+// runSteps takes an entry through the steps at a point, one after the other.
+func (d *decision) runSteps(e *entry, point cked.HookPoint) bool {
+	// With the settings unreadable, there may be a hook that is not known.
+	if d.State.Halt() != nil {
+		return d.paused(e)
+	}
+	lane := work.Lane{Node: e.Node, Background: true}
+	// Whichever step is running, and even if it has since left the file, nothing passes it.
+	if run := d.Memory.Running(lane); run != nil {
+		if setback := d.Memory.Setback(run.Subject("")); setback != nil && !setback.Quiet {
+			return e.blockIf(&setback.Blocker)
+		}
+		return e.block(cked.ReasonHook, run.Info, "waiting for "+run.Operator.Name()+" to end")
+	}
+	step := d.nextStep(e, point)
+	if step == nil {
+		return false
+	}
+	key := stepKey(point, step.Name)
+	switch operator, blocker := step.Next(e.Clone()); {
+	case blocker != nil:
+		d.before(d.now.Add(askAgain))
+		return e.blockIf(&cked.Blocker{
+			Reason: cmp.Or(blocker.Reason, cked.ReasonHook), Object: phrase.Clip(cmp.Or(blocker.Object, key)),
+			Message: phrase.Clip(blocker.Message), NeedsAction: blocker.NeedsAction,
+		})
+	case operator != nil:
+		e.blockIf(d.start(work.Task{Lane: lane, Operator: op.RunStep(e.Entry, key, operator, d.now), Entry: e.Entry, Info: string(point)}))
+		return true
+	default:
+		return d.update(e, func(next *cked.Entry) { next.StepsDone = append(next.StepsDone, key) })
+	}
+}
+
+// interruptSteps ends the step of an attempt that is over, and waits for it. OnCancel runs on.
+func (d *decision) interruptSteps(e *entry) bool {
+	lane := work.Lane{Node: e.Node, Background: true}
+	run := d.Memory.Running(lane)
+	if run == nil || run.Entry.ID() != e.ID() || run.Entry.Status == cked.Cancelling || run.Entry.Status == cked.Queued {
+		return false
+	}
+	d.Interrupt = append(d.Interrupt, lane)
+	return true
+}
