@@ -16,7 +16,12 @@ type Entry struct {
 	// Node is the Node's name, and Machine what stood behind that name when the entry was made.
 	Node    string  `json:"node"`
 	Machine Machine `json:"machine"`
-	Status  Status  `json:"status"`
+	// Address is what the commands of a reboot or repair get. Until the server has found the Node
+	// that has it, Node is the same and Machine is empty.
+	Address string       `json:"address,omitempty"`
+	Repair  *RepairOrder `json:"repair,omitempty"`
+
+	Status Status `json:"status"`
 	// Result is set as soon as it is known, which is before Done while PostRemove runs.
 	Result Result `json:"result,omitempty"`
 
@@ -62,6 +67,8 @@ type Entry struct {
 type Attempt struct {
 	// CordonedAt is when the server first saw the cordon.
 	CordonedAt time.Time `json:"cordoned_at,omitzero"`
+	// Slot says that the node was Ready when admitted. It keeps its slot while its command has it down.
+	Slot bool `json:"slot,omitempty"`
 	// Prepared says that PreDrain may have started, so that undoing must run OnCancel.
 	Prepared bool `json:"prepared,omitempty"`
 	// Stalled says that the drain has outlasted its timeout.
@@ -70,6 +77,8 @@ type Attempt struct {
 	Irreversible bool `json:"irreversible,omitempty"`
 	// Owners follows pods by their owner, to tell when they keep coming back.
 	Owners map[types.UID]Tally `json:"owners,omitempty"`
+	// Run is set once a reboot or repair command may have started.
+	Run *Run `json:"run,omitempty"`
 }
 
 // Tally follows one owner's pods on a node.
@@ -86,6 +95,8 @@ type Queue string
 // The queues.
 const (
 	Decommissions Queue = "decommission"
+	Reboots       Queue = "reboot"
+	Repairs       Queue = "repair"
 )
 
 // Status is where an entry stands.
@@ -97,6 +108,8 @@ const (
 	Queued     Status = "queued"
 	Draining   Status = "draining"
 	Removing   Status = "removing"
+	Rebooting  Status = "rebooting"
+	Repairing  Status = "repairing"
 	Done       Status = "done"
 	Cancelling Status = "cancelling"
 	Cancelled  Status = "cancelled"
@@ -106,17 +119,20 @@ const (
 func (s Status) Finished() bool { return s == Done || s == Cancelled }
 
 // Cancellable reports whether a cancel can still take effect.
-func (s Status) Cancellable() bool { return s == Held || s == Queued || s == Draining }
+func (s Status) Cancellable() bool { return !s.Finished() && s != Removing && s != Cancelling }
 
 // Result is how an entry came to be Done.
 type Result string
 
-// The results of a decommission.
+// The results.
 const (
 	Removed     Result = "removed"
 	AlreadyGone Result = "already-gone"
 	Replaced    Result = "replaced"
 	Drained     Result = "drained"
+	Rebooted    Result = "rebooted"
+	Succeeded   Result = "succeeded"
+	Failed      Result = "failed"
 )
 
 // Source is where an entry came from.
@@ -159,7 +175,13 @@ func (e *Entry) Clone() *Entry {
 	if e.Attempt != nil {
 		attempt := *e.Attempt
 		attempt.Owners = maps.Clone(attempt.Owners)
+		if attempt.Run != nil {
+			attempt.Run = new(*attempt.Run)
+		}
 		c.Attempt = &attempt
+	}
+	if e.Repair != nil {
+		c.Repair = new(*e.Repair)
 	}
 	return &c
 }

@@ -42,6 +42,8 @@ type Pods interface {
 	Patch(ctx context.Context, before, after *corev1.Pod) (*corev1.Pod, error)
 	// Evict asks once for the eviction of the Pod with this UID.
 	Evict(ctx context.Context, pod *corev1.Pod) error
+	// Delete deletes the Pod with this UID, whatever its PodDisruptionBudget says.
+	Delete(ctx context.Context, pod *corev1.Pod) error
 }
 
 // ErrChanged says that an entry was not saved because it has changed since it was read.

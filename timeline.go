@@ -29,6 +29,7 @@ const (
 	EventAdmitted   EventKind = "admitted"
 	EventMoved      EventKind = "moved"
 	EventStep       EventKind = "step"
+	EventCommand    EventKind = "command"
 	EventStalled    EventKind = "stalled"
 	EventRequeued   EventKind = "requeued"
 	EventPoweredOff EventKind = "powered-off"
@@ -73,9 +74,10 @@ func (e *Entry) Hold(reason Reason, why Event) {
 	e.Note(why)
 }
 
-// Cancel starts to undo the entry, and reports whether that was still possible.
+// Cancel starts to undo the entry, and reports whether that was still possible. A repair that
+// is done can be cancelled too, which takes it out of its queue and lifts the cordon of a failed one.
 func (e *Entry) Cancel(why Event) bool {
-	if !e.Status.Cancellable() {
+	if !e.Status.Cancellable() && (e.Queue != Repairs || e.Status != Done) {
 		return false
 	}
 	e.Status, why.Kind = Cancelling, EventCancelling

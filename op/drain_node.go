@@ -99,6 +99,8 @@ func makeMove(ctx context.Context, inf cked.Infrastructure, move work.Move) erro
 		return swapHash(ctx, inf, pod, true)
 	case work.Restore:
 		return swapHash(ctx, inf, pod, false)
+	case work.Delete:
+		return inf.Pods().Delete(ctx, pod)
 	default:
 		return evict(ctx, inf, pod)
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -31,9 +29,7 @@ func HookStep(point cked.HookPoint, hook cked.Hook) cked.Step {
 			}
 			return nil
 		}
-		// Its arguments may hold secrets, so the history names only the program.
-		c := unhurried{command{cked.Command{Name: "run-hook", Target: hook.Command[0]}, run}}
-		return &single{strings.ReplaceAll(string(point), "_", "-") + "-hook", e.Node, c}, nil
+		return programOperator(strings.ReplaceAll(string(point), "_", "-")+"-hook", "run-hook", e, hook.Command, run), nil
 	}}
 }
 
@@ -42,7 +38,7 @@ func runHook(ctx context.Context, inf cked.Infrastructure, hook cked.Hook, e *ck
 	if err != nil {
 		return false, err
 	}
-	exit, err := inf.Run(ctx, cked.Program{
+	exit, err := runProgram(ctx, inf, cked.Program{
 		Args: hook.Command, Stdin: append(entry, '\n'), Timeout: cmp.Or(hook.Timeout.Duration, defaultHookTimeout),
 		Env: []string{
 			"CKED_NODE_NAME=" + e.Node,
@@ -51,11 +47,5 @@ func runHook(ctx context.Context, inf cked.Infrastructure, hook cked.Hook, e *ck
 			"CKED_ENTRY=" + e.ID().String(),
 		},
 	})
-	switch {
-	case err != nil && exit.LastLine != "":
-		return false, fmt.Errorf("%s (%w)", exit.LastLine, err)
-	case err != nil || exit.Status == 0:
-		return false, err
-	}
-	return exit.Status == exitNotYet, errors.New(cmp.Or(exit.LastLine, fmt.Sprintf("%s exited with status %d", hook.Command[0], exit.Status)))
+	return exit.Status == exitNotYet, err
 }

@@ -1,9 +1,13 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -26,21 +30,23 @@ func parse(path string, data []byte) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
+	document, err := onlyDocument(text)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	c := &Config{}
-	if len(document.Content) > 0 {
-		if err := checkKeys(path, document.Content[0], append(etcdKeys(), clusterEtcdKey)); err != nil {
+	if document != nil {
+		if err := checkKeys(path, document, append(etcdKeys(), clusterEtcdKey)); err != nil {
 			return nil, err
 		}
 		if err := document.Decode(c); err != nil {
-			return nil, fmt.Errorf("%s: %w\n  endpoints is a list of URLs, and timeout a duration such as 5s", path, err)
+			return nil, fmt.Errorf("%s: %w\n  write key: value, with endpoints as a list of URLs and timeout as a duration such as 5s", path, err)
 		}
 	}
 	c.Prefix = cmp.Or(c.Prefix, defaultPrefix)
-	c.Timeout = cmp.Or(max(c.Timeout, 0), defaultTimeout)
+	if err := c.complete(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
 	// Falling back on the embedded etcd would start a second, empty state beside the one meant.
 	if len(c.Endpoints) == 0 && (c.Username != "" || c.usesTLS()) {
 		return nil, fmt.Errorf("%s: it has credentials for etcd but no endpoints; add endpoints, or drop them to use the embedded etcd", path)
@@ -49,9 +55,66 @@ func parse(path string, data []byte) (*Config, error) {
 		if len(e.Endpoints) == 0 {
 			return nil, fmt.Errorf("%s: %s has no endpoints; list the client URLs of the cluster's etcd", path, clusterEtcdKey)
 		}
-		e.Timeout = cmp.Or(max(e.Timeout, 0), defaultTimeout)
+		if err := e.complete(); err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", path, clusterEtcdKey, err)
+		}
 	}
 	return c, nil
+}
+
+// onlyDocument returns the one YAML document that is not empty, or nil.
+func onlyDocument(text []byte) (only *yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return only, nil
+		case err != nil:
+			return nil, err
+		case document.Content[0].Tag == "!!null":
+		case only != nil:
+			return nil, fmt.Errorf("line %d starts a second YAML document; join the two", document.Line)
+		default:
+			only = document.Content[0]
+		}
+	}
+}
+
+// complete fills in the default timeout, and refuses what could only end in one.
+func (e *Etcd) complete() error {
+	if e.Timeout < 0 {
+		return fmt.Errorf("timeout is %s; use a positive duration such as 5s", e.Timeout)
+	}
+	e.Timeout = cmp.Or(e.Timeout, defaultTimeout)
+	if (e.Username == "") != (e.Password == "") {
+		return errors.New("it has only one of username and password; give both or neither")
+	}
+	for i, endpoint := range e.Endpoints {
+		var ok bool
+		if e.Endpoints[i], ok = canonicalEndpoint(endpoint); !ok {
+			return fmt.Errorf("endpoints[%d]: %q is not one URL with a port; write it like https://10.0.0.1:2379", i, endpoint)
+		}
+	}
+	return nil
+}
+
+func canonicalEndpoint(endpoint string) (string, bool) {
+	endpoint = strings.TrimRight(strings.TrimSpace(endpoint), "/")
+	scheme, address, found := strings.Cut(endpoint, "://")
+	if !found {
+		return endpoint, isHostPort(endpoint)
+	}
+	scheme = strings.ToLower(scheme)
+	return scheme + "://" + address, scheme == "unix" || (scheme == "http" || scheme == "https") && isHostPort(address)
+}
+
+func isHostPort(address string) bool {
+	u, err := url.Parse("//" + address)
+	if err != nil || u.Host != address {
+		return false
+	}
+	host, port, err := net.SplitHostPort(address)
+	return err == nil && host != "" && port != ""
 }
 
 func etcdKeys() []string {

@@ -44,6 +44,8 @@ type Rules struct {
 	Entry    *cked.Entry
 	View     *live.View
 	Now      time.Time
+	// WaitsForJob, if set, says which running Job pods are waited for, in place of the settings.
+	WaitsForJob func(*live.Pod) bool
 }
 
 // Judge returns the verdict of the first rule that has one.
@@ -136,7 +138,10 @@ func optedOut(r *Rules, pod *live.Pod) Verdict {
 }
 
 func runningJob(r *Rules, pod *live.Pod) Verdict {
-	if !pod.Owner.Is("batch", "Job") || r.Settings.Jobs == cked.JobsEvict {
+	if !pod.Owner.Is("batch", "Job") {
+		return Verdict{}
+	}
+	if r.WaitsForJob != nil && !r.WaitsForJob(pod) || r.WaitsForJob == nil && r.Settings.Jobs == cked.JobsEvict {
 		return Verdict{}
 	}
 	return Verdict{Action: Wait, Reason: cked.ReasonJob, Why: "its Job " + pod.Owner.Name + " is still running"}

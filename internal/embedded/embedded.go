@@ -9,9 +9,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/embed"
+	"google.golang.org/grpc"
 
 	"github.com/cked/cked/internal/config"
 )
@@ -24,8 +26,10 @@ const maxSocketPath = 103
 
 // Etcd is a running member.
 type Etcd struct {
-	etcd *embed.Etcd
-	lock *fileutil.LockedFile
+	etcd     *embed.Etcd
+	lock     *fileutil.LockedFile
+	grpc     atomic.Pointer[grpc.Server]
+	stopping atomic.Bool
 }
 
 // Start returns once etcd serves on the socket in dataDir. It listens nowhere else, because
@@ -40,6 +44,7 @@ func Start(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error)
 		return nil, err
 	}
 
+	e := &Etcd{lock: lock}
 	c := embed.NewConfig()
 	c.Name, c.Dir = "cked", filepath.Join(dataDir, "etcd")
 	c.ListenClientUrls = []url.URL{{Scheme: "unix", Path: socket}}
@@ -50,14 +55,13 @@ func Start(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error)
 	// A lone member has nobody to wait for before it elects itself.
 	c.TickMs, c.ElectionMs = 50, 250
 	c.AutoCompactionMode, c.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
-	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(bridge(log))
-	etcd, err := embed.StartEtcd(c)
-	if err != nil {
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(bridge(log, &e.stopping))
+	c.ServiceRegister = e.grpc.Store
+	if e.etcd, err = embed.StartEtcd(c); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting etcd in %s: %w", dataDir, err), lock.Close())
 	}
-	e := &Etcd{etcd, lock}
 	select {
-	case <-etcd.Server.ReadyNotify():
+	case <-e.etcd.Server.ReadyNotify():
 		return e, nil
 	case <-ctx.Done():
 		e.Stop()
@@ -66,6 +70,9 @@ func Start(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error)
 }
 
 func claim(dataDir string) (*fileutil.LockedFile, error) {
+	if shared(dataDir) {
+		return nil, fmt.Errorf("%s is shared with other users, and cked would close it to them; name a folder inside it with --data-dir", dataDir)
+	}
 	err := os.MkdirAll(dataDir, 0o700)
 	if err == nil {
 		err = os.Chmod(dataDir, 0o700)
@@ -83,9 +90,23 @@ func claim(dataDir string) (*fileutil.LockedFile, error) {
 	return lock, nil
 }
 
+// shared reports whether dir is a folder like /tmp. A fresh tmpfs volume has that mode too, but is empty.
+func shared(dir string) bool {
+	info, err := os.Stat(dir)
+	if err != nil || info.Mode()&os.ModeSticky == 0 {
+		return false
+	}
+	files, err := os.ReadDir(dir)
+	return err != nil || len(files) > 0
+}
+
 // Stop shuts etcd down and frees the data directory.
 func (e *Etcd) Stop() {
-	// Stopping the server first ends the watches that Close would wait for.
+	e.stopping.Store(true)
+	// Close alone would give open watches five seconds to finish.
+	if server := e.grpc.Load(); server != nil {
+		server.Stop()
+	}
 	e.etcd.Server.Stop()
 	e.etcd.Close()
 	_ = e.lock.Close()

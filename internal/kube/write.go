@@ -165,6 +165,11 @@ func (p pods) Evict(ctx context.Context, pod *corev1.Pod) error {
 		MaxRetries(0).Body(eviction).Do(guarded(ctx, p.guard)).Error()
 }
 
+func (p pods) Delete(ctx context.Context, pod *corev1.Pod) error {
+	only := metav1.NewUIDPreconditions(string(pod.UID))
+	return p.api.Pods(pod.Namespace).Delete(guarded(ctx, p.guard), pod.Name, metav1.DeleteOptions{Preconditions: only})
+}
+
 // Announce publishes a Kubernetes Event, unless one of that name has been.
 func (c *Client) Announce(ctx context.Context, event *corev1.Event) error {
 	_, err := c.api.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})

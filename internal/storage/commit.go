@@ -53,6 +53,9 @@ func (s *Store) Commit(ctx context.Context, leaderKey string, basis *state.State
 	}
 	for _, e := range change.Expired {
 		w := remove(entryKey(e.ID()))
+		if isShared(e.Queue) {
+			w = remove(wholeKey(e.ID()))
+		}
 		w.guards = entryUnchanged(e)
 		add(w, nil)
 	}
@@ -114,8 +117,8 @@ func remove(key string) write {
 // any path from the top, so nesting lets one transaction carry fanOut² writes.
 const fanOut = 40
 
-// commit applies writes in order, in as few transactions as etcd's limits allow. guards are those
-// of the first.
+// commit applies writes in order, in as few transactions as etcd's limits allow. Each of them
+// compares guards, but for those on keys that an earlier one has written.
 func (s *Store) commit(ctx context.Context, leaderKey string, guards []clientv3.Cmp, writes []write) error {
 	var outcome error
 	for len(writes) > 0 {
@@ -130,7 +133,10 @@ func (s *Store) commit(ctx context.Context, leaderKey string, guards []clientv3.
 		if !all {
 			outcome = cked.ErrChanged
 		}
-		guards, writes = nil, writes[n:]
+		guards = slices.DeleteFunc(guards, func(guard clientv3.Cmp) bool {
+			return slices.ContainsFunc(writes[:n], func(w write) bool { return w.key == string(guard.KeyBytes()) })
+		})
+		writes = writes[n:]
 	}
 	return outcome
 }

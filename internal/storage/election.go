@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,9 +51,9 @@ func (s *Store) Campaign(ctx context.Context, name string, ttl time.Duration) (*
 	select {
 	case err = <-won:
 	case <-l.ctx.Done():
-		err = context.Cause(l.ctx)
 	}
-	if err != nil {
+	// Whatever else went wrong followed from the end of the lease, if it has ended.
+	if err = cmp.Or(context.Cause(l.ctx), err); err != nil {
 		l.Resign()
 		return nil, err
 	}
@@ -70,7 +71,9 @@ func (l *Lease) campaign(name string) error {
 		return err
 	}
 	l.Key = election.Key()
-	return nil
+	// The election waits for the older keys to go, and does not notice if its own has gone too.
+	_, err = l.store.fenced(l.ctx, l.Key, nil)
+	return err
 }
 
 // renew repeats what the session does, because the session does not tell when it last succeeded.

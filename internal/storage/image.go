@@ -62,6 +62,8 @@ type image struct {
 	problems map[string]state.Problem
 	refusals map[string]error
 	leaders  map[string]*mvccpb.KeyValue
+	// shared holds both keys of each reboot and repair.
+	shared map[string]*mvccpb.KeyValue
 	// cluster and policy are decoded together, once both changes of a transaction are in.
 	cluster, policy []byte
 	clusterChanged  bool
@@ -70,7 +72,7 @@ type image struct {
 func newImage() *image {
 	return &image{
 		State: *state.New(), seen: map[string]int64{}, problems: map[string]state.Problem{},
-		refusals: map[string]error{}, leaders: map[string]*mvccpb.KeyValue{},
+		refusals: map[string]error{}, leaders: map[string]*mvccpb.KeyValue{}, shared: map[string]*mvccpb.KeyValue{},
 	}
 }
 
@@ -131,7 +133,7 @@ func (im *image) apply(key string, kv *mvccpb.KeyValue) {
 			im.applyLeader(key, kv)
 		}
 		for _, queue := range queues {
-			im.applyQueue(queue, key, value)
+			im.applyQueue(queue, key, value, kv)
 		}
 	}
 }

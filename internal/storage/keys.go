@@ -34,12 +34,13 @@ const (
 // The keys in each queue's folder.
 const (
 	partEntries   = "data/"
+	partWhole     = "entries/"
 	partProgress  = "progress/"
 	partNextIndex = "write-index"
 	partDisabled  = "disabled"
 )
 
-var queues = []cked.Queue{cked.Decommissions}
+var queues = []cked.Queue{cked.Decommissions, cked.Reboots, cked.Repairs}
 
 func queueKey(queue cked.Queue, part string) string { return string(queue) + "s/" + part }
 
@@ -52,9 +53,13 @@ func numbered(prefix string, n int64) string { return fmt.Sprintf("%s%016x", pre
 // numberOf undoes numbered.
 func numberOf(key, prefix string) (int64, bool) {
 	digits, ok := strings.CutPrefix(key, prefix)
-	if !ok || len(digits) != 16 {
+	if !ok {
 		return 0, false
 	}
-	n, err := strconv.ParseInt(digits, 16, 64)
-	return n, err == nil
+	// Any other spelling of the number would give one entry two keys.
+	n, err := strconv.ParseUint(digits, 16, 63)
+	if err != nil || numbered(prefix, int64(n)) != key {
+		return 0, false
+	}
+	return int64(n), true
 }

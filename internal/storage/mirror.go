@@ -46,7 +46,7 @@ func (m *Mirror) Changed() <-chan struct{} { return m.changed }
 func (m *Mirror) State(ctx context.Context) (*state.State, error) {
 	written := m.store.written.Load()
 	m.mu.Lock()
-	for m.failure == nil && m.image.Revision < written {
+	for m.failure == nil && m.image.Revision < min(written, m.store.written.Load()) {
 		advanced := m.advanced
 		m.mu.Unlock()
 		select {
@@ -72,7 +72,12 @@ func (m *Mirror) run(ctx context.Context, interval time.Duration, revision int64
 		if !m.follow(ctx, interval, revision) {
 			pause(ctx, retryPause)
 		}
+		written := m.store.written.Load()
 		resp, err := m.store.txn(ctx, nil, everything()...)
+		if err == nil && resp.Header.Revision < written {
+			// etcd was restored from a backup, and may take long to reach that revision again.
+			m.store.written.CompareAndSwap(written, resp.Header.Revision)
+		}
 		m.update(func(im *image) bool {
 			if m.failure = err; err == nil {
 				im.replace(resp)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cked/cked"
@@ -15,11 +16,19 @@ import (
 )
 
 // applyQueue takes in a key if it is in the queue's folder.
-func (im *image) applyQueue(queue cked.Queue, key string, value []byte) {
-	if index, ok := numberOf(key, queueKey(queue, partEntries)); ok {
+func (im *image) applyQueue(queue cked.Queue, key string, value []byte, kv *mvccpb.KeyValue) {
+	index, ok := numberOf(key, queueKey(queue, partEntries))
+	if !ok && isShared(queue) {
+		index, ok = numberOf(key, queueKey(queue, partWhole))
+	}
+	if ok {
 		// An index is spent even if its entry is unreadable.
 		im.NextIndex[queue] = max(im.NextIndex[queue], index+1)
-		im.applyEntry(cked.EntryID{Queue: queue, Index: index}, key, value)
+		if id := (cked.EntryID{Queue: queue, Index: index}); isShared(queue) {
+			im.applyShared(id, key, kv)
+		} else {
+			im.applyEntry(id, key, value)
+		}
 	}
 	if index, ok := numberOf(key, queueKey(queue, partProgress)); ok {
 		id := cked.EntryID{Queue: queue, Index: index}
@@ -67,14 +76,18 @@ func (im *image) setEntry(id cked.EntryID, e *cked.Entry) {
 }
 
 func checkEntry(e *cked.Entry, id cked.EntryID) error {
-	switch {
-	case e == nil || e.ID() != id:
+	if e == nil || e.ID() != id {
 		return errors.New("its queue and index are not those of its key")
-	case e.Node == "" || e.Machine.UID == "":
+	}
+	last := map[cked.Queue]cked.Status{cked.Decommissions: cked.Removing, cked.Reboots: cked.Rebooting, cked.Repairs: cked.Repairing}
+	switch started := e.Status == cked.Draining || e.Status == last[e.Queue]; {
+	case e.Node == "" || e.Machine.UID == "" && !isShared(e.Queue):
 		return errors.New("it names no node, or no UID")
-	case !slices.Contains([]cked.Status{cked.Held, cked.Queued, cked.Draining, cked.Removing, cked.Done, cked.Cancelling, cked.Cancelled}, e.Status):
+	case e.Queue == cked.Repairs && (e.Repair == nil || e.Repair.Step < 0):
+		return errors.New("it names no repair")
+	case !started && !slices.Contains([]cked.Status{cked.Held, cked.Queued, cked.Done, cked.Cancelling, cked.Cancelled}, e.Status):
 		return fmt.Errorf("%q is not a status", e.Status)
-	case e.Attempt == nil && e.Result == "" && (e.Status == cked.Draining || e.Status == cked.Removing):
+	case e.Attempt == nil && e.Result == "" && started:
 		return fmt.Errorf("it is %s but was never admitted", e.Status)
 	}
 	return nil
@@ -92,7 +105,9 @@ func (s *Store) Get(ctx context.Context, id cked.EntryID) (*cked.Entry, error) {
 	return nil, fmt.Errorf("entry %s is gone or unreadable: %w", id, cked.ErrChanged)
 }
 
-func entryReads(id cked.EntryID) []clientv3.Op { return []clientv3.Op{clientv3.OpGet(entryKey(id))} }
+func entryReads(id cked.EntryID) []clientv3.Op {
+	return []clientv3.Op{clientv3.OpGet(entryKey(id)), clientv3.OpGet(wholeKey(id))}
+}
 
 // Save stores an entry as cked.Entries describes.
 func (s *Store) Save(ctx context.Context, leaderKey string, e *cked.Entry) error {
@@ -141,13 +156,20 @@ func (s *Store) Amend(ctx context.Context, entries []*cked.Entry, edit func(*cke
 }
 
 func saveEntry(e *cked.Entry) (write, error) {
-	w, err := put(entryKey(e.ID()), e)
+	save := saveShared
+	if !isShared(e.Queue) {
+		save = func(e *cked.Entry) (write, error) { return put(entryKey(e.ID()), e) }
+	}
+	w, err := save(e)
 	w.guards = entryUnchanged(e)
 	w.done = func(revision int64) { e.Revision = revision }
 	return w, err
 }
 
 func entryUnchanged(e *cked.Entry) []clientv3.Cmp {
+	if isShared(e.Queue) {
+		return sharedUnchanged(e)
+	}
 	return []clientv3.Cmp{unchanged(entryKey(e.ID()), e.Revision)}
 }
 

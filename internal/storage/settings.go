@@ -17,32 +17,37 @@ import (
 // SetCluster replaces the cluster that basis held, whole or not at all. If someone has replaced it
 // since, the error is cked.ErrChanged. leaderKey is empty for an administrator.
 func (s *Store) SetCluster(ctx context.Context, leaderKey string, basis *state.State, c *cked.Cluster) error {
-	w, err := putCluster(keyCluster, keyPolicy, c)
+	err := c.Validate()
 	if err != nil {
 		return err
 	}
 	// A list that no server has seen yet would otherwise leave no trace of whom it named.
+	var trace write
 	if listed := withListings(basis.Listed, basis.Cluster); len(listed) > len(basis.Listed) && basis.Halt() == nil {
-		extra, err := put(keyListed, listed)
-		if err != nil {
+		if trace, err = put(keyListed, listed); err != nil {
 			return err
 		}
-		w.size += extra.size
-		w.ops = append(w.ops, clientv3.OpTxn(guardsOf(basis, keyListed), extra.ops, nil))
 	}
+	w, err := putCluster(keyCluster, keyPolicy, c, min(compressAbove, maxRequest-trace.size))
+	if err != nil {
+		return err
+	}
+	w.size += trace.size
+	w.ops = append(w.ops, clientv3.OpTxn(guardsOf(basis, keyListed), trace.ops, nil))
 	if w.size > maxRequest {
 		return fmt.Errorf("the cluster takes %d KiB even when compressed, and etcd takes %d; move what nodes share into node_rules", w.size>>10, maxRequest>>10)
 	}
 	return s.commit(ctx, leaderKey, guardsOf(basis, keyCluster, keyPolicy), []write{w})
 }
 
-func putCluster(clusterKey, policyKey string, c *cked.Cluster) (write, error) {
+// putCluster compresses the two values if they would take more than room.
+func putCluster(clusterKey, policyKey string, c *cked.Cluster, room int) (write, error) {
 	cluster, policy, err := clusterfile.Encode(c)
 	if err != nil {
 		return write{}, err
 	}
 	w, p := putRaw(clusterKey, string(cluster)), putRaw(policyKey, string(policy))
-	if w.size+p.size > compressAbove {
+	if w.size+p.size > room {
 		w, p = putRaw(clusterKey, compress(cluster)), putRaw(policyKey, compress(policy))
 	}
 	w.size, w.ops = w.size+p.size, append(w.ops, p.ops...)
@@ -65,6 +70,9 @@ func withListings(listed []state.Listing, c *cked.Cluster) []state.Listing {
 
 // SetConstraints replaces the constraints that basis held, or returns cked.ErrChanged.
 func (s *Store) SetConstraints(ctx context.Context, basis *state.State, c cked.Constraints) error {
+	if err := c.Validate(); err != nil {
+		return err
+	}
 	w, err := put(keyConstraints, c)
 	if err != nil {
 		return err

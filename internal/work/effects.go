@@ -115,7 +115,14 @@ func (t trackedPods) Patch(ctx context.Context, before, after *corev1.Pod) (*cor
 }
 
 func (t trackedPods) Evict(ctx context.Context, pod *corev1.Pod) error {
-	err := t.pods.Evict(ctx, pod)
+	return t.sentAway(pod, t.pods.Evict(ctx, pod))
+}
+
+func (t trackedPods) Delete(ctx context.Context, pod *corev1.Pod) error {
+	return t.sentAway(pod, t.pods.Delete(ctx, pod))
+}
+
+func (t trackedPods) sentAway(pod *corev1.Pod, err error) error {
 	t.note(err, func() { t.evicted[live.Key{Namespace: pod.Namespace, Name: pod.Name}] = pod.UID })
 	return err
 }

@@ -47,6 +47,7 @@ type Method string
 // The methods.
 const (
 	Evict   Method = "evict"
+	Delete  Method = "delete"  // only where a reboot or repair leaves the namespace unprotected
 	Surge   Method = "surge"   // have its replacement started while it still serves
 	Restore Method = "restore" // undo Surge
 )

@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -17,6 +18,10 @@ type fleet struct {
 	// total and unhealthy count the managed nodes, and those of them that are down unasked.
 	total, unhealthy int
 	zoneSizes        map[string]int
+	// unattended names the nodes that are down and in no queue.
+	unattended []string
+	// admitted counts the entries of each queue.
+	admitted map[cked.Queue]int
 	// slots are the entries that hold one, and zoneSlots their number in each zone.
 	slots     []*entry
 	zoneSlots map[string]int
@@ -35,8 +40,19 @@ func (d *decision) admit() {
 	if len(d.candidates) == 0 {
 		return
 	}
-	// Those that have had a turn go behind those that have not.
-	slices.SortStableFunc(d.candidates, func(a, b *entry) int { return a.AdmittedAt.Compare(b.AdmittedAt) })
+	// Repairs go first, control-plane reboots last, and those that have had a turn behind the rest.
+	place := func(e *entry) int {
+		switch {
+		case e.Queue == cked.Reboots && e.Machine.ControlPlane:
+			return 1
+		case e.Queue == cked.Repairs && e.AdmittedAt.IsZero():
+			return -1
+		}
+		return 0
+	}
+	slices.SortStableFunc(d.candidates, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(place(a), place(b)), a.AdmittedAt.Compare(b.AdmittedAt))
+	})
 	f := d.newFleet()
 	asked := map[*entry]bool{}
 	for _, e := range d.candidates {
@@ -53,8 +69,10 @@ func (d *decision) admit() {
 		d.count(f, e)
 		f.admissions = append(f.admissions, d.now)
 		d.update(e, func(next *cked.Entry) {
-			next.Status, next.Attempt, next.AdmittedAt = cked.Draining, &cked.Attempt{}, d.now.UTC()
-			next.Machine = cked.MachineOf(e.node)
+			next.Status, next.Attempt, next.AdmittedAt = d.firstStatus(next), &cked.Attempt{Slot: e.ready()}, d.now.UTC()
+			if e.node != nil {
+				next.Machine = cked.MachineOf(e.node)
+			}
 			next.Note(d.event(cked.EventAdmitted, ""))
 		})
 	}
@@ -95,13 +113,20 @@ func (d *decision) makeWay(f *fleet, e *entry, asked map[*entry]bool) {
 }
 
 func (d *decision) newFleet() *fleet {
-	f := &fleet{total: len(d.roster.Managed), zoneSizes: map[string]int{}, zoneSlots: map[string]int{}}
+	f := &fleet{total: len(d.roster.Managed), zoneSizes: map[string]int{}, zoneSlots: map[string]int{}, admitted: map[cked.Queue]int{}}
 	for _, node := range d.roster.Managed {
 		if d.settings.MaxPerZone != nil {
 			f.zoneSizes[d.zone(node)]++
 		}
-		if !live.Ready(node) && d.retiredBy(node) == nil {
+		if live.Ready(node) || d.retired(node) {
+			continue
+		}
+		e := d.byNode[node.Name]
+		if e == nil || !e.takenDown() {
 			f.unhealthy++
+		}
+		if e == nil || e.Status == cked.Held {
+			f.unattended = append(f.unattended, node.Name)
 		}
 	}
 	for _, node := range d.View.AllNodes() {
@@ -128,7 +153,7 @@ func (d *decision) count(f *fleet, e *entry) {
 	if e.Machine.ControlPlane || e.node != nil && cked.IsControlPlane(e.node) {
 		f.controlPlane = e
 	}
-	if e.node == nil || !live.Ready(e.node) {
+	if f.admitted[e.Queue]++; !e.ready() && !e.takenDown() {
 		return
 	}
 	f.slots = append(f.slots, e)
@@ -138,7 +163,19 @@ func (d *decision) count(f *fleet, e *entry) {
 	}
 }
 
-func (d *decision) zone(node *corev1.Node) string { return node.Labels[d.settings.ZoneLabel] }
+func (e *entry) ready() bool { return e.node != nil && live.Ready(e.node) }
+
+// takenDown reports whether a node that is down is so because of its entry's command.
+func (e *entry) takenDown() bool {
+	return e.node != nil && e.Attempt != nil && e.Attempt.Slot && (e.Attempt.Run != nil || e.Repair != nil && e.Repair.Step > 0)
+}
+
+func (d *decision) zone(node *corev1.Node) string {
+	if node == nil {
+		return ""
+	}
+	return node.Labels[d.settings.ZoneLabel]
+}
 
 func takesPods(node *corev1.Node) bool {
 	return live.Ready(node) && !node.Spec.Unschedulable && node.DeletionTimestamp == nil
@@ -147,7 +184,8 @@ func takesPods(node *corev1.Node) bool {
 // checkCapacity is the last gate, because passing it takes room.
 func (d *decision) checkCapacity(f *fleet, e *entry) []cked.Blocker {
 	// The pods of a dead node need a new home whether it is retired or not.
-	if !d.settings.CapacityCheck || !live.Ready(e.node) {
+	// Those of a node that comes back may wait for it.
+	if !d.settings.CapacityCheck || !e.ready() || e.Queue != cked.Decommissions {
 		return nil
 	}
 	pods := d.rescheduled(e)
@@ -157,7 +195,7 @@ func (d *decision) checkCapacity(f *fleet, e *entry) []cked.Blocker {
 	if f.room == nil {
 		f.room = capacity.New(d.View, func(node string) bool {
 			owner := d.byNode[node]
-			return owner != nil && owner.Status != cked.Held
+			return owner != nil && (owner.Attempt != nil || owner.Queue == cked.Decommissions && owner.Status != cked.Held)
 		})
 		for _, admitted := range f.slots {
 			f.room.Reserve(admitted.node, d.rescheduled(admitted))
@@ -170,7 +208,7 @@ func (d *decision) checkCapacity(f *fleet, e *entry) []cked.Blocker {
 	var blockers []cked.Blocker
 	for _, misfit := range f.room.Place(e.node, pods) {
 		d.Patient = true
-		blockers = append(blockers, *stuck(cked.ReasonCapacity, misfit.Pod.String(), misfit.Why+"; or waive this with "+waiver(e, cked.ReasonCapacity)))
+		blockers = append(blockers, *stuck(cked.ReasonCapacity, misfit.Pod.String(), misfit.Why+waiver(e, cked.ReasonCapacity)))
 	}
 	return blockers
 }

@@ -11,18 +11,18 @@ import (
 	"github.com/cked/cked/op"
 )
 
-// controlPlaneGate lets control-plane nodes go one at a time, and never too many of them.
-func controlPlaneGate(d *decision, f *fleet, e *entry) *cked.Blocker {
+// controlPlaneGate lets control-plane nodes go one at a time, whatever their queues.
+func controlPlaneGate(_ *decision, f *fleet, e *entry) *cked.Blocker {
+	if other := f.controlPlane; other != nil && e.node != nil && cked.IsControlPlane(e.node) {
+		return wait(cked.ReasonControlPlane, other.Node, "control-plane nodes go one at a time; it opens when %s finishes", other.Node)
+	}
+	return nil
+}
+
+func controlPlaneCountGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
 	if !cked.IsControlPlane(e.node) {
 		return nil
 	}
-	if other := f.controlPlane; other != nil {
-		return wait(cked.ReasonControlPlane, other.Node, "control-plane nodes go one at a time; it opens when %s finishes", other.Node)
-	}
-	return d.tooFewControlPlanes(e)
-}
-
-func (d *decision) tooFewControlPlanes(e *entry) *cked.Blocker {
 	others, ready := 0, 0
 	for _, node := range d.View.AllNodes() {
 		// A retired machine may be Ready, but its etcd member is gone or about to be.
@@ -54,7 +54,7 @@ func manualStepGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
 		return nil
 	}
 	return stuck(cked.ReasonControlPlane, "etcd", "cked cannot remove its etcd member without cluster-etcd in the config file; "+
-		"if it runs one, find it with `etcdctl member list`, run `etcdctl member remove ID`, and then "+waiver(e, cked.ReasonControlPlane))
+		"if it runs one, find it with `etcdctl member list` and run `etcdctl member remove ID`"+waiver(e, cked.ReasonControlPlane))
 }
 
 func quorumGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
@@ -84,7 +84,7 @@ func (d *decision) keepControlPlane(e *entry) bool {
 	case !e.Machine.ControlPlane:
 		return d.requeue(e, "it has become a control-plane node")
 	}
-	return e.blockIf(d.tooFewControlPlanes(e)) || e.blockIf(manualStepGate(d, nil, e)) || e.blockIf(quorumGate(d, nil, e))
+	return e.blockIf(controlPlaneCountGate(d, nil, e)) || e.blockIf(manualStepGate(d, nil, e)) || e.blockIf(quorumGate(d, nil, e))
 }
 
 func (d *decision) removeMember(e *entry) bool {

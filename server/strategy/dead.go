@@ -16,8 +16,11 @@ func (d *decision) unreachable(e *entry) *cked.Blocker {
 	if live.Ready(e.node) || e.PoweredOff != nil {
 		return nil
 	}
-	return stuck(cked.ReasonNodeUnreachable, e.Node, "the Node is not Ready, and its pods may still be running; bring it back, "+
-		"or power it off and say so with `ckecli decommission approve "+e.Node+" --powered-off`")
+	message := "the Node is not Ready, and its pods may still be running; bring it back"
+	if e.Queue == cked.Decommissions {
+		message += ", or power it off and say so with `ckecli decommission approve " + e.Node + " --powered-off`"
+	}
+	return stuck(cked.ReasonNodeUnreachable, e.Node, message)
 }
 
 // fence looks for proof that the machine of a dead node is off, and once there is proof, has

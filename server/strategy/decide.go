@@ -70,10 +70,12 @@ func DecideOps(s Snapshot, now time.Time) *Decision {
 func (d *decision) advance(e *entry) {
 	switch {
 	case e.decided:
-	case e.Result != "":
-		d.conclude(e)
 	case e.Status == cked.Cancelling:
 		d.cancel(e)
+	case e.Queue != cked.Decommissions:
+		d.maintain(e)
+	case e.Result != "":
+		d.conclude(e)
 	case !e.Machine.Is(e.node):
 		d.lose(e)
 	case d.voidProof(e):

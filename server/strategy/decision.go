@@ -109,13 +109,23 @@ func newDecision(s Snapshot, now time.Time) *decision {
 
 func (d *decision) add(e *entry) {
 	d.open = append(d.open, e)
-	// An entry that has started keeps the node; one that waits for approval gives way to any other.
-	if rival := d.byNode[e.Node]; rival == nil || rival.Attempt == nil && (e.Attempt != nil || rival.Status == cked.Held) {
+	if rival := d.byNode[e.Node]; rival == nil || d.claim(e) > d.claim(rival) {
 		d.byNode[e.Node] = e
 	}
 	if e.Status != cked.Held {
 		d.Focus.Nodes[e.Node], d.Focus.Draining = true, true
 	}
+}
+
+// claim ranks the entries of one node. The oldest of the highest rank has it.
+func (d *decision) claim(e *entry) int {
+	switch {
+	case e.Attempt != nil || e.Status == cked.Removing:
+		return 4
+	case e.Status == cked.Held || d.State.Paused[e.Queue] || d.unfit(e.Entry) != nil:
+		return 0
+	}
+	return map[cked.Queue]int{cked.Decommissions: 3, cked.Repairs: 2, cked.Reboots: 1}[e.Queue]
 }
 
 // before reports whether t is still to come, and if so asks for a decision then.
@@ -132,7 +142,11 @@ func (d *decision) before(t time.Time) bool {
 func (d *decision) busy(lane work.Lane) bool { return d.taken[lane] || d.Memory.Running(lane) != nil }
 
 func (d *decision) rules(e *entry) *drain.Rules {
-	return &drain.Rules{Settings: &d.settings.Drain, Entry: e.Entry, View: d.View, Now: d.now}
+	rules := &drain.Rules{Settings: &d.settings.Drain, Entry: e.Entry, View: d.View, Now: d.now}
+	if e.Queue != cked.Decommissions {
+		rules.WaitsForJob = func(pod *live.Pod) bool { return protects(d.eviction(e).ProtectedJobPods, pod.Labels) }
+	}
+	return rules
 }
 
 // start asks for a task, unless its lane is taken or it has failed too recently. It returns the
@@ -184,10 +198,9 @@ func (d *decision) update(e *entry, change func(*cked.Entry)) bool {
 func (d *decision) confirm(e *entry, change func(*cked.Entry)) {
 	next := e.Clone()
 	change(next)
-	last := next.Timeline[len(next.Timeline)-1]
 	e.blockIf(d.start(work.Task{
 		Lane: work.Lane{Node: e.Node}, Operator: op.UpdateEntry(next, e.node), Entry: e.Entry,
-		Info: cmp.Or(last.Message, string(last.Kind)),
+		Info: cmp.Or(string(next.Result), string(next.Status)),
 	}))
 }
 
@@ -212,7 +225,10 @@ func stuck(reason cked.Reason, object, message string) *cked.Blocker {
 	return &cked.Blocker{Reason: reason, Object: object, Message: message, NeedsAction: true}
 }
 
-// waiver returns the command that waives a reason for an entry.
+// waiver returns a last clause with the command that waives a reason, if the entry's queue has one.
 func waiver(e *entry, reason cked.Reason) string {
-	return "`ckecli decommission approve " + e.Node + " --allow " + string(reason) + "`"
+	if e.Queue != cked.Decommissions {
+		return ""
+	}
+	return "; `ckecli decommission approve " + e.Node + " --allow " + string(reason) + "` waives this"
 }

@@ -115,7 +115,7 @@ func podBlocker(e *entry, f fate) *cked.Blocker {
 	case cked.ReasonJob:
 		remedy = "wait for it to finish"
 	case cked.ReasonBarePod:
-		remedy = "delete it, annotate it " + live.SafeToEvictAnnotation + "=true"
+		remedy = "delete it, or annotate it " + live.SafeToEvictAnnotation + "=true"
 	case cked.ReasonEmptyDir:
 		remedy = "save the data and delete the pod"
 	case cked.ReasonPodReturns:
@@ -124,7 +124,7 @@ func podBlocker(e *entry, f fate) *cked.Blocker {
 	default:
 		return b
 	}
-	b.Message += "; " + remedy + ", or waive this with " + waiver(e, f.Reason)
+	b.Message += "; " + remedy + waiver(e, f.Reason)
 	return b
 }
 
@@ -168,8 +168,24 @@ func (d *decision) move(e *entry, pod *live.Pod, b *batch) *cked.Blocker {
 	if d.surging(e, pod) {
 		return d.surgePod(e, pod, b)
 	}
+	if d.unprotected(e, pod) {
+		_, blocker := d.offer(b, work.Move{Pod: pod, Method: work.Delete})
+		return blocker
+	}
 	_, blocker := d.evict(pod, b)
 	return blocker
+}
+
+// unprotected reports whether a pod's eviction is refused, in a namespace that the settings of a
+// reboot or repair leave unprotected.
+func (d *decision) unprotected(e *entry, pod *live.Pod) bool {
+	namespace := d.View.Namespaces.Get(live.Key{Name: pod.Namespace})
+	if namespace == nil || protects(d.eviction(e).ProtectedNamespaces, namespace.Labels) {
+		return false
+	}
+	_, blocker := d.room(pod)
+	setback := d.Memory.Setback(work.Subject{Node: e.Node, Pod: pod.UID})
+	return blocker != nil || setback != nil && (setback.Reason == cked.ReasonPDB || setback.Reason == cked.ReasonEvictionDenied)
 }
 
 // evict offers an eviction if the pod's budget has room.

@@ -32,6 +32,8 @@ func (d *decision) expire() {
 		switch {
 		// The hourly budget and the mass guard count recent entries.
 		case d.now.Sub(e.FinishedAt) < time.Hour:
+		// A repair stays until it is deleted.
+		case e.Queue == cked.Repairs && e.Status == cked.Done:
 		case !e.Retired() && !d.stillCancels(e):
 			d.Expired = append(d.Expired, e)
 		case len(e.Timeline) > 2:

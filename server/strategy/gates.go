@@ -2,6 +2,7 @@ package strategy
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cked/cked"
@@ -23,16 +24,28 @@ const freshFor = 15 * time.Second
 // gate returns what keeps an entry from starting, or nil.
 type gate func(*decision, *fleet, *entry) *cked.Blocker
 
-var gates = []gate{
-	pausedGate, backOffGate, concurrencyGate, zoneGate, rateGate, windowGate, alertGate, healthGate,
-	lastNodeGate, controlPlaneGate, manualStepGate, quorumGate,
-}
+var (
+	// always apply to every entry, and disruption to all but the repair of what is down already.
+	always     = []gate{pausedGate, backOffGate, controlPlaneGate}
+	disruption = []gate{concurrencyGate, zoneGate, rateGate, windowGate, alertGate, healthGate}
+
+	gates = map[cked.Queue][]gate{
+		cked.Decommissions: slices.Concat(always, disruption, []gate{lastNodeGate, controlPlaneCountGate, manualStepGate, quorumGate}),
+		cked.Reboots:       slices.Concat(always, disruption, []gate{queueGate, unreachableGate, rebootOrderGate}),
+		cked.Repairs:       slices.Concat(always, disruption, []gate{queueGate}),
+	}
+	gatesOfTheDown = slices.Concat(always, []gate{queueGate})
+)
 
 // checkGates returns all that keeps an entry from starting, capacity apart.
 func (d *decision) checkGates(f *fleet, e *entry) []cked.Blocker {
 	var blockers []cked.Blocker
-	for _, check := range gates {
-		// controlPlaneGate and manualStepGate share a reason, and only the second can be waived.
+	checks := gates[e.Queue]
+	if e.Queue == cked.Repairs && !e.ready() {
+		checks = gatesOfTheDown
+	}
+	for _, check := range checks {
+		// Of the gates that give control-plane, only manualStepGate can be waived, and it sees to that.
 		if b := check(d, f, e); b != nil && (!e.Allows(b.Reason) || b.Reason == cked.ReasonControlPlane) {
 			blockers = append(blockers, *b)
 		}
@@ -129,7 +142,7 @@ func healthGate(d *decision, f *fleet, e *entry) *cked.Blocker {
 	if f.unhealthy <= d.settings.MaxUnhealthy.Of(f.total) || e.Approved && !live.Ready(e.node) {
 		return nil
 	}
-	return wait(cked.ReasonUnhealthyCluster, "max_unhealthy", "%d of %d nodes are not Ready, and max_unhealthy is %s; it opens when they recover, or with %s",
+	return wait(cked.ReasonUnhealthyCluster, "max_unhealthy", "%d of %d nodes are not Ready, and max_unhealthy is %s; it opens when they recover%s",
 		f.unhealthy, f.total, d.settings.MaxUnhealthy, waiver(e, cked.ReasonUnhealthyCluster))
 }
 
@@ -147,14 +160,14 @@ func lastNodeGate(d *decision, f *fleet, e *entry) *cked.Blocker {
 // dataAtRisk returns the volumes and pods that are lost if the node goes, unless that is waived.
 func (d *decision) dataAtRisk(e *entry) []cked.Blocker {
 	var blockers []cked.Blocker
-	if !e.Allows(cked.ReasonLocalVolume) {
+	if e.Queue == cked.Decommissions && !e.Allows(cked.ReasonLocalVolume) {
 		for _, v := range d.localVolumes(e) {
 			blockers = append(blockers, *stuck(cked.ReasonLocalVolume, v.Claim.String(), fmt.Sprintf(
-				"its volume %s is on this node, and the data cannot follow; move it and delete the claim, or leave it behind with %s",
+				"its volume %s is on this node, and the data cannot follow; move it and delete the claim%s",
 				v.Name, waiver(e, cked.ReasonLocalVolume))))
 		}
 	}
-	if e.PoweredOff != nil {
+	if e.PoweredOff != nil || !d.drains(e.Entry) {
 		return blockers
 	}
 	rules := d.rules(e)

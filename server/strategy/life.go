@@ -29,11 +29,12 @@ func (d *decision) hold(e *entry) {
 // queue readies an entry for the gates: marked, and with nothing left of an earlier attempt.
 func (d *decision) queue(e *entry) {
 	switch owner := d.byNode[e.Node]; {
-	case owner != e:
-		e.block(cked.ReasonBudget, e.Node, fmt.Sprintf("the node is busy with %s entry %d", owner.Queue, owner.Index))
 	case e.Attempt != nil:
 		d.unwind(e)
-	case !marks.Marked(e.node, e.ID()):
+	case e.blockIf(d.unfit(e.Entry)):
+	case owner != e:
+		e.block(cked.ReasonBudget, e.Node, fmt.Sprintf("the node is busy with %s entry %d", owner.Queue, owner.Index))
+	case d.drains(e.Entry) && !marks.Marked(e.node, e.ID()):
 		d.run(e, op.MarkNode(e.node, e.ID(), d.now))
 	default:
 		d.candidates = append(d.candidates, e)
@@ -46,7 +47,7 @@ func (d *decision) preparing(e *entry) bool {
 	if e.Status != cked.Queued && e.Status != cked.Draining || !e.Machine.Is(e.node) || d.byNode[e.Node] != e {
 		return false
 	}
-	if marks.Marked(e.node, e.ID()) && (e.Status == cked.Queued || e.node.Spec.Unschedulable) {
+	if !d.marking(e) || marks.Marked(e.node, e.ID()) && (e.Status == cked.Queued || e.node.Spec.Unschedulable) {
 		return false
 	}
 	run := d.Memory.Running(work.Lane{Node: e.Node})
@@ -65,7 +66,9 @@ func (d *decision) secure(e *entry) bool {
 	case !marks.Tainted(e.node):
 		return d.run(e, op.TaintNode(e.node, d.now))
 	case e.Attempt.CordonedAt.IsZero():
-		return d.update(e, func(next *cked.Entry) { next.Attempt.CordonedAt, next.Attempt.Prepared = d.now.UTC(), true })
+		return d.update(e, func(next *cked.Entry) {
+			next.Attempt.CordonedAt, next.Attempt.Prepared = d.now.UTC(), e.Queue == cked.Decommissions
+		})
 	}
 	return false
 }
@@ -78,7 +81,11 @@ func (d *decision) pause(queue cked.Queue) *cked.Blocker {
 		return stuck(cked.ReasonPaused, problem.Key, "this value in etcd is invalid: "+problem.Message)
 	}
 	if d.State.Paused[queue] {
-		return stuck(cked.ReasonPaused, string(queue), "the queue is disabled; `ckecli decommission enable` resumes it")
+		command := string(queue)
+		if queue != cked.Decommissions {
+			command += "-queue"
+		}
+		return stuck(cked.ReasonPaused, string(queue), "the queue is disabled; `ckecli "+command+" enable` resumes it")
 	}
 	return nil
 }
@@ -87,20 +94,30 @@ func (d *decision) pause(queue cked.Queue) *cked.Blocker {
 func (d *decision) cancel(e *entry) {
 	switch {
 	case d.interruptSteps(e):
-	// A machine that an older entry keeps out is handed back to that one, still cordoned.
-	case e.node != nil && !marks.Undone(e.node, e.ID()) && d.retiredBy(e.node) == nil:
-		d.run(e, op.UndoNode(e.node, e.ID(), d.keepDeclaredCordon(e.node)))
+	case d.release(e):
 	case d.undoSteps(e):
 	default:
 		d.confirm(e, func(next *cked.Entry) { d.finish(next, cked.Cancelled, "") })
 	}
 }
 
+// release takes an entry's marks from its Node. A machine that an older entry has retired is handed
+// back to that one, still cordoned.
+func (d *decision) release(e *entry) bool {
+	if e.node == nil || marks.Undone(e.node, e.ID()) {
+		return false
+	}
+	if keeper := d.keeper(e.node); keeper != nil {
+		return d.run(e, op.KeepOut(e.node, keeper.ID()))
+	}
+	return d.run(e, op.UndoNode(e.node, e.ID(), d.keepDeclaredCordon(e.node)))
+}
+
 // unwind undoes the attempt of an entry that is queued again, and then frees its slot.
 func (d *decision) unwind(e *entry) {
 	switch {
 	case d.interruptSteps(e):
-	case !marks.Unwound(e.node):
+	case e.node != nil && marks.BelongTo(e.node, e.ID()) && !marks.Unwound(e.node) && !d.retired(e.node):
 		d.run(e, op.UnwindNode(e.node, d.keepDeclaredCordon(e.node)))
 	case d.undoSteps(e):
 	default:
@@ -136,8 +153,8 @@ func (d *decision) lose(e *entry) {
 	switch {
 	case d.interruptSteps(e):
 	case e.Attempt != nil && e.Attempt.Irreversible && (e.node == nil || e.Machine.Runs(e.node)) && d.removeMember(e):
-	case e.node == nil && e.Status == cked.Held:
-		// Nobody approved it, so PostRemove must not run.
+	case e.node == nil && (e.Status == cked.Held || e.Queue != cked.Decommissions):
+		// Nobody has approved its removal, so PostRemove must not run.
 		d.confirm(e, func(next *cked.Entry) { d.finish(next, cked.Done, cked.AlreadyGone) })
 	case e.node == nil:
 		d.confirm(e, func(next *cked.Entry) {
@@ -149,9 +166,8 @@ func (d *decision) lose(e *entry) {
 		})
 	case e.Machine.Runs(e.node):
 		d.confirm(e, func(next *cked.Entry) { d.restart(next, e.node) })
-	case !marks.Undone(e.node, e.ID()):
-		// The newcomer has inherited the old Node object, and must not inherit the cordon.
-		d.run(e, op.UndoNode(e.node, e.ID(), d.keepDeclaredCordon(e.node)))
+	// A newcomer that has inherited the old Node object must not inherit the cordon.
+	case d.release(e):
 	default:
 		d.confirm(e, func(next *cked.Entry) { d.finish(next, cked.Done, cked.Replaced) })
 	}

@@ -22,7 +22,7 @@ import (
 // tendNodes does what Nodes need apart from their open entries.
 func (d *decision) tendNodes() {
 	for _, node := range d.View.AllNodes() {
-		if e := d.byNode[node.Name]; (e == nil || e.Status == cked.Held) && d.afterEntry(node) {
+		if e := d.byNode[node.Name]; (e == nil || !d.marking(e)) && d.afterEntry(node) {
 			continue
 		}
 		if d.State.Declared && d.State.Halt() == nil && d.roster.Manages(node) {
@@ -44,25 +44,28 @@ func (d *decision) tendNodes() {
 	}
 }
 
-// retiredBy returns the entry that removed the machine which has come back as node, or nil.
-func (d *decision) retiredBy(node *corev1.Node) *cked.Entry {
+// marking reports whether an open entry has, or is about to have, its own marks on its Node.
+func (d *decision) marking(e *entry) bool {
+	return e.Status != cked.Held && (e.Attempt != nil || d.drains(e.Entry) && d.unfit(e.Entry) == nil)
+}
+
+// keeper returns the entry that has retired a Node's machine, or nil. Either it was drained and
+// kept, or it was removed and has come back.
+func (d *decision) keeper(node *corev1.Node) *cked.Entry {
 	for _, e := range slices.Backward(d.finished[node.Name]) {
-		if e.Retired() && e.Machine.UID != node.UID && e.Machine.Runs(node) {
+		if e.Retired() && e.Machine.Runs(node) {
 			return e
 		}
 	}
 	return nil
 }
 
-// retired reports whether a Node has been removed and come back, or was drained and kept.
-func (d *decision) retired(node *corev1.Node) bool {
-	return slices.ContainsFunc(d.finished[node.Name], func(e *cked.Entry) bool { return e.Retired() && e.Machine.Runs(node) })
-}
+func (d *decision) retired(node *corev1.Node) bool { return d.keeper(node) != nil }
 
 // afterEntry keeps out a machine that has returned, and lets in one that is no longer kept out.
 // It reports whether the Node has to be changed for that.
 func (d *decision) afterEntry(node *corev1.Node) bool {
-	if stored := d.retiredBy(node); stored != nil {
+	if stored := d.keeper(node); stored != nil && stored.Machine.UID != node.UID {
 		e := &entry{Entry: stored, node: node}
 		d.returned = append(d.returned, e)
 		e.blockIf(stuck(cked.ReasonReturned, node.Name, fmt.Sprintf("the retired machine has registered again, and is kept cordoned; "+
@@ -71,7 +74,7 @@ func (d *decision) afterEntry(node *corev1.Node) bool {
 	}
 	for _, e := range d.finished[node.Name] {
 		// This also catches a write that a deposed leader had sent, and that landed after the undo.
-		if marks.BelongTo(node, e.ID()) && (e.Forgotten || e.Status == cked.Cancelled) {
+		if marks.BelongTo(node, e.ID()) && !e.Retired() && e.Result != cked.Failed {
 			d.tend(node, op.UndoNode(node, e.ID(), d.keepDeclaredCordon(node)), "")
 			return true
 		}

@@ -28,7 +28,7 @@ func (d *decision) awaitVolumes(e *entry) bool {
 	}
 	waiting := false
 	wait := func(volume, why string) {
-		waiting = e.block(cked.ReasonVolume, volume, why+"; "+waiver(e, cked.ReasonVolume)+" goes on without waiting")
+		waiting = e.block(cked.ReasonVolume, volume, why+waiver(e, cked.ReasonVolume))
 	}
 	for _, a := range d.View.AttachmentsOn(e.Node) {
 		if a.Volume == "" || kept[a.Volume] {

@@ -37,7 +37,7 @@ func (d *decision) requeue(e *entry, why string) bool {
 	return d.update(e, func(next *cked.Entry) {
 		next.Status = cked.Queued
 		next.Requeues++
-		next.RetryAt = d.now.Add(min(min(d.settings.Drain.Timeout.Duration, longestStep)*time.Duration(next.Requeues), longest)).UTC()
+		next.RetryAt = d.now.Add(min(min(d.timeout(e), longestStep)*time.Duration(next.Requeues), longest)).UTC()
 		next.Note(d.event(cked.EventRequeued, why))
 	})
 }

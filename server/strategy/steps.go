@@ -43,13 +43,9 @@ func (d *decision) runSteps(e *entry, point cked.HookPoint) bool {
 	if d.State.Halt() != nil {
 		return d.paused(e)
 	}
-	lane := work.Lane{Node: e.Node, Background: true}
 	// Whichever step is running, and even if it has since left the file, nothing passes it.
-	if run := d.Memory.Running(lane); run != nil {
-		if setback := d.Memory.Setback(run.Subject("")); setback != nil && !setback.Quiet {
-			return e.blockIf(&setback.Blocker)
-		}
-		return e.block(cked.ReasonHook, run.Info, "waiting for "+run.Operator.Name()+" to end")
+	if d.awaitBackground(e) {
+		return true
 	}
 	step := d.nextStep(e, point)
 	if step == nil {
@@ -64,11 +60,28 @@ func (d *decision) runSteps(e *entry, point cked.HookPoint) bool {
 			Message: phrase.Clip(blocker.Message), NeedsAction: blocker.NeedsAction,
 		})
 	case operator != nil:
-		e.blockIf(d.start(work.Task{Lane: lane, Operator: op.RunStep(e.Entry, key, operator, d.now), Entry: e.Entry, Info: string(point)}))
+		d.background(e, string(point), op.RunStep(e.Entry, key, operator, d.now))
 		return true
 	default:
 		return d.update(e, func(next *cked.Entry) { next.StepsDone = append(next.StepsDone, key) })
 	}
+}
+
+// background asks for an operator that may take long. setting names it in blockers.
+func (d *decision) background(e *entry, setting string, operator cked.Operator) {
+	e.blockIf(d.start(work.Task{Lane: work.Lane{Node: e.Node, Background: true}, Operator: operator, Entry: e.Entry, Info: setting}))
+}
+
+// awaitBackground waits for the step or command that is running on an entry's node, if any is.
+func (d *decision) awaitBackground(e *entry) bool {
+	run := d.Memory.Running(work.Lane{Node: e.Node, Background: true})
+	if run == nil {
+		return false
+	}
+	if setback := d.Memory.Setback(run.Subject("")); setback != nil && !setback.Quiet {
+		return e.blockIf(&setback.Blocker)
+	}
+	return e.block(cked.ReasonHook, run.Info, "waiting for "+run.Operator.Name()+" to end")
 }
 
 // interruptSteps ends the step of an attempt that is over, and waits for it. OnCancel runs on.

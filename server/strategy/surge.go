@@ -125,7 +125,7 @@ func (d *decision) surgePod(e *entry, pod *live.Pod, b *batch) *cked.Blocker {
 // resting reports whether a drain has just run into its timeout, or into it once more. No pod is
 // without an owner for longer than one timeout, and none is evicted for want of a replacement.
 func (d *decision) resting(e *entry) bool {
-	timeout := d.settings.Drain.Timeout.Duration
+	timeout := d.timeout(e)
 	rounds := d.now.Sub(e.AdmittedAt) / timeout
 	start := e.AdmittedAt.Add(rounds * timeout)
 	d.before(start.Add(timeout))

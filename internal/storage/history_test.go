@@ -1,0 +1,92 @@
+package storage
+
+import (
+	"io"
+	"testing"
+
+	"github.com/cked/cked"
+)
+
+func starts(n int) []*Start {
+	all := make([]*Start, n)
+	for i := range all {
+		all[i] = &Start{Record: &cked.Record{Status: cked.RecordRunning, Operation: "cordon-node", StartAt: noon}}
+	}
+	return all
+}
+
+func (f *fixture) history() *History {
+	f.t.Helper()
+	must(f.t, f.DeposeAll(f.ctx))
+	h, err := f.OpenHistory(f.ctx, f.lead("a", never).Key, noon)
+	must(f.t, err)
+	return h
+}
+
+func (f *fixture) records(limit int) []*cked.Record {
+	f.t.Helper()
+	records, _, err := f.Records(f.ctx, limit)
+	must(f.t, err)
+	return records
+}
+
+func TestANewLeaderCancelsOpenRecordsAndCountsOn(t *testing.T) {
+	f := setUp(t)
+	h, ops := f.history(), starts(2)
+	must(t, h.Begin(f.ctx, f.load(), ops))
+	ops[0].Record.Status = cked.RecordCompleted
+	must(t, h.Update(f.ctx, ops[0].Record))
+	f.put("records/0000000000000003", "junk")
+
+	must(t, f.history().Begin(f.ctx, f.load(), starts(1)))
+	got := f.records(0)
+	if len(got) != 3 || got[0].ID != 4 || got[1].Status != cked.RecordCancelled || got[1].EndAt != noon || got[2].Status != cked.RecordCompleted {
+		t.Errorf("got %d records, the newest %+v", len(got), got[0])
+	}
+	if junk, next := f.raw("records/0000000000000003"), f.raw("records"); junk != "junk" || next != "5" {
+		t.Errorf("the unreadable record is now %q, and the counter %q", junk, next)
+	}
+}
+
+func TestTheNewestTenThousandRecordsAreKept(t *testing.T) {
+	f := setUp(t)
+	h := f.history()
+	must(t, h.Begin(f.ctx, f.load(), starts(10_000)))
+	must(t, h.Begin(f.ctx, f.load(), starts(7)))
+	if got := f.records(0); len(got) != 10_000 || got[0].ID != 10_007 || got[9_999].ID != 8 {
+		t.Errorf("got %d records, from %d down", len(got), got[0].ID)
+	}
+	if got := f.records(2); len(got) != 2 || got[1].ID != 10_006 {
+		t.Errorf("the newest two are %v", got)
+	}
+}
+
+func TestAnOperationDecidedFromStaleStateIsNotRecorded(t *testing.T) {
+	f := setUp(t)
+	entries, h, ops := f.add(2), f.history(), starts(3)
+	st := f.load()
+	ops[0].Entry, ops[1].Entry = entries[0], entries[1]
+	_, err := f.Amend(f.ctx, entries[:1], cancelEntry)
+	must(t, err)
+	must(t, h.Begin(f.ctx, st, ops[:2]))
+	must(t, f.SetPaused(f.ctx, cked.Decommissions, true))
+	must(t, h.Begin(f.ctx, st, ops[2:]))
+	if ops[0].Recorded || !ops[1].Recorded || ops[2].Recorded || len(f.records(0)) != 1 {
+		t.Errorf("recorded: cancelled %t, untouched %t, paused %t", ops[0].Recorded, ops[1].Recorded, ops[2].Recorded)
+	}
+}
+
+func TestFollowingStartsWhereTheReadEnded(t *testing.T) {
+	f := setUp(t)
+	h := f.history()
+	must(t, h.Begin(f.ctx, f.load(), starts(1)))
+	_, revision, err := f.Records(f.ctx, 0)
+	must(t, err)
+	must(t, h.Begin(f.ctx, f.load(), starts(1)))
+	wantError(t, f.FollowRecords(f.ctx, revision, func(r *cked.Record) error {
+		if r.ID != 2 {
+			t.Errorf("saw record %d first", r.ID)
+		}
+		return io.EOF
+	}), io.EOF)
+}

@@ -1,0 +1,112 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/work"
+)
+
+// runProgram is the one way in which hooks, reboots and repairs run a command. Anything but exit
+// status 0 is an error that quotes the last line of output.
+func runProgram(ctx context.Context, inf cked.Infrastructure, p cked.Program) (cked.Exit, error) {
+	exit, err := inf.Run(ctx, p)
+	switch {
+	case err != nil && exit.LastLine != "":
+		err = fmt.Errorf("%s (%w)", exit.LastLine, err)
+	case err == nil && exit.Status != 0:
+		err = errors.New(cmp.Or(exit.LastLine, fmt.Sprintf("%s exited with status %d", p.Args[0], exit.Status)))
+	}
+	return exit, err
+}
+
+// programOperator returns an operator whose command keeps its own time. The history names only
+// the program, as its arguments may hold secrets.
+func programOperator(name, commandName string, e *cked.Entry, args []string, run runFunc) cked.Operator {
+	return &single{name, e.Node, unhurried{command{cked.Command{Name: commandName, Target: args[0]}, run}}}
+}
+
+// MachineCommand is a command of a reboot or repair. It gets the machine's address appended.
+type MachineCommand struct {
+	// Setting is its name in cluster.yml.
+	Setting string
+	Args    []string
+	Timeout time.Duration
+}
+
+func (c MachineCommand) program(e *cked.Entry, more ...string) cked.Program {
+	return cked.Program{Args: slices.Concat(c.Args, []string{e.Address}, more), Timeout: c.Timeout}
+}
+
+func (c MachineCommand) refusal(err error, notYet bool) error {
+	return &work.Refusal{Reason: cked.ReasonHook, Object: c.Setting, NotYet: notYet, Err: err}
+}
+
+// check runs a command that prints true or false.
+func (c MachineCommand) check(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, more ...string) error {
+	exit, err := runProgram(ctx, inf, c.program(e, more...))
+	if answer := strings.TrimSpace(exit.Stdout); err == nil && answer != "true" {
+		return fmt.Errorf("it prints %.40q, and has yet to print true", answer)
+	}
+	return err
+}
+
+// disrupt stores that a command is about to run on a machine, runs it, and stores how it ended.
+// If r is given, a fresh read must first show the node empty, and on the boot it had before.
+func (c MachineCommand) disrupt(ctx context.Context, inf cked.Infrastructure, leaderKey string, e *cked.Entry, status cked.Status, r *Removal, now time.Time) error {
+	e = e.Clone()
+	run := cked.Run{StartedAt: now.UTC(), Tries: 1}
+	if last := e.Attempt.Run; last != nil {
+		run.Tries, run.BootID = last.Tries+1, last.BootID
+	}
+	if r != nil {
+		reading, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		node, err := r.inspect(reading, inf)
+		if err != nil {
+			return &work.Refusal{Reason: cked.ReasonAPIError, Object: e.Node, Err: err}
+		}
+		if run.Tries == 1 {
+			run.BootID = node.Status.NodeInfo.BootID
+		} else if status == cked.Rebooting && run.BootID != node.Status.NodeInfo.BootID {
+			return fmt.Errorf("the Node %s has rebooted: %w", e.Node, work.ErrStale)
+		}
+	}
+	e.Status, e.Attempt.Run = status, &run
+	e.Note(cked.Event{At: now, Kind: cked.EventCommand, Message: c.Setting + " started"})
+	if err := inf.Entries().Save(ctx, leaderKey, e); err != nil {
+		return err
+	}
+	_, failure := runProgram(ctx, inf, c.program(e))
+	return c.conclude(ctx, inf, leaderKey, e, failure, func(run *cked.Run) *cked.Outcome { return &run.Command })
+}
+
+const readTimeout = 30 * time.Second
+
+// conclude stores the outcome of one part of an entry's Run, and returns the failure.
+func (c MachineCommand) conclude(ctx context.Context, inf cked.Infrastructure, leaderKey string, e *cked.Entry, failure error, part func(*cked.Run) *cked.Outcome) error {
+	// A command that was cut short has not failed.
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	err := amend(ctx, inf, leaderKey, e, func(e *cked.Entry) {
+		if e.Attempt == nil || e.Attempt.Run == nil {
+			return
+		}
+		if *part(e.Attempt.Run) = cked.OutcomeOK; failure != nil {
+			*part(e.Attempt.Run), e.Attempt.Run.Failure = cked.OutcomeFailed, c.Setting+": "+failure.Error()
+		}
+	})
+	if err == nil && failure != nil {
+		return c.refusal(failure, true)
+	}
+	return err
+}
+
+func checkPart(run *cked.Run) *cked.Outcome { return &run.Check }
