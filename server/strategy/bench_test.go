@@ -1,0 +1,115 @@
+package strategy_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/testcluster/large"
+	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/server/strategy"
+)
+
+var benchTime = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
+
+// benchLoad is what a decision finds. Entries are for a tenth of the nodes, or for none.
+type benchLoad struct {
+	name string
+	// draining and queued are percentages of the nodes, as slots is.
+	draining, queued, slots int
+	// room is that of every PodDisruptionBudget.
+	room     int
+	finished int
+	// acts and admits say what the decision must do, so that no shortcut is timed.
+	acts, admits bool
+}
+
+// BenchmarkDecide times one decision at Kubernetes' limits, and at a tenth of them.
+func BenchmarkDecide(b *testing.B) {
+	for _, load := range []benchLoad{
+		{name: "idle", slots: 10},
+		{name: "waiting", draining: 5, queued: 5, slots: 5},
+		{name: "evicting", draining: 5, queued: 5, slots: 5, room: 1, acts: true},
+		{name: "admitting", draining: 5, queued: 5, slots: 10, admits: true},
+		{name: "finished", draining: 5, queued: 5, slots: 5, finished: 10_000},
+	} {
+		for _, nodes := range []int{500, 5000} {
+			b.Run(fmt.Sprintf("%s/%d", load.name, nodes), func(b *testing.B) {
+				s := benchSnapshot(nodes, load)
+				var d *strategy.Decision
+				b.ReportAllocs()
+				for b.Loop() {
+					d = strategy.DecideOps(s, benchTime)
+				}
+				admitted := 0
+				if load.admits {
+					admitted = nodes * load.queued / 100
+				}
+				if len(d.Tasks) > 0 != load.acts || len(d.Entries) != admitted {
+					b.Fatalf("%d tasks and %d changed entries are not what %+v calls for", len(d.Tasks), len(d.Entries), load)
+				}
+			})
+		}
+	}
+}
+
+// benchSnapshot returns a declared cluster, as it is after a first decision has been stored.
+func benchSnapshot(nodes int, load benchLoad) strategy.Snapshot {
+	cluster := large.Cluster{Nodes: nodes, Room: load.room}
+	st := state.New()
+	st.Declared, st.Cluster.Nodes, st.Entries = true, cluster.List(), large.Finished(load.finished, benchTime)
+	st.Cluster.Decommission.MaxConcurrent = cked.Percent(load.slots)
+	for i := range st.Cluster.Nodes {
+		st.Listed = append(st.Listed, state.ListingOf(&st.Cluster.Nodes[i]))
+	}
+	s := strategy.Snapshot{State: st, View: benchView(cluster), Memory: work.NewMemory()}
+
+	for i := range nodes * (load.draining + load.queued) / 100 {
+		at, node := benchTime.Add(-time.Minute), live.Editable(s.View.Node(large.NodeName(i)))
+		e := cked.NewEntry(int64(len(st.Entries)), node, cked.FromRequest, cked.Event{At: at, By: "admin@bench"})
+		e.Request, e.Approved = int64(load.finished), true
+		marks.Mark(node, e.ID(), at)
+		if i < nodes*load.draining/100 {
+			e.Status, e.AdmittedAt, e.Attempt = cked.Draining, at, &cked.Attempt{CordonedAt: at, Slot: true, Prepared: true}
+			marks.Cordon(node)
+			marks.Taint(node, at)
+		}
+		s.View.Nodes.Put(node)
+		st.Entries = append(st.Entries, e)
+	}
+	st.NextIndex[cked.Decommissions] = int64(len(st.Entries))
+	for id, progress := range strategy.DecideOps(s, benchTime).Progress {
+		st.Progress[id] = *progress
+	}
+	return s
+}
+
+// benchView trims a cluster as the server's cache does.
+func benchView(cluster large.Cluster) *live.View {
+	view, trimmer := live.NewView(), new(live.Trimmer)
+	for object := range cluster.Objects() {
+		switch o := object.(type) {
+		case *corev1.Namespace:
+			view.Namespaces.Put(live.NamespaceOf(o))
+		case *corev1.Node:
+			view.Nodes.Put(live.NodeOf(o))
+		case *corev1.Pod:
+			view.Pods.Put(trimmer.PodOf(o))
+		case *appsv1.Deployment:
+			view.Deployments.Put(live.DeploymentOf(o))
+		case *appsv1.ReplicaSet:
+			view.ReplicaSets.Put(live.ReplicaSetOf(o))
+		case *policyv1.PodDisruptionBudget:
+			view.Budgets.Put(live.BudgetOf(o))
+		}
+	}
+	return view
+}
