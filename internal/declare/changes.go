@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked/internal/phrase"
 )
 
 // Changes says how after differs from before, one line a change: "+ label disk=ssd" for an
@@ -26,32 +28,15 @@ func Changes(before, after *corev1.Node) []string {
 		return m
 	}
 	changes := slices.Concat(
-		compare("label", pairs(before.Labels), pairs(after.Labels)),
-		compare("annotation", pairs(before.Annotations), pairs(after.Annotations)),
-		compare("taint", taints(before), taints(after)),
+		phrase.Changes("label", pairs(before.Labels), pairs(after.Labels)),
+		phrase.Changes("annotation", pairs(before.Annotations), pairs(after.Annotations)),
+		phrase.Changes("taint", taints(before), taints(after)),
 	)
 	switch {
 	case after.Spec.Unschedulable && !before.Spec.Unschedulable:
 		changes = append(changes, "+ cordon")
 	case before.Spec.Unschedulable && !after.Spec.Unschedulable:
 		changes = append(changes, "- cordon")
-	}
-	return changes
-}
-
-func compare(kind string, before, after map[string]string) []string {
-	var changes []string
-	for _, key := range slices.Sorted(maps.Keys(after)) {
-		if old, ok := before[key]; !ok {
-			changes = append(changes, "+ "+kind+" "+after[key])
-		} else if old != after[key] {
-			changes = append(changes, "~ "+kind+" "+after[key]+" (was "+old+")")
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(before)) {
-		if _, ok := after[key]; !ok {
-			changes = append(changes, "- "+kind+" "+before[key])
-		}
 	}
 	return changes
 }

@@ -48,16 +48,36 @@ func (c *Client) Watch(ctx context.Context) (*Cache, error) {
 }
 
 // View reads the cluster once.
-func (c *Client) View(ctx context.Context) (*live.View, error) { return c.read(ctx, "") }
+func (c *Client) View(ctx context.Context) (*live.View, error) {
+	return c.read(ctx, func(string) bool { return true })
+}
 
 // NodeView reads the Nodes once, and nothing else.
-func (c *Client) NodeView(ctx context.Context) (*live.View, error) { return c.read(ctx, "nodes") }
+func (c *Client) NodeView(ctx context.Context) (*live.View, error) {
+	return c.read(ctx, func(resource string) bool { return resource == "nodes" })
+}
 
-func (c *Client) read(ctx context.Context, only string) (*live.View, error) {
+// ViewAround is View without the pods of other nodes.
+func (c *Client) ViewAround(ctx context.Context, node string) (*live.View, error) {
+	view, err := c.read(ctx, func(resource string) bool { return resource != "pods" })
+	if err != nil {
+		return nil, err
+	}
+	pods, err := c.Pods(nil).OnNode(ctx, node)
+	if err != nil {
+		return nil, explainRead(err)
+	}
+	for i := range pods {
+		view.Pods.Put(live.PodOf(&pods[i]))
+	}
+	return view, nil
+}
+
+func (c *Client) read(ctx context.Context, wanted func(resource string) bool) (*live.View, error) {
 	cache := newCache()
 	group, ctx := errgroup.WithContext(ctx)
 	for _, f := range cache.feeds(c.api) {
-		if only == "" || f.resource == only {
+		if wanted(f.resource) {
 			group.Go(func() error { return f.list(ctx) })
 		}
 	}

@@ -3,6 +3,8 @@ package phrase
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -28,6 +30,25 @@ func List(names []string) string {
 	default:
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), n-shown)
 	}
+}
+
+// Changes words how the values of after differ from those of before: "+" for an addition, "~" for
+// a new value and "-" for a removal, then kind and the value.
+func Changes(kind string, before, after map[string]string) []string {
+	var changes []string
+	for _, key := range slices.Sorted(maps.Keys(after)) {
+		if old, ok := before[key]; !ok {
+			changes = append(changes, "+ "+kind+" "+after[key])
+		} else if old != after[key] {
+			changes = append(changes, "~ "+kind+" "+after[key]+" (was "+old+")")
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		if _, ok := after[key]; !ok {
+			changes = append(changes, "- "+kind+" "+before[key])
+		}
+	}
+	return changes
 }
 
 // Clip cuts text that came from outside to a length that can be stored and shown.

@@ -104,6 +104,21 @@ type Listing struct {
 // ListingOf returns how a listed node is named.
 func ListingOf(n *cked.Node) Listing { return Listing{n.Hostname, n.Address} }
 
+// EverListed returns Listed, and those of the cluster's nodes that no server has seen yet.
+func (s *State) EverListed() []Listing {
+	known := map[Listing]bool{}
+	for _, l := range s.Listed {
+		known[l] = true
+	}
+	listed := slices.Clone(s.Listed)
+	for i := range s.Cluster.Nodes {
+		if l := ListingOf(&s.Cluster.Nodes[i]); !known[l] {
+			listed = append(listed, l)
+		}
+	}
+	return listed
+}
+
 func (l Listing) String() string { return cmp.Or(l.Hostname, l.Address) }
 
 // Progress is what the server last saw of an entry's node. It is stored apart from the entry, so

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/types"
@@ -23,7 +22,7 @@ func (s *Store) SetCluster(ctx context.Context, leaderKey string, basis *state.S
 	}
 	// A list that no server has seen yet would otherwise leave no trace of whom it named.
 	var trace write
-	if listed := withListings(basis.Listed, basis.Cluster); len(listed) > len(basis.Listed) && basis.Halt() == nil {
+	if listed := basis.EverListed(); len(listed) > len(basis.Listed) && basis.Halt() == nil {
 		if trace, err = put(keyListed, listed); err != nil {
 			return err
 		}
@@ -52,20 +51,6 @@ func putCluster(clusterKey, policyKey string, c *cked.Cluster, room int) (write,
 	}
 	w.size, w.ops = w.size+p.size, append(w.ops, p.ops...)
 	return w, nil
-}
-
-func withListings(listed []state.Listing, c *cked.Cluster) []state.Listing {
-	known := map[state.Listing]bool{}
-	for _, l := range listed {
-		known[l] = true
-	}
-	listed = slices.Clone(listed)
-	for i := range c.Nodes {
-		if l := state.ListingOf(&c.Nodes[i]); !known[l] {
-			listed = append(listed, l)
-		}
-	}
-	return listed
 }
 
 // SetConstraints replaces the constraints that basis held, or returns cked.ErrChanged.

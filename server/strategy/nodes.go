@@ -29,6 +29,11 @@ func (d *decision) tendNodes() {
 			d.applyAttributes(node)
 		}
 	}
+	d.noticeAbsent()
+}
+
+// noticeAbsent reports the listed nodes that are still to register.
+func (d *decision) noticeAbsent() {
 	retired := map[string]bool{}
 	for _, e := range d.State.Entries {
 		if len(d.roster.Absent) > 0 && e.Retired() {
@@ -105,17 +110,36 @@ func (d *decision) subject(node *corev1.Node) (declare.Subject, bool) {
 	return s, false
 }
 
-// applyAttributes makes a Node as declared, short of a NoExecute taint that would bypass a budget.
 func (d *decision) applyAttributes(node *corev1.Node) {
+	u := d.attributeUpdate(node)
+	if u == nil {
+		return
+	}
+	d.updating = true
+	if e := d.byNode[node.Name]; e == nil || !e.decided {
+		d.tend(node, op.UpdateNode(node, u.apply, u.unprotected), phrase.Clip(strings.Join(declare.Changes(node, u.declared), ", ")))
+	}
+}
+
+// attributeUpdate makes a Node as declared, short of a NoExecute taint that would bypass a budget.
+type attributeUpdate struct {
+	apply    func(*corev1.Node)
+	declared *corev1.Node
+	// unprotected are the pods that its NoExecute taints may delete.
+	unprotected map[types.UID]*live.Pod
+}
+
+// attributeUpdate returns nil for a Node that needs none.
+func (d *decision) attributeUpdate(node *corev1.Node) *attributeUpdate {
 	subject, ok := d.subject(node)
 	if !ok {
-		return
+		return nil
 	}
 	declaration := d.declaration
 	apply := func(n *corev1.Node) { declaration.Apply(n, subject) }
 	declared := live.Editable(node)
 	if apply(declared); declare.Same(node, declared) {
-		return
+		return nil
 	}
 	unprotected := map[types.UID]*live.Pod{}
 	for _, taint := range declare.Evicting(node, declared) {
@@ -126,13 +150,10 @@ func (d *decision) applyAttributes(node *corev1.Node) {
 	if subject.Withheld != nil {
 		declared = live.Editable(node)
 		if apply(declared); declare.Same(node, declared) {
-			return
+			return nil
 		}
 	}
-	d.updating = true
-	if e := d.byNode[node.Name]; e == nil || !e.decided {
-		d.tend(node, op.UpdateNode(node, apply, unprotected), phrase.Clip(strings.Join(declare.Changes(node, declared), ", ")))
-	}
+	return &attributeUpdate{apply, declared, unprotected}
 }
 
 // withhold reports whether a NoExecute taint would delete a pod that a budget selects, and adds

@@ -1,0 +1,85 @@
+// Command cked is the server that retires nodes from a Kubernetes cluster.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked/internal/cli"
+	"github.com/cked/cked/internal/config"
+	"github.com/cked/cked/internal/embedded"
+	"github.com/cked/cked/server"
+)
+
+type options struct {
+	config.Flags
+	logOptions
+	sessionTTL, interval time.Duration
+	http                 string
+}
+
+func main() {
+	// well would wait five seconds before it passed a signal on, and the lead must be given up at once.
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	os.Exit(cli.Execute(ctx, newRoot(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func newRoot() *cobra.Command {
+	o := &options{}
+	root := &cobra.Command{
+		Use:   "cked",
+		Short: "Run the server that retires, reboots and repairs Kubernetes nodes; ckecli drives it",
+		Example: `  cked
+  cked --config /etc/cked/config.yml --logformat json
+  cked decommission worker-1`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("%q is not a command; run `cked` for the server, or `cked decommission NODE...`", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := o.newServer(cmd.Context(), slog.LevelInfo)
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			return serve(cmd.Context(), s, o)
+		},
+	}
+	flags := root.PersistentFlags()
+	cli.LocationFlags(flags, &o.Flags)
+	o.register(flags)
+	flags.DurationVar(&o.sessionTTL, "session-ttl", 15*time.Second, "how long a leader that has died keeps the others waiting")
+	flags.DurationVar(&o.interval, "interval", time.Minute, "how often to look again when nothing has changed, and to ask sabakan")
+	root.Flags().StringVar(&o.http, "http", "127.0.0.1:10180", "`address` of /health, /version and /metrics; empty for none")
+
+	root.AddCommand(cli.OneCommand(&o.Flags, func(cmd *cobra.Command) (cli.Engine, error) {
+		// Progress and blockers say all that the log would.
+		s, err := o.newServer(cmd.Context(), slog.LevelError)
+		if errors.Is(err, embedded.ErrInUse) {
+			return nil, nil
+		}
+		return s, err
+	}))
+	return root
+}
+
+func (o *options) newServer(ctx context.Context, defaultLevel slog.Level) (*server.Server, error) {
+	log, err := o.open(defaultLevel)
+	if err != nil {
+		return nil, err
+	}
+	return server.New(ctx, server.Config{
+		ConfigFile: o.File, DataDir: o.DataDir, Kubeconfig: o.Kubeconfig, Context: o.Context,
+		SessionTTL: o.sessionTTL, Interval: o.interval, Logger: log,
+	})
+}

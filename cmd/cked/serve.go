@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/cybozu-go/well"
+
+	"github.com/cked/cked/server"
+)
+
+// serve runs the engine and its HTTP servers until ctx ends or one of them fails.
+func serve(ctx context.Context, s *server.Server, o *options) error {
+	env := well.NewEnvironment(ctx)
+	if err := listen(env, "--http", o.http, s.Handler()); err != nil {
+		return err
+	}
+	env.Go(s.Run)
+	env.Stop()
+	return env.Wait()
+}
+
+func listen(env *well.Environment, flag, address string, handler http.Handler) error {
+	if address == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with %s, or none with %s \"\"", err, flag, flag)
+	}
+	slog.Info("listening", "flag", flag, "address", listener.Addr().String())
+	s := &well.HTTPServer{Env: env, ShutdownTimeout: time.Second, Server: &http.Server{Handler: handler}}
+	return s.Serve(listener)
+}

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/phrase"
+)
+
+func (a *app) approveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "approve NODE... | --batch NAME | --all",
+		Short: "Release held entries, or waive what an open one waits on",
+		Example: `  ckecli decommission approve --batch rack-7
+  ckecli decommission approve worker-1 --allow bare-pod,local-volume`,
+	}
+	var w waivers
+	var yes bool
+	sc := a.newScope(cmd).orAll()
+	w.register(cmd)
+	yesFlag(cmd, &yes)
+	cmd.RunE = a.run(func(s *session, args []string) error {
+		entries, err := sc.entries(s, args)
+		if err != nil {
+			return err
+		}
+		if entries, err = s.eligible(entries, len(args) > 0, "approve", approvable); err != nil || len(entries) == 0 {
+			return err
+		}
+		return s.approve(entries, w, !yes && s.interactive())
+	})
+	return cmd
+}
+
+func approvable(e *cked.Entry) bool { return !e.Status.Finished() && e.Status != cked.Cancelling }
+
+// eligible returns the entries that a verb applies to. A node that was named must be one of them.
+func (s *session) eligible(entries []*cked.Entry, named bool, verb string, applies func(*cked.Entry) bool) ([]*cked.Entry, error) {
+	var errs []error
+	for _, e := range entries {
+		if named && !applies(e) {
+			errs = append(errs, fmt.Errorf("cannot %s %s: it is %s; see `ckecli decommission show %s`", verb, e.Node, standing(e), e.Node))
+		}
+	}
+	if entries = where(entries, applies); len(entries) == 0 && !named {
+		s.say("There is nothing to %s.", verb)
+	}
+	return entries, errors.Join(errs...)
+}
+
+func (s *session) approve(entries []*cked.Entry, w waivers, ask bool) error {
+	ask = ask && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Status == cked.Held })
+	view, err := s.view(ask)
+	if err != nil {
+		return err
+	}
+	edit := func(e *cked.Entry) bool {
+		if !approvable(e) {
+			return false
+		}
+		approve(s, e)
+		w.apply(s, e, view.Node(e.Node))
+		return true
+	}
+	var supposed []*cked.Entry
+	for _, e := range entries {
+		err = errors.Join(err, w.check(e, view.Node(e.Node)))
+		supposed = append(supposed, e.Clone())
+		edit(supposed[len(supposed)-1])
+	}
+	if err == nil && ask {
+		s.plan(view, supposed).print(s.prompter(), false)
+		err = s.confirm(fmt.Sprintf("Retire %s?", phrase.Count(len(entries), "node")))
+	}
+	if err != nil {
+		return err
+	}
+	_, err = s.amend("Approved", entries, edit)
+	return err
+}
+
+// amend edits entries, says which, and fails if the server has taken any beyond the edit's reach.
+func (s *session) amend(done string, entries []*cked.Entry, edit func(*cked.Entry) bool) ([]*cked.Entry, error) {
+	saved, err := s.store.Amend(s.ctx, entries, edit)
+	s.name(done, saved)
+	missed := where(entries, func(e *cked.Entry) bool {
+		return !slices.ContainsFunc(saved, func(other *cked.Entry) bool { return other.ID() == e.ID() })
+	})
+	if err == nil && len(missed) > 0 {
+		err = fmt.Errorf("it is too late for %s, which had moved on; %s", phrase.List(entryNodes(missed)), listsThem)
+	}
+	if err == nil && s.state.Leader == "" {
+		fmt.Fprintln(s.err, "No server leads now. This takes effect when one does.")
+	}
+	return saved, err
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "cancel NODE... | --batch NAME | --all",
+		Short: "Stop retiring nodes, and undo what cked did to them",
+		Example: `  ckecli decommission cancel worker-1
+  ckecli decommission cancel --all`,
+	}
+	sc := a.newScope(cmd).orAll()
+	cmd.RunE = a.run(func(s *session, args []string) error {
+		entries, err := sc.entries(s, args)
+		if err == nil {
+			_, err = s.cancel(entries, len(args) > 0)
+		}
+		return err
+	})
+	return cmd
+}
+
+// cancel stops all the entries that it can, even if it is too late for some. It returns those
+// that are on their way to being cancelled, or are already.
+func (s *session) cancel(entries []*cked.Entry, named bool) ([]*cked.Entry, error) {
+	stopped := func(e *cked.Entry) bool { return e.Status == cked.Cancelling || e.Status == cked.Cancelled }
+	if !named {
+		entries = open(entries)
+	}
+	if len(entries) == 0 {
+		s.say("There is nothing to cancel.")
+	}
+	already := where(entries, stopped)
+	s.name("Cancelled already", already)
+	entries, tooLate := s.eligible(where(entries, func(e *cked.Entry) bool { return !stopped(e) }), true, "cancel",
+		func(e *cked.Entry) bool { return e.Status.Cancellable() })
+	saved, err := s.amend("Cancelling", entries, s.cancelEntry)
+	return append(already, saved...), errors.Join(tooLate, err)
+}
+
+func (s *session) cancelEntry(e *cked.Entry) bool { return e.Cancel(s.event(cked.EventCancelling, "")) }
+
+func (a *app) forgetCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "forget NODE...",
+		Short:             "Let a retired machine rejoin the cluster",
+		Example:           "  ckecli decommission forget worker-1",
+		Args:              between(1, math.MaxInt),
+		ValidArgsFunction: a.completeEntries(),
+		RunE: a.run(func(s *session, args []string) error {
+			latest, err := s.entriesOf(args)
+			if err == nil {
+				_, err = s.eligible(latest, true, "forget", func(e *cked.Entry) bool { return e.Status.Finished() })
+			}
+			if err != nil {
+				return err
+			}
+			// An older entry may keep the machine out too.
+			names := entryNodes(latest)
+			past := where(s.queue(cked.Decommissions), func(e *cked.Entry) bool { return e.Status.Finished() && slices.Contains(names, e.Node) })
+			_, err = s.store.Amend(s.ctx, past, func(e *cked.Entry) bool {
+				remembered := !e.Forgotten
+				e.Forgotten = true
+				e.Note(s.event(cked.EventForgotten, ""))
+				return remembered
+			})
+			if err == nil {
+				s.name("Forgotten", latest)
+			}
+			return err
+		}),
+	}
+}

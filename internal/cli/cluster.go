@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/clusterfile"
+	"github.com/cked/cked/internal/phrase"
+)
+
+func (a *app) clusterCommand() *cobra.Command {
+	return group("cluster", "Declare the nodes, their attributes and the settings in cluster.yml",
+		a.clusterImportCommand(), a.clusterSetCommand(), a.clusterDiffCommand(), a.clusterGetCommand())
+}
+
+// readCluster reads a file with one of clusterfile's parsers.
+func (s *session) readCluster(path string, parse func(string, []byte) (*cked.Cluster, error)) (*cked.Cluster, error) {
+	data, name, err := clusterfile.Read(path, s.in)
+	if err != nil {
+		return nil, err
+	}
+	return parse(name, data)
+}
+
+// printCluster prints a file that `cluster set` takes.
+func (s *session) printCluster(c *cked.Cluster) error {
+	if s.format == asJSON {
+		return render(s, c, nil)
+	}
+	data, err := clusterfile.Marshal(c)
+	if err == nil {
+		_, err = s.out.Write(data)
+	}
+	return err
+}
+
+func (a *app) clusterGetCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "get",
+		Short:   "Print the stored cluster.yml, or the defaults if none is stored",
+		Example: "  ckecli cluster get > cluster.yml",
+		Args:    exactly(0),
+		RunE: a.run(func(s *session, _ []string) error {
+			if err := s.readable("cluster"); err != nil {
+				return err
+			}
+			return s.printCluster(s.state.Cluster)
+		}),
+	}
+}
+
+// readable fails if a key's value is not, so that its defaults are not passed off as what is stored.
+func (s *session) readable(key string) error {
+	for _, problem := range s.state.Problems {
+		if problem.Key == key {
+			return fmt.Errorf("the stored value of %s is invalid: %s", key, problem.Message)
+		}
+	}
+	return nil
+}
+
+func (a *app) clusterSetCommand() *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "set FILE",
+		Short: "Store cluster.yml; the server applies it, and retires the nodes that were dropped from it",
+		Example: `  ckecli cluster set cluster.yml
+  generate-cluster | ckecli cluster set --yes -`,
+		Args: exactly(1),
+	}
+	yesFlag(cmd, &yes)
+	cmd.RunE = a.unopened(func(s *session, args []string) error {
+		c, err := s.readCluster(args[0], clusterfile.Parse)
+		if err != nil {
+			return err
+		}
+		if err := s.open(); err != nil {
+			return err
+		}
+		return s.setCluster(c, yes)
+	})
+	return cmd
+}
+
+func (s *session) setCluster(c *cked.Cluster, yes bool) error {
+	ask := !yes && s.interactive()
+	d, err := s.compare(c, ask)
+	switch {
+	case err != nil:
+		return err
+	case d.stored:
+		return render(s, d, func() { s.say("This is the stored file; nothing was changed.") })
+	case ask && (len(d.Retired) > 0 || len(d.Dropped) > 0 || len(d.Nodes) > 0):
+		d.print(s.prompter(), false)
+		if err := s.confirm("Store this file?"); err != nil {
+			return err
+		}
+	case !yes && len(d.Dropped) > 0 && !reflect.DeepEqual(c.Decommission, s.state.Cluster.Decommission):
+		return fmt.Errorf("this file drops %s and also changes decommission, as one that was cut short would; "+
+			"check it with `ckecli cluster diff`, then pass --yes", phrase.List(d.Dropped))
+	case !s.structured():
+		d.plan = nil
+		d.print(s.out, false)
+	}
+	err = s.store.SetCluster(s.ctx, "", s.state, c)
+	if errors.Is(err, cked.ErrChanged) {
+		return errors.New("someone else stored a cluster.yml meanwhile, so this one was not stored; compare them with `ckecli cluster diff`, and set it again")
+	}
+	if err != nil {
+		return err
+	}
+	if s.state.Leader == "" {
+		fmt.Fprintln(s.err, "No server leads now. This takes effect when one does.")
+	}
+	return render(s, d, func() { s.say("Stored.") })
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked"
+)
+
+func (a *app) historyCommand() *cobra.Command {
+	var count int
+	var follow bool
+	cmd := &cobra.Command{
+		Use:   "history",
+		Short: "Print the recorded operations, newest first",
+		Example: `  ckecli history -n 20
+  ckecli history -f | jq .operation`,
+		Args: exactly(0),
+	}
+	cmd.Flags().IntVarP(&count, "count", "n", 0, "print only this many of the newest (default all)")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "print oldest first, and then each change as it happens")
+	cmd.RunE = a.run(func(s *session, _ []string) error {
+		if count < 0 {
+			return errors.New("-n is negative; give the number of records to print")
+		}
+		records, revision, err := s.store.Records(s.ctx, count)
+		if err != nil {
+			return err
+		}
+		if follow {
+			slices.Reverse(records)
+		}
+		if err := s.asCKE().printRecords(table{{"ID", "STARTED", "OPERATION", "NODES", "STATUS", "DETAIL"}}, records...); err != nil || !follow {
+			return err
+		}
+		err = s.store.FollowRecords(s.ctx, revision, func(r *cked.Record) error { return s.printRecords(nil, r) })
+		if s.ctx.Err() != nil {
+			return nil
+		}
+		return err
+	})
+	return cmd
+}
+
+// printRecords prints a stream of records, or adds them to a table and prints that.
+func (s *session) printRecords(t table, records ...*cked.Record) error {
+	for _, r := range records {
+		if s.format == asYAML {
+			fmt.Fprintln(s.out, "---")
+		}
+		err := render(s, r, func() {
+			detail := r.Command.Name
+			if !slices.Contains(r.Targets, r.Command.Target) {
+				detail += " " + r.Command.Target
+			}
+			for _, more := range []string{r.Info, r.Error} {
+				if more != "" {
+					detail += ": " + more
+				}
+			}
+			t.add(strconv.FormatInt(r.ID, 10), clock(r.StartAt), r.Operation, strings.Join(r.Targets, ","), string(r.Status), detail)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if !s.structured() {
+		t.print(s.out, "")
+	}
+	return nil
+}

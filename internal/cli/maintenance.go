@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/ckequeue"
+)
+
+// maintenance makes the commands that the reboot and repair queues have in common.
+type maintenance struct {
+	*app
+	queue cked.Queue
+}
+
+func (m maintenance) name() string { return string(m.queue) + "-queue" }
+
+func (m maintenance) group(short string, commands ...*cobra.Command) *cobra.Command {
+	reset := m.command("reset-backoff", "Let the entries whose drain timed out try again now", func(s *session, _ []string) error {
+		_, err := s.store.Amend(s.ctx, m.entries(s), func(e *cked.Entry) bool {
+			backingOff := e.Requeues > 0 || !e.RetryAt.IsZero()
+			e.Requeues, e.RetryAt = 0, time.Time{}
+			return backingOff
+		})
+		return err
+	})
+	commands = append(commands, m.command("list", "List the entries, and what each waits on", m.list), reset)
+	return group(m.name(), short, append(commands, m.queueSwitch(m.name(), m.queue)...)...)
+}
+
+// command returns one that takes no arguments.
+func (m maintenance) command(use, short string, run func(*session, []string) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Example: "  ckecli " + m.name() + " " + use, Args: exactly(0), RunE: m.run(run)}
+}
+
+// entries returns those that are in the queue as CKE understands it.
+func (m maintenance) entries(s *session) []*cked.Entry {
+	return where(s.queue(m.queue), func(e *cked.Entry) bool { return ckequeue.Of(e) != nil })
+}
+
+func (m maintenance) list(s *session, _ []string) error {
+	type item struct {
+		*ckequeue.Item
+		Blockers []cked.Blocker `json:"blockers"`
+	}
+	items, t := []item{}, table{{"INDEX", "NODE", "ADDRESS", "WORK", "STATUS", "AGE", "WAITS ON"}}
+	for _, r := range s.rows(m.entries(s)) {
+		items = append(items, item{ckequeue.Of(r.Entry), r.Blockers})
+		work, note := string(m.queue), r.waitsOn()
+		if r.Repair != nil {
+			work = fmt.Sprintf("%s, step %d", r.Repair.Operation, r.Repair.Step+1)
+		}
+		if b := r.chief(); b != nil {
+			note += ": " + b.Message
+		} else if r.Result == cked.Failed && len(r.Timeline) > 1 {
+			note = r.Timeline[len(r.Timeline)-2].Message
+		}
+		t.add(strconv.FormatInt(r.Index, 10), r.Node, r.Address, work, standing(r.Entry), age(r.RequestedAt), note)
+	}
+	return render(s.asCKE(), items, func() { t.print(s.out, "") })
+}
+
+// dropCommand returns the command that takes one entry out of the queue.
+func (m maintenance) dropCommand(verb, short string) *cobra.Command {
+	cmd := m.command(verb+" INDEX", short, func(s *session, args []string) error {
+		found := where(m.entries(s), func(e *cked.Entry) bool { return strconv.FormatInt(e.Index, 10) == args[0] })
+		if len(found) == 0 {
+			return fmt.Errorf("the %s queue has no entry %q; `ckecli %s list` shows their indexes", m.queue, args[0], m.name())
+		}
+		_, err := s.store.Amend(s.ctx, found, s.cancelEntry)
+		return err
+	})
+	cmd.Args, cmd.Example = exactly(1), "  ckecli "+m.name()+" "+verb+" 3"
+	return cmd
+}

@@ -1,0 +1,218 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/alerts"
+	"github.com/cked/cked/internal/drain"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/members"
+	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/server/strategy"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	var detail bool
+	cmd := &cobra.Command{
+		Use:   "plan NODE... | -l SELECTOR | -f FILE",
+		Short: "Show what retiring nodes would do, and change nothing",
+		Long: `Show what retiring nodes would do: their order, what happens to each pod, data that would be lost,
+whether the rest fits, and every blocker with its remedy. It needs no server and changes nothing.
+The exit status is 2 if a blocker will not clear by itself.`,
+		Example: `  ckecli plan worker-1 worker-2
+  ckecli plan -l rack=7 --surge --detail`,
+	}
+	r := a.newRequest(cmd)
+	cmd.Flags().BoolVar(&detail, "detail", false, "show every node, pod and blocker")
+	cmd.RunE = a.unopened(func(s *session, args []string) error {
+		c, err := r.read(s, args)
+		if err != nil {
+			return err
+		}
+		if err := s.openOrAssume(); err != nil {
+			return err
+		}
+		if err := r.resolve(s, c, true); err != nil {
+			return err
+		}
+		r.approved = true
+		entries, err := r.entries(s)
+		if err != nil {
+			return err
+		}
+		s.name("Gone already", r.gone)
+		p := s.plan(r.view, entries)
+		if err := render(s, p, func() { p.print(s.out, detail) }); err != nil || !p.NeedsAction {
+			return err
+		}
+		return errShort
+	})
+	return cmd
+}
+
+// plan is what retiring some nodes would do.
+type plan struct {
+	Nodes []strategy.Forecast `json:"nodes"`
+	// Fits says whether the pods fit on the nodes that stay. It is nil if that is not checked.
+	Fits *bool `json:"fits"`
+	// NeedsAction says that some blocker will not clear by itself.
+	NeedsAction bool `json:"needs_action"`
+	// MachinesKeepRunning says that Nodes are deleted and no post_remove hook is set.
+	MachinesKeepRunning bool `json:"machines_keep_running"`
+}
+
+func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
+	settings := &s.state.Cluster.Decommission
+	snapshot := strategy.Snapshot{State: s.state, View: view}
+	if settings.Alerts != nil {
+		snapshot.Alerts = reading(s.ctx, func(ctx context.Context) ([]string, error) { return alerts.Firing(ctx, *settings.Alerts) })
+	}
+	if etcd := s.config.ClusterEtcd; etcd != nil && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Machine.ControlPlane }) {
+		snapshot.Members = new(reading(s.ctx, members.Cluster{Config: *etcd}.List))
+	}
+	p := plan{Nodes: append([]strategy.Forecast{}, strategy.Plan(snapshot, entries, time.Now())...)}
+	fits := true
+	for _, node := range p.Nodes {
+		for _, b := range node.Blockers {
+			p.NeedsAction, fits = p.NeedsAction || b.NeedsAction, fits && b.Reason != cked.ReasonCapacity
+		}
+	}
+	if !fits || settings.CapacityCheck && !slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Allows(cked.ReasonCapacity) }) {
+		p.Fits = &fits
+	}
+	_, hooked := settings.Hooks[cked.PostRemove]
+	p.MachinesKeepRunning = !hooked && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return !e.KeepNode })
+	return p
+}
+
+func reading[T any](ctx context.Context, read func(context.Context) (T, error)) strategy.Reading[T] {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	value, err := read(ctx)
+	return strategy.Reading[T]{At: time.Now(), Value: value, Err: err}
+}
+
+func (p plan) print(w io.Writer, detail bool) {
+	var pods []strategy.PodFate
+	order := table{{"WAVE", "NODE", "PODS"}}
+	for _, node := range p.Nodes {
+		wave := "-"
+		if node.Wave > 0 {
+			wave = strconv.Itoa(node.Wave)
+		}
+		order.add(wave, node.Node, tally(node.Pods))
+		pods = append(pods, node.Pods...)
+	}
+	fmt.Fprintf(w, "Plan for %s: %s.\n", phrase.Count(len(p.Nodes), "node"), tally(pods))
+	switch {
+	case p.Fits == nil:
+		fmt.Fprintln(w, "Capacity is not checked.")
+	case *p.Fits:
+		fmt.Fprintln(w, "The pods fit on the nodes that stay.")
+	default:
+		fmt.Fprintln(w, "The pods do NOT fit on the nodes that stay.")
+	}
+	short := func(t table) table { return t.cut(detail, "ckecli plan --detail") }
+	if detail || len(p.Nodes) <= maxShown {
+		section(w, "Order", order)
+	} else {
+		section(w, "Order", p.waves())
+	}
+	section(w, "Data that would be lost", short(p.losses()))
+	section(w, "Will not clear by itself", short(p.blockers(true)))
+	section(w, "Will wait", short(p.blockers(false)))
+	for _, node := range p.Nodes {
+		if detail {
+			section(w, "Pods on "+node.Node, podTable(node.Pods))
+		}
+	}
+	if p.MachinesKeepRunning {
+		fmt.Fprintln(w, "\n"+stillRunning)
+	}
+}
+
+// tally counts pods by what becomes of them.
+func tally(pods []strategy.PodFate) string {
+	var parts []string
+	for _, kind := range []struct {
+		action drain.Action
+		surge  bool
+		words  string
+	}{
+		{drain.Evict, true, "to surge"}, {drain.Evict, false, "to evict"}, {drain.Wait, false, "to wait for"},
+		{drain.Block, false, "in the way"}, {drain.Leave, false, "to leave"},
+	} {
+		n := 0
+		for _, pod := range pods {
+			if pod.Action == kind.action && pod.Surge == kind.surge {
+				n++
+			}
+		}
+		if n > 0 {
+			parts = append(parts, phrase.Count(n, "pod")+" "+kind.words)
+		}
+	}
+	if len(parts) == 0 {
+		return "no pods"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// waves names every node, a wave to a line.
+func (p plan) waves() (t table) {
+	for i, node := range p.Nodes {
+		switch {
+		case i > 0 && p.Nodes[i-1].Wave == node.Wave:
+			t[len(t)-1][1] += ", " + node.Node
+		case node.Wave == 0:
+			t.add("blocked", node.Node)
+		default:
+			t.add("wave "+strconv.Itoa(node.Wave), node.Node)
+		}
+	}
+	return t
+}
+
+func (p plan) losses() (t table) {
+	for _, node := range p.Nodes {
+		for _, claim := range node.Claims {
+			t.add(node.Node, "claim "+claim, "its local volume stays on the machine")
+		}
+		for _, pod := range node.Pods {
+			if len(pod.EmptyDirs) > 0 {
+				t.add(node.Node, "pod "+pod.Pod, "emptyDir "+phrase.List(pod.EmptyDirs))
+			}
+		}
+	}
+	return t
+}
+
+// blockers lists each blocker once, with the nodes that it holds up.
+func (p plan) blockers(needAction bool) (t table) {
+	var order []cked.Blocker
+	nodes := map[cked.Blocker][]string{}
+	for _, node := range p.Nodes {
+		for _, b := range node.Blockers {
+			if b.Since = (time.Time{}); b.NeedsAction != needAction {
+				continue
+			}
+			if nodes[b] == nil {
+				order = append(order, b)
+			}
+			nodes[b] = append(nodes[b], node.Node)
+		}
+	}
+	for _, b := range order {
+		t.add(phrase.List(nodes[b]), string(b.Reason), b.Object+": "+b.Message)
+	}
+	return t
+}

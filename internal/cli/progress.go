@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/phrase"
+)
+
+// display shows the progress of entries. last says that no more is to come.
+type display interface {
+	show(rows []row, last bool)
+}
+
+func newDisplay(w io.Writer) display {
+	if terminal := terminalOf(w); terminal != nil && os.Getenv("TERM") != "dumb" {
+		return &board{terminal: terminal, most: map[cked.EntryID]int{}}
+	}
+	return &journal{w: w, said: map[cked.EntryID]string{}}
+}
+
+// journal prints a line whenever a node's progress has changed.
+type journal struct {
+	w    io.Writer
+	said map[cked.EntryID]string
+}
+
+func (j *journal) show(rows []row, _ bool) {
+	for _, r := range rows {
+		line := r.Node + " " + standing(r.Entry)
+		if r.PodsLeft > 0 {
+			line += ", " + phrase.Count(r.PodsLeft, "pod") + " left"
+		}
+		// What passes by itself changes its wording many times a second.
+		gist := line
+		if b := r.chief(); b != nil {
+			line += fmt.Sprintf("; %s %s: %s", b.Reason, b.Object, oneLine(b.Message))
+			if b.NeedsAction || r.Status != cked.Draining || time.Since(b.Since) > 5*time.Second {
+				gist = line
+			}
+		}
+		if j.said[r.ID()] != gist {
+			j.said[r.ID()] = gist
+			fmt.Fprintln(j.w, time.Now().Format(time.TimeOnly), line)
+		}
+	}
+}
+
+// board redraws a line for each node in place.
+type board struct {
+	terminal *os.File
+	drawn    int
+	// most holds the most pods that each node was seen to have left.
+	most map[cked.EntryID]int
+}
+
+func (b *board) show(rows []row, last bool) {
+	width, height, err := term.GetSize(int(b.terminal.Fd()))
+	if err != nil || width == 0 || height == 0 {
+		width, height = 80, 24
+	}
+	hidden := 0
+	if room := max(height-3, 1); len(rows) > room && !last {
+		// The cursor cannot go back above the screen, so the nodes at work get the room.
+		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(idleness(a), idleness(b)) })
+		rows, hidden = rows[:room], len(rows)-room
+	}
+	var t table
+	for _, r := range rows {
+		note := r.waitsOn()
+		if chief := r.chief(); chief != nil {
+			note += ": " + chief.Message
+		}
+		t.add(r.Node, b.bar(r), standing(r.Entry), note)
+	}
+	lines := t.lines()
+	if hidden > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", hidden))
+	}
+	var frame strings.Builder
+	if b.drawn > 0 {
+		fmt.Fprintf(&frame, "\x1b[%dA", b.drawn)
+	}
+	for _, line := range lines {
+		fmt.Fprintf(&frame, "\r%.*s\x1b[K\n", width-1, line)
+	}
+	b.drawn = len(lines)
+	fmt.Fprint(b.terminal, frame.String(), "\x1b[J")
+}
+
+func idleness(r row) int {
+	switch {
+	case r.Attempt != nil:
+		return 0
+	case !r.Status.Finished():
+		return 1
+	}
+	return 2
+}
+
+func (b *board) bar(r row) string {
+	const cells = 12
+	most := max(b.most[r.ID()], r.PodsLeft)
+	b.most[r.ID()] = most
+	moved, full := most-r.PodsLeft, 0
+	switch {
+	case r.Status == cked.Done || r.Status == cked.Removing:
+		full = cells
+	case r.Status != cked.Draining:
+		moved = 0
+	case most > 0:
+		full = cells * moved / most
+	}
+	return fmt.Sprintf("%s%s %d/%d", strings.Repeat("█", full), strings.Repeat("░", cells-full), moved, most)
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/roster"
+	"github.com/cked/cked/internal/state"
+)
+
+func (a *app) repairCommand() *cobra.Command {
+	m := maintenance{a, cked.Repairs}
+	add := &cobra.Command{
+		Use:     "add OPERATION MACHINE_TYPE ADDRESS [SERIAL]",
+		Short:   "Queue the repair of a machine, which need not be a Node",
+		Example: "  ckecli repair-queue add unreachable IPMI-2.0 10.69.0.5",
+		Args:    between(3, 4),
+		RunE: a.run(func(s *session, args []string) error {
+			args = append(args, "")
+			return s.addRepair(args[2], cked.RepairOrder{Operation: args[0], MachineType: args[1], Serial: args[3]})
+		}),
+	}
+	deleteAll := func(use, short string, finished bool) *cobra.Command {
+		return m.command(use, short, func(s *session, _ []string) error {
+			deleted, err := s.store.Amend(s.ctx, m.entries(s), func(e *cked.Entry) bool { return e.Status.Finished() == finished && s.cancelEntry(e) })
+			for _, e := range deleted {
+				fmt.Fprintln(s.out, e.Index)
+			}
+			return err
+		})
+	}
+	return m.group("Run a machine's repair steps until it is healthy", add,
+		m.dropCommand("delete", "Delete an entry, and undo its cordon"),
+		deleteAll("delete-finished", "Delete the entries that have succeeded or failed, and print their indexes", true),
+		deleteAll("delete-unfinished", "Delete the entries that have not finished, and print their indexes", false),
+		m.waitCommand())
+}
+
+func (s *session) addRepair(word string, order cked.RepairOrder) error {
+	if _, err := s.state.Cluster.Repair.Find(order); err != nil {
+		return err
+	}
+	address, err := cked.ParseAddress(word)
+	if err != nil {
+		return err
+	}
+	// Any IP address may be a machine, but a name that no Node has is more likely a typing mistake.
+	if _, notIP := netip.ParseAddr(address); notIP != nil {
+		view, err := s.view(false)
+		if err != nil {
+			return err
+		}
+		node, err := findNode(roster.New(view, s.state.Cluster), address)
+		if err != nil {
+			return fmt.Errorf("%w\nA machine that is not a Node is named by its IP address", err)
+		}
+		address = addressOf(node, nil)
+	}
+	return s.retry(func() error {
+		e := cked.NewRepair(s.state.NextIndex[cked.Repairs], address, order, cked.FromRequest, s.event(cked.EventRequested, ""))
+		return s.store.Commit(s.ctx, "", s.state, state.Change{Entries: []*cked.Entry{e}})
+	})
+}
+
+func (m maintenance) waitCommand() *cobra.Command {
+	var timeout, interval int
+	cmd := m.command("wait", "Wait until the queue is empty; finished entries stay in it until they are deleted", func(s *session, _ []string) error {
+		if timeout < 0 || interval <= 0 {
+			return errors.New("--timeout-seconds must be 0 or more, and --interval-seconds 1 or more")
+		}
+		var told time.Time
+		err := s.watch(time.Duration(timeout)*time.Second, func() bool {
+			left := m.entries(s)
+			if len(left) > 0 && time.Since(told) >= time.Duration(interval)*time.Second {
+				told = time.Now()
+				fmt.Fprintf(s.err, "%s in the queue: %s\n", phrase.Count(len(left), "entry"), phrase.List(entryNodes(left)))
+			}
+			return len(left) == 0
+		})
+		if errors.Is(err, errTimedOut) || errors.Is(err, errInterrupted) {
+			fmt.Fprintln(s.err, "The queue is not empty yet; `ckecli repair-queue list` says what it waits on.")
+			return errShort
+		}
+		return err
+	})
+	cmd.Flags().IntVar(&timeout, "timeout-seconds", 30, "give up after this long; 0 is no limit")
+	cmd.Flags().IntVar(&interval, "interval-seconds", 1, "say what is left this often")
+	return cmd
+}

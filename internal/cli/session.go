@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/config"
+	"github.com/cked/cked/internal/kube"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/storage"
+)
+
+var errNoLeader = errors.New("no cked server leads on this etcd; start `cked` with the same --config, or retire nodes in one go with `cked decommission NODE...`")
+
+// app holds the flags that every command takes.
+type app struct {
+	flags  *config.Flags
+	format format
+}
+
+// session is one run of a command. It connects to etcd and Kubernetes when first asked to.
+type session struct {
+	*app
+	ctx      context.Context
+	in       io.Reader
+	out, err io.Writer
+
+	config *config.Config
+	store  *storage.Store
+	// state is what open or reload last read.
+	state *state.State
+	kube  *kube.Client
+}
+
+type runner func(cmd *cobra.Command, args []string) error
+
+// unopened runs a command that may do without etcd.
+func (a *app) unopened(run func(s *session, args []string) error) runner {
+	return func(cmd *cobra.Command, args []string) error {
+		s := &session{app: a, ctx: cmd.Context(), in: cmd.InOrStdin(), out: cmd.OutOrStdout(), err: cmd.ErrOrStderr()}
+		defer s.close()
+		return run(s, args)
+	}
+}
+
+// run runs a command on the stored state.
+func (a *app) run(run func(s *session, args []string) error) runner {
+	return a.unopened(func(s *session, args []string) error {
+		if err := s.open(); err != nil {
+			return err
+		}
+		return run(s, args)
+	})
+}
+
+func (s *session) open() (err error) {
+	if s.config, err = s.flags.Load(); err != nil {
+		return err
+	}
+	if s.store, err = storage.Open(s.ctx, s.config); err != nil {
+		return err
+	}
+	return s.reload()
+}
+
+// openOrAssume is open for a command that needs no server.
+func (s *session) openOrAssume() error {
+	err := s.open()
+	if errors.Is(err, storage.ErrNoServer) {
+		fmt.Fprintf(s.err, "No server is running on %s, so this assumes the default settings and no open entries.\n\n", s.config.DataDir)
+		s.state, err = state.New(), nil
+	}
+	return err
+}
+
+func (s *session) close() {
+	if s.store != nil {
+		s.store.Close()
+		s.store = nil
+	}
+}
+
+func (s *session) reload() (err error) {
+	s.state, err = s.store.Load(s.ctx)
+	return err
+}
+
+// retry runs a write again, on fresh state, for as long as someone else gets in first.
+func (s *session) retry(write func() error) error {
+	for {
+		if err := write(); !errors.Is(err, cked.ErrChanged) {
+			return err
+		}
+		if err := s.reload(); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) needLeader() error {
+	if s.state.Leader == "" {
+		return errNoLeader
+	}
+	return nil
+}
+
+// connect reaches Kubernetes, and refuses another cluster than the one that the state is bound to.
+func (s *session) connect() error {
+	if s.kube != nil {
+		return nil
+	}
+	access, err := s.flags.Kubernetes()
+	if err != nil {
+		return err
+	}
+	client, err := kube.Connect(s.ctx, access)
+	if err == nil && s.store != nil {
+		err = s.store.CheckBinding(s.ctx, client.UID)
+	}
+	if err == nil {
+		s.kube = client
+	}
+	return err
+}
+
+// view reads the live cluster: all of it, or else only the Nodes.
+func (s *session) view(whole bool) (*live.View, error) {
+	if err := s.connect(); err != nil {
+		return nil, err
+	}
+	if whole {
+		return s.kube.View(s.ctx)
+	}
+	return s.kube.NodeView(s.ctx)
+}
+
+// event returns a line for a timeline, in the name of whoever runs the command.
+func (s *session) event(kind cked.EventKind, message string) cked.Event {
+	name := strconv.Itoa(os.Getuid())
+	if u, err := user.Current(); err == nil {
+		name = u.Username
+	}
+	host, _ := os.Hostname()
+	return cked.Event{At: time.Now(), Kind: kind, By: cmp.Or(os.Getenv("SUDO_USER"), name) + "@" + host, Message: message}
+}
+
+// interactive reports whether there is a person to ask.
+func (s *session) interactive() bool {
+	in, _ := s.in.(*os.File)
+	return isTerminal(in) && (terminalOf(s.out) != nil || terminalOf(s.err) != nil)
+}
+
+// prompter is where a question and its grounds are shown: never a pipe.
+func (s *session) prompter() io.Writer {
+	if terminalOf(s.out) != nil {
+		return s.out
+	}
+	return s.err
+}
+
+// confirm asks a question whose default answer is no.
+func (s *session) confirm(question string) error {
+	fmt.Fprintf(s.prompter(), "\n%s [y/N] ", question)
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(s.in).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if slices.Contains([]string{"y", "yes"}, answer) {
+			return nil
+		}
+	case <-s.ctx.Done():
+		fmt.Fprintln(s.prompter())
+	}
+	return errors.New("not confirmed; nothing was changed")
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/server/strategy"
+)
+
+// detail is what `show` prints.
+type detail struct {
+	row
+	Pods []strategy.PodFate `json:"pods,omitempty"`
+}
+
+func (a *app) showCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "show NODE",
+		Short:             "Show a node's timeline, what is left on it, what it waits on and what would release it",
+		Example:           "  ckecli decommission show worker-1",
+		Args:              exactly(1),
+		ValidArgsFunction: a.completeEntries(),
+		RunE: a.run(func(s *session, args []string) error {
+			entries, err := s.entriesOf(args)
+			if err != nil {
+				return err
+			}
+			d := detail{row: s.row(entries[0])}
+			// An entry is most often looked at when something is wrong, perhaps with Kubernetes.
+			if d.Pods, err = s.podsLeft(d.Entry); err != nil {
+				fmt.Fprintf(s.err, "The node's pods are not shown: %v\n", err)
+			}
+			return render(s, d, func() { d.print(s.out) })
+		}),
+	}
+}
+
+func (s *session) podsLeft(e *cked.Entry) ([]strategy.PodFate, error) {
+	if e.Status.Finished() {
+		return nil, nil
+	}
+	if err := s.connect(); err != nil {
+		return nil, err
+	}
+	view, err := s.kube.ViewAround(s.ctx, e.Node)
+	if err != nil {
+		return nil, err
+	}
+	return strategy.PodsLeft(strategy.Snapshot{State: s.state, View: view}, e, time.Now()), nil
+}
+
+func (d detail) print(w io.Writer) {
+	facts := table{{"Node:", d.Node}, {"Entry:", d.ID().String()}, {"Status:", standing(d.Entry)}, {"Source:", string(d.Source)}}
+	for _, fact := range [][]string{
+		{"Reason:", d.Reason}, {"Batch:", d.Batch}, {"Waived:", reasons(d.Allow).String()}, {"Claims left:", strings.Join(d.ClaimsLeft, ", ")},
+	} {
+		if fact[1] != "" {
+			facts.add(fact...)
+		}
+	}
+	facts.print(w, "")
+
+	var blockers, timeline table
+	for _, b := range d.Blockers {
+		blockers.add(outlook(b), string(b.Reason), b.Object, "for "+age(b.Since), b.Message)
+	}
+	for _, event := range d.Timeline {
+		timeline.add(clock(event.At), string(event.Kind), event.By, event.Message+" "+phrase.List(event.Pods))
+	}
+	section(w, "Waits on", blockers)
+	section(w, "Pods on the node", podTable(d.Pods))
+	section(w, "Timeline", timeline)
+}
+
+func section(w io.Writer, title string, t table) {
+	if len(t) > 0 {
+		fmt.Fprintf(w, "\n%s:\n", title)
+		t.print(w, "  ")
+	}
+}
+
+func podTable(pods []strategy.PodFate) (t table) {
+	for _, pod := range pods {
+		action := string(pod.Action)
+		if pod.Surge {
+			action = "surge"
+		}
+		t.add(action, pod.Pod, pod.Why)
+	}
+	return t
+}

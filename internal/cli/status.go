@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/state"
+)
+
+func (a *app) leaderCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "leader",
+		Short:   "Print the host name of the leading server",
+		Example: "  ckecli leader",
+		Args:    exactly(0),
+		RunE: a.run(func(s *session, _ []string) error {
+			if err := s.needLeader(); err != nil {
+				return err
+			}
+			return render(s, s.state.Leader, func() { fmt.Fprintln(s.out, s.state.Leader) })
+		}),
+	}
+}
+
+// status is CKE's, and more.
+type status struct {
+	state.Status
+	Leader string `json:"leader"`
+	// Open counts the open entries of each queue by status.
+	Open     map[cked.Queue]map[cked.Status]int `json:"open"`
+	Paused   []cked.Queue                       `json:"paused"`
+	Notices  []state.Notice                     `json:"notices"`
+	Problems []state.Problem                    `json:"problems"`
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "status",
+		Short:   "Show what the server is doing, the nodes it awaits, and stored values that it cannot read",
+		Example: "  ckecli status",
+		Args:    exactly(0),
+		RunE: a.run(func(s *session, _ []string) error {
+			if s.state.Status == nil || s.state.Leader == "" {
+				for _, problem := range s.state.Problems {
+					fmt.Fprintf(s.err, "%s: %s\n", problem.Key, problem.Message)
+				}
+				return errNoLeader
+			}
+			st := statusOf(s.state)
+			return render(s.asCKE(), st, func() { st.print(s.out) })
+		}),
+	}
+}
+
+func statusOf(st *state.State) status {
+	s := status{
+		Status: *st.Status, Leader: st.Leader, Open: map[cked.Queue]map[cked.Status]int{}, Paused: []cked.Queue{},
+		Notices: append([]state.Notice{}, st.Notices...), Problems: append([]state.Problem{}, st.Problems...),
+	}
+	for _, e := range open(st.Entries) {
+		if s.Open[e.Queue] == nil {
+			s.Open[e.Queue] = map[cked.Status]int{}
+		}
+		s.Open[e.Queue][e.Status]++
+	}
+	for _, queue := range slices.Sorted(maps.Keys(st.Paused)) {
+		if st.Paused[queue] {
+			s.Paused = append(s.Paused, queue)
+		}
+	}
+	return s
+}
+
+func (s status) print(w io.Writer) {
+	facts := table{{"Leader:", s.Leader}, {"Phase:", fmt.Sprintf("%s, as of %s ago", s.Phase, age(s.Timestamp))}}
+	for _, queue := range slices.Sorted(maps.Keys(s.Open)) {
+		var counts []string
+		for _, status := range slices.Sorted(maps.Keys(s.Open[queue])) {
+			counts = append(counts, fmt.Sprintf("%d %s", s.Open[queue][status], status))
+		}
+		facts.add("Open "+string(queue)+"s:", strings.Join(counts, ", "))
+	}
+	for _, queue := range s.Paused {
+		facts.add("Disabled:", "the "+string(queue)+" queue")
+	}
+	facts.print(w, "")
+	var notices, problems table
+	for _, n := range s.Notices {
+		notices.add(n.Node, string(n.Kind), "for "+age(n.Since), n.Message)
+	}
+	for _, p := range s.Problems {
+		problems.add(p.Key, p.Message)
+	}
+	section(w, "Notices", notices)
+	section(w, "Unreadable values in etcd", problems)
+}

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/phrase"
+)
+
+// patience is how long a wait outlasts the loss of etcd or of the leader.
+const patience = time.Minute
+
+var (
+	errTimedOut    = errors.New("the wait has timed out")
+	errInterrupted = errors.New("interrupted")
+)
+
+func timeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
+	cmd.Flags().DurationVar(timeout, "timeout", 0, "wait no longer than this, such as 30m; the entries go on (default no limit)")
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "wait [NODE... | --batch NAME]",
+		Short: "Show progress until nodes are done; by default, all that have an open entry",
+		Example: `  ckecli decommission wait
+  ckecli decommission wait --batch rack-7 --timeout 2h`,
+	}
+	sc := a.newScope(cmd)
+	timeoutFlag(cmd, &timeout)
+	cmd.RunE = a.run(func(s *session, args []string) error {
+		sc.all = len(args) == 0 && !cmd.Flags().Changed("batch")
+		entries, err := sc.entries(s, args)
+		if err == nil && len(open(entries)) > 0 {
+			err = s.needLeader()
+		}
+		if err != nil {
+			return err
+		}
+		return s.waitFor(entries, cked.Done, timeout)
+	})
+	return cmd
+}
+
+// watch calls done with each new state, and at least once a second, until it returns true.
+func (s *session) watch(timeout time.Duration, done func() bool) error {
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	mirror, err := s.store.Watch(ctx, 10*time.Second)
+	if err != nil {
+		return err
+	}
+	var deadline <-chan time.Time
+	if timeout > 0 {
+		deadline = time.After(timeout)
+	}
+	for led := time.Now(); ; {
+		st, err := mirror.State(ctx)
+		if err == nil {
+			if s.state = st; done() {
+				return nil
+			}
+			err = s.needLeader()
+		}
+		if err == nil {
+			led = time.Now()
+		} else if time.Since(led) > patience {
+			return err
+		}
+		select {
+		case <-mirror.Changed():
+		case <-time.After(time.Second):
+		case <-deadline:
+			return errTimedOut
+		case <-ctx.Done():
+			return errInterrupted
+		}
+	}
+}
+
+// waitFor shows the progress of entries until they have finished, and says how they did.
+func (s *session) waitFor(entries []*cked.Entry, hoped cked.Status, timeout time.Duration) error {
+	started, display := time.Now(), newDisplay(s.speech())
+	entries = slices.Clone(entries)
+	refresh := func() bool {
+		for i, e := range entries {
+			entries[i] = cmp.Or(s.state.Entry(e.ID()), e)
+		}
+		return len(open(entries)) == 0
+	}
+	err := s.watch(timeout, func() bool {
+		finished := refresh()
+		display.show(s.rows(entries), finished)
+		return finished
+	})
+	display.show(s.rows(entries), true)
+	if err != nil && !errors.Is(err, errTimedOut) && !errors.Is(err, errInterrupted) {
+		return err
+	}
+	if err := render(s, s.rows(entries), func() {}); err != nil {
+		return err
+	}
+	reached := where(entries, func(e *cked.Entry) bool { return e.Status == hoped })
+	s.say("%d of %s %s in %s.", len(reached), phrase.Count(len(entries), "node"), hoped, time.Since(started).Round(100*time.Millisecond))
+	if left := open(entries); len(left) > 0 {
+		s.say("Still open: %s. `ckecli decommission show %s` says what it waits on.", phrase.List(entryNodes(left)), left[0].Node)
+	}
+	if slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Result == cked.Removed && !ranPostRemove(e) }) {
+		s.say(stillRunning)
+	}
+	if len(reached) < len(entries) {
+		return fmt.Errorf("%w: %w", errShort, cmp.Or(err, errors.New("some entries ended otherwise")))
+	}
+	return nil
+}
+
+const stillRunning = "Deleting a Node does not stop its machine or its bill: power it off, or set a post_remove hook."
+
+// ranPostRemove reports whether a hook or a step has seen to the machine.
+func ranPostRemove(e *cked.Entry) bool {
+	return slices.ContainsFunc(e.Timeline, func(event cked.Event) bool {
+		return event.Kind == cked.EventStep && strings.HasPrefix(event.Message, string(cked.PostRemove))
+	})
+}
