@@ -52,6 +52,7 @@ func documents(name string, data []byte) ([]*yaml.Node, error) {
 
 func yamlTrees(text []byte) ([]*yaml.Node, error) {
 	var docs []*yaml.Node
+	bare := bareTags(text)
 	for in := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
 		if err := in.Decode(&doc); errors.Is(err, io.EOF) {
@@ -59,9 +60,44 @@ func yamlTrees(text []byte) ([]*yaml.Node, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if root := doc.Content[0]; !isNull(root) {
+		root := doc.Content[0]
+		if keepBareTags(root, bare); !isNull(root) {
 			docs = append(docs, root)
 		}
+	}
+}
+
+// place is a line and a column, as the YAML library counts them.
+type place struct{ line, column int }
+
+var bareTagPattern = regexp.MustCompile(`(&[\w-]+\s+)?!(\s|$)`)
+
+// bareTags returns the places at which a value would start with the tag "!".
+func bareTags(text []byte) map[place]bool {
+	places := map[place]bool{}
+	if !bytes.ContainsRune(text, '!') {
+		return places
+	}
+	at, counted := place{1, 1}, 0
+	for _, match := range bareTagPattern.FindAllIndex(text, -1) {
+		for _, r := range string(text[counted:match[0]]) {
+			if at.column++; strings.ContainsRune("\n\u0085\u2028\u2029", r) {
+				at = place{at.line + 1, 1}
+			}
+		}
+		places[at], counted = true, match[0]
+	}
+	return places
+}
+
+// keepBareTags restores the tag "!", which the YAML library drops. Without it the selector
+// "! gpu" would be read as its opposite.
+func keepBareTags(n *yaml.Node, bare map[place]bool) {
+	if n.Kind == yaml.ScalarNode && bare[place{n.Line, n.Column}] {
+		n.Tag, n.Style = "! "+n.Value, n.Style|yaml.TaggedStyle
+	}
+	for _, child := range n.Content {
+		keepBareTags(child, bare)
 	}
 }
 

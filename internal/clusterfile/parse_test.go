@@ -164,6 +164,10 @@ func TestBadFilesAreRefusedWithPlaceAndRemedy(t *testing.T) {
 		"name: a\n# caf\xe9":        "f: line 2 is not UTF-8",
 		"\xff\xfen\x00a":            "f: the text ends in the middle",
 		"node_selector: !gpu":       `f:1: node_selector: YAML reads "!gpu" as a tag`,
+		"node_selector: ! gpu":      `f:1: node_selector: YAML reads "! gpu" as a tag`,
+		"node_selector: &a ! gpu":   `f:1: node_selector: YAML reads "! gpu" as a tag`,
+		"node_selector: !!gpu":      `f:1: node_selector: YAML reads "!!gpu" as a tag`,
+		"node_selector: !":          `f:1: node_selector: YAML reads "! " as a tag`,
 		"node_selector: a in b":     `f:1: node_selector: "a in b" is not a label selector`,
 		"taint_control_plane: 2":    `f:1: taint_control_plane: "2" is neither`,
 		"provider: {}":              "f:1: provider.command: the command is empty",
@@ -289,5 +293,17 @@ func TestRead(t *testing.T) {
 	}
 	if _, _, err := Read(filepath.Join(t.TempDir(), "absent"), bytes.NewReader(nil)); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: got %v", err)
+	}
+}
+
+func TestANegatedSelectorMustBeQuoted(t *testing.T) {
+	const rule = "# Take care! \nnode_rules:\n  - {annotations: {note: déjà vu! }, selector: %s}\n"
+	for _, selector := range []string{"! gpu", "!gpu "} {
+		text := fmt.Sprintf(rule, selector)
+		_, err := Parse("f", []byte(text))
+		wantError(t, text, err, "f:3: node_rules[0].selector: YAML reads")
+	}
+	if got := mustParse(t, fmt.Sprintf(rule, `"! gpu"`)).NodeRules[0]; got.Selector != "! gpu" || got.Annotations["note"] != "déjà vu!" {
+		t.Errorf("got %+v", got)
 	}
 }

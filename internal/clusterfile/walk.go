@@ -63,10 +63,12 @@ func (w *walker) refuse(n *yaml.Node, path, format string, args ...any) {
 	w.unread[path] = true
 }
 
+var harmlessTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!map", "!!seq", "!!merge"}
+
 // is reports whether n is of the kind wanted, and refuses it if not.
 func (w *walker) is(kind yaml.Kind, n *yaml.Node, path string) bool {
 	switch {
-	case n.Style&yaml.TaggedStyle != 0 && (!strings.HasPrefix(n.Tag, "!!") || n.Tag == "!!binary"):
+	case n.Style&yaml.TaggedStyle != 0 && !slices.Contains(harmlessTags, n.Tag):
 		// Unquoted, the selector !gpu would be a tag on an empty value, which selects everything.
 		w.refuse(n, path, "YAML reads %.60q as a tag; put the value in quotes", n.Tag)
 	case n.Kind == kind:
