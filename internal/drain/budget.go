@@ -19,16 +19,17 @@ func Free(pod *live.Pod, b *live.Budget) bool {
 
 // NeverOpens reports whether a budget would have no room even if all its pods were healthy.
 func NeverOpens(b *live.Budget) bool {
-	return b.Current && (b.Failure != "" || b.Expected <= b.Required)
+	return b.Failure != "" || b.Current && b.Expected <= b.Required
 }
 
 // Explain says why a budget has no room for a pod, and what would give it some.
 func Explain(view *live.View, pod *live.Pod, b *live.Budget) string {
 	switch {
-	case !b.Current:
-		return "its status has not caught up with its spec; if that lasts, check kube-controller-manager"
+	// This comes first because the status of a budget that fails never catches up.
 	case b.Failure != "":
 		return "can never pass: Kubernetes cannot work it out (" + phrase.Clip(b.Failure) + "); use a whole number for minAvailable"
+	case !b.Current:
+		return "its status has not caught up with its spec; if that lasts, check kube-controller-manager"
 	case b.Expected == 0:
 		return "can never pass: it selects only pods with no controller; use a whole number for minAvailable, or delete it"
 	}
