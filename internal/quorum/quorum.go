@@ -17,7 +17,7 @@ import (
 func Spare(members []cked.Member, e *cked.Entry) (member *cked.Member, others []cked.Member, err error) {
 	names := append([]string{e.Node}, e.Machine.Addresses...)
 	for _, m := range members {
-		switch here := slices.ContainsFunc(m.PeerURLs, func(peer string) bool { return isAt(peer, names) }); {
+		switch here := slices.ContainsFunc(hosts(m), func(host string) bool { return isAmong(host, names) }); {
 		case here && member != nil:
 			return nil, nil, fmt.Errorf("both members %x and %x have this node's address; remove the stale one with etcdctl", member.ID, m.ID)
 		case here:
@@ -29,21 +29,36 @@ func Spare(members []cked.Member, e *cked.Entry) (member *cked.Member, others []
 	if member != nil {
 		return member, others, check(*member, others)
 	}
-	if i := slices.IndexFunc(others, func(m cked.Member) bool { return m.Name == e.Node }); i >= 0 {
+	if i := slices.IndexFunc(others, func(m cked.Member) bool { return resembles(m, e.Node) }); i >= 0 {
 		return nil, nil, fmt.Errorf("member %x has this node's name but none of its addresses; remove it with etcdctl if it is this node's", others[i].ID)
 	}
 	return nil, others, nil
 }
 
-func isAt(peerURL string, names []string) bool {
-	u, err := url.Parse(peerURL)
-	if err != nil {
-		return false
+// hosts returns where a member's peers reach it.
+func hosts(m cked.Member) []string {
+	var found []string
+	for _, peer := range m.PeerURLs {
+		if u, err := url.Parse(peer); err == nil && u.Hostname() != "" {
+			found = append(found, strings.TrimSuffix(u.Hostname(), "."))
+		}
 	}
-	ip, _ := netip.ParseAddr(u.Hostname())
+	return found
+}
+
+func isAmong(host string, names []string) bool {
+	ip, _ := netip.ParseAddr(host)
 	return slices.ContainsFunc(names, func(name string) bool {
 		other, err := netip.ParseAddr(name)
-		return err == nil && other == ip || strings.EqualFold(name, u.Hostname())
+		return err == nil && other == ip || strings.EqualFold(name, host)
+	})
+}
+
+// resembles reports whether a member's name or host is that of a node, give or take a domain.
+func resembles(m cked.Member, node string) bool {
+	return slices.ContainsFunc(append(hosts(m), m.Name), func(name string) bool {
+		a, b := strings.ToLower(name)+".", node+"."
+		return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 	})
 }
 
