@@ -106,7 +106,7 @@ func Merge(id cked.EntryID, item *Item, stored *cked.Entry) (*cked.Entry, error)
 			return nil, err
 		}
 	}
-	e.Requeues, e.RetryAt = item.DrainBackOffCount, item.DrainBackOffExpire
+	e.Requeues, e.RetryAt = max(item.DrainBackOffCount, 0), item.DrainBackOffExpire
 	if item.Status == cancelled || item.Repair != nil && item.Deleted {
 		e.Status = cked.Cancelling
 	}
