@@ -61,6 +61,27 @@ func BenchmarkDecide(b *testing.B) {
 	}
 }
 
+// BenchmarkPlan times the plan for a tenth of the nodes, once the cluster has been read.
+func BenchmarkPlan(b *testing.B) {
+	for _, nodes := range []int{500, 5000} {
+		b.Run(fmt.Sprint("tenth/", nodes), func(b *testing.B) {
+			s := benchSnapshot(nodes, benchLoad{room: 1, slots: 5})
+			entries := make([]*cked.Entry, nodes/10)
+			for i := range entries {
+				entries[i] = cked.NewEntry(int64(i), s.View.Node(large.NodeName(i)), cked.FromRequest, cked.Event{At: benchTime})
+			}
+			var plan []strategy.Forecast
+			b.ReportAllocs()
+			for b.Loop() {
+				plan = strategy.Plan(s, entries, benchTime)
+			}
+			if last := plan[len(entries)-1]; last.Wave < 2 || len(last.Pods) != large.PodsPerNode {
+				b.Fatalf("the last node is in wave %d with %d pods, want a later wave and %d", last.Wave, len(last.Pods), large.PodsPerNode)
+			}
+		})
+	}
+}
+
 // benchSnapshot returns a declared cluster, as it is after a first decision has been stored.
 func benchSnapshot(nodes int, load benchLoad) strategy.Snapshot {
 	cluster := large.Cluster{Nodes: nodes, Room: load.room}
