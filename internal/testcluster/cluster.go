@@ -8,7 +8,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -16,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -27,6 +30,10 @@ type Options struct {
 	Namespace string // where workloads go; default "default"
 	Audit     bool   // keep the log that Cluster.Audit reads
 	Delays    Delays // default DefaultDelays
+
+	// Objects, if set, are written straight into etcd, which is many times faster than creating them.
+	// The cluster is then an API server alone: no controller, scheduler or kubelet changes them.
+	Objects iter.Seq[runtime.Object]
 }
 
 // A Cluster is a running control plane. It starts with no nodes.
@@ -85,20 +92,32 @@ func (c *Cluster) start(ctx context.Context) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	run := func(name string, args ...string) error {
-		kill, err := startProgram(filepath.Join(bin, name), args, filepath.Join(c.dir, name+".log"), abort)
+		cmd := exec.Command(filepath.Join(bin, name), args...)
+		// An environment of its own keeps the user's proxy and Kubernetes settings out; it trades memory for CPU.
+		if cmd.Env = []string{"GOGC=200"}; c.opts.Objects != nil {
+			cmd.Env = []string{"GOGC=50"} // these take gigabytes
+		}
+		p, err := startProgram(cmd, filepath.Join(c.dir, name+".log"), abort)
 		if err == nil {
-			c.untilStop.add(kill)
+			c.untilStop.add(p.kill)
 		}
 		return err
 	}
-	for _, step := range []func() error{
+	steps := []func() error{
 		func() error { return c.startAPIServer(ctx, run) },
-		func() error { return c.startControllers(run) },
 		func() error { return c.bindAdmins(ctx) },
-		func() error { return c.sweeper.keepExisting(ctx) },
-		func() error { return c.warmUp(ctx) },
-		func() error { return c.useNamespace(ctx, cmp.Or(c.opts.Namespace, metav1.NamespaceDefault)) },
-	} {
+	}
+	if c.opts.Objects == nil {
+		steps = append(steps,
+			func() error { return c.startControllers(run) },
+			func() error { return c.sweeper.keepExisting(ctx) },
+			func() error { return c.warmUp(ctx) },
+			func() error { return c.useNamespace(ctx, cmp.Or(c.opts.Namespace, metav1.NamespaceDefault)) },
+		)
+	} else {
+		steps = append(steps, func() error { return c.awaitPodCache(ctx) })
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}

@@ -39,6 +39,11 @@ func (c *Cluster) startAPIServer(ctx context.Context, run runner) error {
 		return err
 	}
 	c.untilStop.add(etcd.Stop)
+	if c.opts.Objects != nil {
+		if err := preload(ctx, etcd.Client, c.opts.Objects); err != nil {
+			return err
+		}
+	}
 	port, err := loopback.Reserve("127.0.0.1")
 	if err != nil {
 		return err
@@ -76,6 +81,9 @@ func (c *Cluster) startAPIServer(ctx context.Context, run runner) error {
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--disable-admission-plugins=ServiceAccount",
 		"--allow-privileged",
+	}
+	if c.opts.Objects != nil {
+		args = append(args, "--disable-admission-plugins=PodSecurity") // it keeps a second copy of every pod
 	}
 	if c.opts.Audit {
 		policy := filepath.Join(c.dir, "audit-policy.yml")

@@ -26,6 +26,9 @@ func (c Cluster) app(i int) app {
 	return app{i, fmt.Sprint("team-", i/appsPerNamespace), name, digest(name)[:10], int32(c.Nodes * replicasPerNode / c.Apps())}
 }
 
+// appOn deals replicas out to the nodes in turn.
+func (c Cluster) appOn(node, i int) app { return c.app((node*replicasPerNode + i) % c.Apps()) }
+
 func daemon(i int) app {
 	return app{number: i, namespace: metav1.NamespaceSystem, name: fmt.Sprint("agent-", i)}
 }
@@ -73,13 +76,14 @@ func (a app) replicaSet() *appsv1.ReplicaSet {
 	return rs
 }
 
+// budget has yet to count one pod as healthy, so that even with no room it is one that may open.
 func (a app) budget(room int) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: meta("PodDisruptionBudget", a.namespace, a.name),
-		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: a.selector(), MaxUnavailable: new(intstr.FromInt(room))},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: a.selector(), MaxUnavailable: new(intstr.FromInt(room + 1))},
 		Status: policyv1.PodDisruptionBudgetStatus{
 			ObservedGeneration: 1, DisruptionsAllowed: int32(room),
-			ExpectedPods: a.replicas, CurrentHealthy: a.replicas, DesiredHealthy: a.replicas - int32(room),
+			ExpectedPods: a.replicas, CurrentHealthy: a.replicas - 1, DesiredHealthy: a.replicas - 1 - int32(room),
 		},
 	}
 }

@@ -65,6 +65,16 @@ func (c Cluster) Objects() iter.Seq[runtime.Object] {
 	}
 }
 
+// BudgetsOn names the PodDisruptionBudget of each pod on a node that has one.
+func (c Cluster) BudgetsOn(node int) []types.NamespacedName {
+	budgets := make([]types.NamespacedName, replicasPerNode)
+	for i := range budgets {
+		a := c.appOn(node, i)
+		budgets[i] = types.NamespacedName{Namespace: a.namespace, Name: a.name}
+	}
+	return budgets
+}
+
 // List returns the node list of a cluster.yml that the cluster already agrees with.
 func (c Cluster) List() []cked.Node {
 	list := make([]cked.Node, c.Nodes)

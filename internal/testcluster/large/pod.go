@@ -15,7 +15,7 @@ import (
 func (c Cluster) Pod(node, slot int) *corev1.Pod {
 	a := daemon(slot)
 	if slot >= daemonsPerNode {
-		a = c.app((node*replicasPerNode + slot - daemonsPerNode) % c.Apps())
+		a = c.appOn(node, slot-daemonsPerNode)
 	}
 	owner, template := a.owner(), a.template()
 	pod := &corev1.Pod{ObjectMeta: meta("Pod", a.namespace, fmt.Sprintf("%s-%05d", owner.Name, node)), Spec: template.Spec}

@@ -145,6 +145,7 @@ func (c *Cluster) newMember(n int, serverTLS transport.TLSInfo) (*Member, error)
 	cfg.ListenPeerUrls, cfg.AdvertisePeerUrls = []url.URL{peer}, []url.URL{peer}
 	cfg.ClientTLSInfo = serverTLS
 	cfg.UnsafeNoFsync = true
+	cfg.QuotaBackendBytes = 8 << 30 // the largest benchmark comes close to the default
 	cfg.EnableGRPCGateway = false
 	cfg.BcryptCost = 4 // the least allowed: a login at the default cost takes a second under the race detector
 	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
