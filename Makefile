@@ -10,3 +10,13 @@ test:
 
 lint:
 	scripts/golangci-lint run ./...
+
+.PHONY: demo bench
+
+# make demo ARGS=-keep leaves the cluster running, to explore it.
+demo: build
+	@go run ./internal/demo $(ARGS)
+
+# make bench ARGS=-help lists the options; docs/benchmarks.md has the methods.
+bench: build
+	@go run ./internal/bench $(ARGS)
