@@ -20,3 +20,7 @@ demo: build
 # make bench ARGS=-help lists the options; docs/benchmarks.md has the methods.
 bench: build
 	@go run ./internal/bench $(ARGS)
+
+.PHONY: dist
+dist:
+	scripts/dist
