@@ -26,7 +26,7 @@ func (o outcome) err() error {
 // try runs ckecli as an administrator. It may be called from any goroutine.
 func (w *world) try(args ...string) outcome {
 	var stdout, stderr strings.Builder
-	args = append([]string{"--config", w.configFile, "--kubeconfig", w.Kubeconfig}, args...)
+	args = append([]string{"--config", w.configFile, "--data-dir", w.dataDir, "--kubeconfig", w.Kubeconfig}, args...)
 	status := cli.Main(w.ctx, args, strings.NewReader(""), &stdout, &stderr)
 	return outcome{status, stdout.String(), stderr.String()}
 }

@@ -3,10 +3,12 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -18,8 +20,8 @@ import (
 func (w *world) serve(options ...server.Option) (stop func()) {
 	w.t.Helper()
 	config := server.Config{
-		ConfigFile: w.configFile, Kubeconfig: w.kubeconfig,
-		Logger: slog.New(slog.NewTextHandler(w.t.Output(), &slog.HandlerOptions{Level: slog.LevelInfo})),
+		ConfigFile: w.configFile, Kubeconfig: w.kubeconfig, SessionTTL: w.sessionTTL,
+		Logger: slog.New(slog.NewTextHandler(io.MultiWriter(w.t.Output(), &w.log), &slog.HandlerOptions{Level: slog.LevelInfo})),
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var s *server.Server
@@ -45,6 +47,29 @@ func (w *world) serve(options ...server.Option) (stop func()) {
 func (w *world) awaitLeader() {
 	w.t.Helper()
 	w.eventually("a server leads", func() error { return w.try("status").err() })
+}
+
+// transcript is output that is read while it is still being written.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (t *transcript) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.Write(p)
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
+}
+
+func (w *world) awaitOutput(t *transcript, words ...string) {
+	w.t.Helper()
+	w.eventually("the output", func() error { return contains(t.String(), words...) })
 }
 
 var binDir string

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -35,11 +36,14 @@ type world struct {
 	t    *testing.T
 	ctx  context.Context
 	etcd *testetcd.Cluster
-	// configFile names that etcd.
-	configFile string
+	// configFile names that etcd, unless dataDir holds an embedded one.
+	configFile, dataDir string
 	// kubeconfig is the one that servers get. It has the role of deploy/rbac.yaml and no more,
 	// unless the test replaces it with a proxy's.
 	kubeconfig string
+	// sessionTTL is that of the servers in this process, and log what they have logged.
+	sessionTTL time.Duration
+	log        transcript
 }
 
 // newWorld returns a cluster with these nodes, and no server yet.
@@ -47,7 +51,7 @@ func newWorld(t *testing.T, nodes ...string) *world {
 	t.Parallel()
 	w := &world{Cluster: testcluster.Lease(t), t: t, ctx: t.Context(), etcd: testetcd.New(t, testetcd.Options{})}
 	w.configure("")
-	w.grantRole()
+	w.grantRole(rbacManifest)
 	w.addNodes(nodes...)
 	return w
 }
@@ -59,8 +63,8 @@ func (w *world) configure(more string) {
 	w.configFile = w.file("config.yml", fmt.Sprintf("endpoints: %s\n%s", endpoints, more))
 }
 
-func (w *world) grantRole() {
-	manifest, err := os.ReadFile(rbacManifest)
+func (w *world) grantRole(path string) {
+	manifest, err := os.ReadFile(path)
 	w.must(err)
 	var role rbacv1.ClusterRole
 	w.must(yaml.UnmarshalStrict(manifest, &role))
