@@ -42,6 +42,9 @@ type Entry struct {
 	Allow      []Reason  `json:"allow,omitempty"`
 	PoweredOff *PowerOff `json:"powered_off,omitempty"`
 
+	// Asset is set once sabakan has the machine leaving, or is about to be told so.
+	Asset Asset `json:"asset,omitzero"`
+
 	// Attempt is set from admission until the node is gone or its cordon is undone.
 	Attempt *Attempt `json:"attempt,omitempty"`
 	// AdmittedAt is the start of the latest attempt.
@@ -79,6 +82,13 @@ type Attempt struct {
 	Owners map[types.UID]Tally `json:"owners,omitempty"`
 	// Run is set once a reboot or repair command may have started.
 	Run *Run `json:"run,omitempty"`
+}
+
+// Asset is a machine's record in sabakan, and the states that it is known to have reached there.
+type Asset struct {
+	Serial   string `json:"serial"`
+	Retiring bool   `json:"retiring,omitempty"`
+	Retired  bool   `json:"retired,omitempty"`
 }
 
 // Tally follows one owner's pods on a node.
@@ -140,8 +150,10 @@ type Source string
 
 // The sources of entries.
 const (
-	FromRequest Source = "request"
-	FromCluster Source = "cluster"
+	FromRequest  Source = "request"
+	FromCluster  Source = "cluster"
+	FromSabakan  Source = "sabakan"
+	FromProvider Source = "provider"
 )
 
 // EntryID identifies an entry across queues.

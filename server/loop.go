@@ -32,10 +32,11 @@ type term struct {
 	history *storage.History
 	inf     cked.Infrastructure
 
-	memory   *work.Memory
-	executor executor
-	outside  outside
-	events   *announcer
+	memory      *work.Memory
+	executor    executor
+	outside     outside
+	inventories inventories
+	events      *announcer
 	// background are all the goroutines that the term has started.
 	background sync.WaitGroup
 	// inbox carries their results to the loop.
@@ -103,6 +104,8 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 	if err != nil {
 		return nil, err
 	}
+	// This comes first, as it voids the readings of a question that has changed.
+	nextPoll := t.pollInventories(ctx, st)
 	var d *strategy.Decision
 	t.cache.Read(func(view *live.View) live.Focus {
 		now := time.Now()
@@ -110,7 +113,7 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 		snapshot := strategy.Snapshot{State: st, View: view, Memory: t.memory, Steps: t.steps}
 		t.addReadings(&snapshot)
 		d = strategy.DecideOps(snapshot, now)
-		d.Wake = earliest(d.Wake, refresh)
+		d.Wake = earliest(d.Wake, earliest(refresh, nextPoll))
 		return d.Focus
 	})
 

@@ -36,6 +36,7 @@ func (t *term) addReadings(s *strategy.Snapshot) {
 		t.outside.alerts, t.outside.alertSettings = &meter[[]string]{}, settings
 	}
 	s.Alerts = t.outside.alerts.Reading
+	s.Verdicts, s.Ailing = t.inventories.provider.Reading, t.inventories.autoRepair.Reading
 	if t.inf.Members() != nil {
 		s.Members = &t.outside.members.Reading
 	}

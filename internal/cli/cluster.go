@@ -10,6 +10,7 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/storage"
 )
 
 func (a *app) clusterCommand() *cobra.Command {
@@ -87,6 +88,9 @@ func (a *app) clusterSetCommand() *cobra.Command {
 }
 
 func (s *session) setCluster(c *cked.Cluster, yes bool) error {
+	if s.state.Sabakan.WritesCluster {
+		return storage.ErrGenerated
+	}
 	ask := !yes && s.interactive()
 	d, err := s.compare(c, ask)
 	switch {

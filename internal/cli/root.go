@@ -27,6 +27,7 @@ func newRoot() *cobra.Command {
 	a := &app{flags: &config.Flags{}}
 	root := group("ckecli", "Retire, reboot and repair Kubernetes nodes through a cked server",
 		a.decommissionCommand(), a.planCommand(), a.clusterCommand(), a.rebootCommand(), a.repairCommand(),
+		a.sabakanCommand(), a.autoRepairCommand(),
 		a.constraintsCommand(), a.historyCommand(), a.leaderCommand(), a.statusCommand(),
 	)
 	root.Example = `  ckecli plan worker-1

@@ -37,6 +37,8 @@ type status struct {
 	Paused   []cked.Queue                       `json:"paused"`
 	Notices  []state.Notice                     `json:"notices"`
 	Problems []state.Problem                    `json:"problems"`
+	// Inventories holds those that are set up and enabled.
+	Inventories map[state.Inventory]state.Poll `json:"inventories"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -61,7 +63,7 @@ func (a *app) statusCommand() *cobra.Command {
 func statusOf(st *state.State) status {
 	s := status{
 		Status: *st.Status, Leader: st.Leader, Open: map[cked.Queue]map[cked.Status]int{}, Paused: []cked.Queue{},
-		Notices: append([]state.Notice{}, st.Notices...), Problems: append([]state.Problem{}, st.Problems...),
+		Notices: append([]state.Notice{}, st.Notices...), Problems: append([]state.Problem{}, st.Problems...), Inventories: st.Polls,
 	}
 	for _, e := range open(st.Entries) {
 		if s.Open[e.Queue] == nil {
@@ -97,6 +99,24 @@ func (s status) print(w io.Writer) {
 	for _, p := range s.Problems {
 		problems.add(p.Key, p.Message)
 	}
+	section(w, "Inventories", pollTable(s.Inventories))
 	section(w, "Notices", notices)
 	section(w, "Unreadable values in etcd", problems)
+}
+
+func pollTable(polls map[state.Inventory]state.Poll) (t table) {
+	for _, inventory := range slices.Sorted(maps.Keys(polls)) {
+		p, success := polls[inventory], "none yet"
+		if !p.LastSuccess.IsZero() {
+			success = age(p.LastSuccess) + " ago"
+		}
+		t.add(string(inventory), "last success", success)
+		if p.LastError != "" {
+			t.add("", "last error", age(p.LastFailure)+" ago: "+p.LastError)
+		}
+		for _, skipped := range p.Skipped {
+			t.add("", "skipped", skipped)
+		}
+	}
+	return t
 }

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/provider"
+	"github.com/cked/cked/sabakan"
 )
 
 // State is the content of etcd at one revision. Nothing in it may be changed.
@@ -33,6 +35,13 @@ type State struct {
 	Progress  map[cked.EntryID]Progress
 	Notices   []Notice
 
+	Sabakan SabakanState
+	// Instances is what the provider last said, and Provided what that asks of the Nodes, by provider ID.
+	Instances map[string]provider.Instance
+	Provided  map[string]cked.Attributes
+	// Polls holds the inventories that are to be asked, whether they have been yet or not.
+	Polls map[Inventory]Poll
+
 	// Leader is the host name of the leading server, if there is one, and Status its last word.
 	Leader string
 	Status *Status
@@ -48,6 +57,10 @@ func New() *State {
 		Cluster: cked.DefaultCluster(), Constraints: cked.DefaultConstraints(),
 		Paused: map[cked.Queue]bool{}, NextIndex: map[cked.Queue]int64{},
 		Progress: map[cked.EntryID]Progress{}, Revisions: map[string]int64{},
+		Sabakan: SabakanState{
+			Membership: Search{Variables: sabakan.DefaultVariables()},
+			Repairs:    Search{Variables: sabakan.DefaultRepairVariables()},
+		},
 	}
 }
 
@@ -148,6 +161,8 @@ const (
 	Doubtful NoticeKind = "doubtful"
 	// TaintWithheld is a declared NoExecute taint that would bypass a PodDisruptionBudget.
 	TaintWithheld NoticeKind = "taint-withheld"
+	// RepairWithheld is a machine that auto-repair leaves alone because too many need it.
+	RepairWithheld NoticeKind = "repair-withheld"
 	// Failing is an operation on the node that keeps failing.
 	Failing NoticeKind = "failing"
 )

@@ -70,4 +70,12 @@ func decodeCount(data []byte) (int64, error) {
 	return n, nil
 }
 
+// decodeFlag takes a missing key for false.
+func decodeFlag(value []byte) (bool, error) {
+	if value == nil {
+		return false, nil
+	}
+	return strconv.ParseBool(string(bytes.TrimSpace(value)))
+}
+
 func encodeCount(n int64) string { return strconv.FormatInt(n, 10) }

@@ -67,12 +67,17 @@ type image struct {
 	// cluster and policy are decoded together, once both changes of a transaction are in.
 	cluster, policy []byte
 	clusterChanged  bool
+	// So are the two parts of sabakan's template.
+	template, templatePolicy []byte
+	templateChanged          bool
+	polls                    map[state.Inventory]state.Poll
 }
 
 func newImage() *image {
 	return &image{
 		State: *state.New(), seen: map[string]int64{}, problems: map[string]state.Problem{},
 		refusals: map[string]error{}, leaders: map[string]*mvccpb.KeyValue{}, shared: map[string]*mvccpb.KeyValue{},
+		polls: map[state.Inventory]state.Poll{},
 	}
 }
 
@@ -135,6 +140,7 @@ func (im *image) apply(key string, kv *mvccpb.KeyValue) {
 		for _, queue := range queues {
 			im.applyQueue(queue, key, value, kv)
 		}
+		im.applyInventory(key, value)
 	}
 }
 
@@ -202,16 +208,23 @@ func (im *image) decodeCluster() {
 	im.clusterChanged = false
 	im.Cluster, im.Declared = cked.DefaultCluster(), im.cluster != nil || im.policy != nil
 	delete(im.problems, keyCluster)
-	cluster, clusterErr := expand(im.cluster)
-	policy, policyErr := expand(im.policy)
-	err := errors.Join(clusterErr, policyErr)
-	if err == nil && im.Declared {
-		var decoded *cked.Cluster
-		if decoded, err = clusterfile.Decode(cluster, policy); err == nil {
-			im.Cluster = decoded
-		}
+	if !im.Declared {
+		return
 	}
-	im.halt(keyCluster, "store a valid file with `ckecli cluster set`", err)
+	decoded, err := decodePair(im.cluster, im.policy, clusterfile.Decode)
+	if im.halt(keyCluster, "store a valid file with `ckecli cluster set`", err); err == nil {
+		im.Cluster = decoded
+	}
+}
+
+// decodePair undoes putCluster.
+func decodePair(cluster, policy []byte, decode func(cluster, policy []byte) (*cked.Cluster, error)) (*cked.Cluster, error) {
+	cluster, clusterErr := expand(cluster)
+	policy, policyErr := expand(policy)
+	if err := errors.Join(clusterErr, policyErr); err != nil {
+		return nil, err
+	}
+	return decode(cluster, policy)
 }
 
 // snapshot returns the image as a State that later changes leave alone.
@@ -224,10 +237,14 @@ func (im *image) snapshot() (*state.State, error) {
 	if im.clusterChanged {
 		im.decodeCluster()
 	}
+	if im.templateChanged {
+		im.decodeTemplate()
+	}
 	st := im.State
 	st.Entries, st.Progress = slices.Clone(st.Entries), maps.Clone(st.Progress)
 	st.Paused, st.NextIndex = maps.Clone(st.Paused), maps.Clone(st.NextIndex)
 	st.Problems = slices.SortedFunc(maps.Values(im.problems), func(a, b state.Problem) int { return cmp.Compare(a.Key, b.Key) })
+	im.addInventories(&st)
 	st.Revisions = map[string]int64{keyTurn: im.seen[keyTurn]}
 	for _, key := range settingKeys() {
 		st.Revisions[key] = im.seen[key]
@@ -241,7 +258,7 @@ func (im *image) snapshot() (*state.State, error) {
 
 // settingKeys are those whose change voids whatever was worked out before it.
 func settingKeys() []string {
-	keys := []string{keyCluster, keyPolicy, keyConstraints, keyListed}
+	keys := append(generationKeys(), keyCluster, keyPolicy, keyConstraints, keyListed, inventoryKey(state.AutoRepair, partDisabled))
 	for _, queue := range queues {
 		keys = append(keys, queueKey(queue, partDisabled))
 	}

@@ -26,6 +26,12 @@ const (
 	prefixRecords  = "records/"
 	prefixLeader   = "leader/"
 
+	keySabakanURL     = "sabakan/url"
+	keyTemplate       = "sabakan/template"
+	keyTemplatePolicy = "sabakan/template-policy"
+	keyMachines       = "sabakan/machines"
+	keyInstances      = "provider/instances"
+
 	// Only a real CKE writes these.
 	keyCKEVault   = "vault"
 	keyCKEVersion = "config-version"
@@ -38,6 +44,12 @@ const (
 	partProgress  = "progress/"
 	partNextIndex = "write-index"
 	partDisabled  = "disabled"
+)
+
+// The keys in an inventory's folder, besides partDisabled.
+const (
+	partVariables = "query-variables"
+	partPoll      = "poll"
 )
 
 var queues = []cked.Queue{cked.Decommissions, cked.Reboots, cked.Repairs}

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -47,9 +46,7 @@ func (im *image) applyQueue(queue cked.Queue, key string, value []byte, kv *mvcc
 		}
 	case queueKey(queue, partDisabled):
 		var err error
-		if im.Paused[queue] = false; value != nil {
-			im.Paused[queue], err = strconv.ParseBool(string(bytes.TrimSpace(value)))
-		}
+		im.Paused[queue], err = decodeFlag(value)
 		im.halt(key, "enable or disable the queue with ckecli", err)
 	}
 }

@@ -16,27 +16,44 @@ import (
 // SetCluster replaces the cluster that basis held, whole or not at all. If someone has replaced it
 // since, the error is cked.ErrChanged. leaderKey is empty for an administrator.
 func (s *Store) SetCluster(ctx context.Context, leaderKey string, basis *state.State, c *cked.Cluster) error {
-	err := c.Validate()
+	if basis.Sabakan.WritesCluster {
+		return ErrGenerated
+	}
+	w, err := replaceCluster(basis, c, maxRequest)
 	if err != nil {
 		return err
+	}
+	return s.commit(ctx, leaderKey, clusterUnchanged(basis), []write{w})
+}
+
+// clusterUnchanged compares the cluster, and the settings that say who writes it.
+func clusterUnchanged(basis *state.State) []clientv3.Cmp {
+	return guardsOf(basis, append(generationKeys(), keyCluster, keyPolicy)...)
+}
+
+// replaceCluster returns a write that takes no more than room.
+func replaceCluster(basis *state.State, c *cked.Cluster, room int) (write, error) {
+	err := c.Validate()
+	if err != nil {
+		return write{}, err
 	}
 	// A list that no server has seen yet would otherwise leave no trace of whom it named.
 	var trace write
 	if listed := basis.EverListed(); len(listed) > len(basis.Listed) && basis.Halt() == nil {
 		if trace, err = put(keyListed, listed); err != nil {
-			return err
+			return write{}, err
 		}
 	}
-	w, err := putCluster(keyCluster, keyPolicy, c, min(compressAbove, maxRequest-trace.size))
+	w, err := putCluster(keyCluster, keyPolicy, c, min(compressAbove, room-trace.size))
 	if err != nil {
-		return err
+		return write{}, err
 	}
 	w.size += trace.size
 	w.ops = append(w.ops, clientv3.OpTxn(guardsOf(basis, keyListed), trace.ops, nil))
-	if w.size > maxRequest {
-		return fmt.Errorf("the cluster takes %d KiB even when compressed, and etcd takes %d; move what nodes share into node_rules", w.size>>10, maxRequest>>10)
+	if w.size > room {
+		return write{}, fmt.Errorf("the cluster takes %d KiB even when compressed, and etcd takes %d; move what nodes share into node_rules", w.size>>10, room>>10)
 	}
-	return s.commit(ctx, leaderKey, guardsOf(basis, keyCluster, keyPolicy), []write{w})
+	return w, nil
 }
 
 // putCluster compresses the two values if they would take more than room.

@@ -29,6 +29,8 @@ func (d *decision) fence(e *entry) bool {
 	switch fenced, _ := marks.Fenced(e.node); {
 	case live.Ready(e.node):
 		return false
+	case e.PoweredOff == nil && d.reportedOff(e):
+		return d.prove(e, "the provider says that the machine is off")
 	case e.PoweredOff == nil && len(d.steps(cked.Fence)) == 0:
 		return false
 	case e.PoweredOff == nil && d.runSteps(e, cked.Fence):

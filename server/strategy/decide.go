@@ -9,8 +9,10 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/provider"
 	"github.com/cked/cked/internal/state"
 	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/sabakan"
 )
 
 // Snapshot is all that a decision reads.
@@ -25,6 +27,9 @@ type Snapshot struct {
 	Alerts Reading[[]string]
 	// Members holds those of the cluster's own etcd. It is nil if that is not configured.
 	Members *Reading[[]cked.Member]
+	// Verdicts holds the provider's last reply to this leader, and Ailing sabakan's to auto-repair.
+	Verdicts Reading[provider.Verdicts]
+	Ailing   Reading[[]sabakan.Machine]
 }
 
 // Reading is the last answer of a system outside Kubernetes. The zero value is none yet.
@@ -55,13 +60,14 @@ type Decision struct {
 // DecideOps compares the declared cluster and the open entries with the live cluster.
 func DecideOps(s Snapshot, now time.Time) *Decision {
 	d := newDecision(s, now)
-	d.followList()
+	d.followSources()
 	for _, e := range d.open {
 		d.advance(e)
 	}
 	d.admit()
 	d.restoreSurged()
 	d.tendNodes()
+	d.writeBack()
 	d.expire()
 	return d.summarize()
 }

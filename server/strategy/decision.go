@@ -32,6 +32,8 @@ type decision struct {
 	settings    *cked.Decommission
 	roster      *roster.Roster
 	declaration *declare.Declaration
+	// assets is nil while there is no reply of sabakan to go by.
+	assets *assets
 
 	// open are the unfinished entries, oldest first, and byNode the one that has each node.
 	open   []*entry
@@ -42,8 +44,8 @@ type decision struct {
 	unprepared map[request]bool
 	// candidates are the queued entries that only wait for the gates.
 	candidates []*entry
-	// created counts the entries that this decision has made.
-	created int64
+	// created says that this decision has made a batch of decommissions.
+	created bool
 
 	// taken are the lanes that this decision has given a task, and capacity how many more it may.
 	taken    map[work.Lane]bool
@@ -83,6 +85,7 @@ func newDecision(s Snapshot, now time.Time) *decision {
 		byNode: map[string]*entry{}, finished: map[string][]*cked.Entry{}, unprepared: map[request]bool{},
 		taken: map[work.Lane]bool{}, capacity: maxTasks, spent: s.Memory.Spent(s.View), explanations: map[explanation]*cked.Blocker{},
 	}
+	d.assets = d.matchAssets()
 	d.Progress = map[cked.EntryID]*state.Progress{}
 	d.Focus = live.Focus{Nodes: map[string]bool{}, Owners: map[types.UID]bool{}}
 	for run := range s.Memory.Runs() {

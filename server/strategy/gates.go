@@ -30,7 +30,7 @@ var (
 	disruption = []gate{concurrencyGate, zoneGate, rateGate, windowGate, alertGate, healthGate}
 
 	gates = map[cked.Queue][]gate{
-		cked.Decommissions: slices.Concat(always, disruption, []gate{lastNodeGate, controlPlaneCountGate, manualStepGate, quorumGate}),
+		cked.Decommissions: slices.Concat(always, disruption, []gate{workersGate, lastNodeGate, controlPlaneCountGate, manualStepGate, quorumGate}),
 		cked.Reboots:       slices.Concat(always, disruption, []gate{queueGate, unreachableGate, rebootOrderGate}),
 		cked.Repairs:       slices.Concat(always, disruption, []gate{queueGate}),
 	}
@@ -167,7 +167,7 @@ func (d *decision) dataAtRisk(e *entry) []cked.Blocker {
 				v.Name, waiver(e, cked.ReasonLocalVolume))))
 		}
 	}
-	if e.PoweredOff != nil || !d.drains(e.Entry) {
+	if e.PoweredOff != nil || d.reportedOff(e) || !d.drains(e.Entry) {
 		return blockers
 	}
 	rules := d.rules(e)

@@ -32,7 +32,7 @@ func (d *decision) followList() {
 	var batch []*cked.Entry
 	settled := true
 	for _, node := range d.roster.Managed {
-		if len(listings) == 0 || d.roster.Listed[node.Name] != nil {
+		if len(listings) == 0 || d.State.Sabakan.WritesCluster || d.roster.Listed[node.Name] != nil {
 			continue
 		}
 		if open := d.openDecommission(node.Name); open != nil {
@@ -62,12 +62,13 @@ func (d *decision) openDecommission(node string) *entry {
 
 // nextIndex returns the index for a decommission to be added to a batch.
 func (d *decision) nextIndex(batch []*cked.Entry) int64 {
-	return d.State.NextIndex[cked.Decommissions] + d.created + int64(len(batch))
+	return d.State.NextIndex[cked.Decommissions] + int64(len(batch))
 }
 
 // create stores a batch of new entries as one request, held if it is too large to be believed.
+// A second source's batch is left to the next decision, whose mass guard counts the first.
 func (d *decision) create(batch []*cked.Entry) {
-	if len(batch) == 0 {
+	if len(batch) == 0 || d.created {
 		return
 	}
 	d.roster.GuardMass(d.State, batch, d.now)
@@ -76,21 +77,16 @@ func (d *decision) create(batch []*cked.Entry) {
 		d.add(&entry{Entry: e, node: d.View.Node(e.Node), decided: true})
 	}
 	d.Entries = append(d.Entries, batch...)
-	d.created += int64(len(batch))
+	d.created = true
 }
 
 // unlisted returns the entry that a managed Node gets for not being in the list, or nil.
 func (d *decision) unlisted(node *corev1.Node, dropped bool, index int64) *cked.Entry {
 	doubt, doubtful := d.roster.Doubtful[node.Name]
 	dropped = dropped && !doubtful
-	for _, past := range d.finished[node.Name] {
-		if past.Queue != cked.Decommissions || past.Forgotten || !past.Machine.Runs(node) {
-			continue
-		}
-		// A cancel stands until its cause changes, as being dropped does for a request.
-		if past.Retired() || past.Status == cked.Cancelled && (!dropped || past.Source == cked.FromCluster) {
-			return nil
-		}
+	// A cancel stands until its cause changes, as being dropped does for a request.
+	if d.settledBefore(node, func(past *cked.Entry) bool { return !dropped || past.Source == cked.FromCluster }) {
+		return nil
 	}
 	why := "it is not in the node list, and never was"
 	if dropped {
@@ -120,6 +116,8 @@ func (d *decision) withdraw() {
 			why = "it is in the node list"
 		case len(d.State.Cluster.Nodes) == 0:
 			why = "there is no node list any more"
+		case e.Status == cked.Held && d.State.Sabakan.WritesCluster:
+			why = "sabakan writes the node list"
 		case !d.roster.Manages(e.node):
 			why = "node_selector leaves it out"
 		case doubtful && !e.Approved && e.Status != cked.Held:
@@ -158,10 +156,7 @@ func (d *decision) forgetListed(listings []state.Listing, changed bool) {
 	for _, e := range d.State.Entries {
 		cancelled := e.Status == cked.Cancelled && e.Source == cked.FromCluster && !e.Forgotten && d.roster.Listed[e.Node] != nil
 		if cancelled || changed && e.Retired() && slices.ContainsFunc(roster.Names(e), func(name string) bool { return fresh[name] }) {
-			next := e.Clone()
-			next.Forgotten = true
-			next.Note(d.event(cked.EventForgotten, "it is in the node list"))
-			d.Entries = append(d.Entries, next)
+			d.forget(e, "it is in the node list")
 		}
 	}
 }

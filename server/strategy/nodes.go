@@ -95,13 +95,15 @@ func (d *decision) tend(node *corev1.Node, operator cked.Operator, info string) 
 func (d *decision) subject(node *corev1.Node) (declare.Subject, bool) {
 	e := d.byNode[node.Name]
 	_, marked := node.Annotations[marks.EntryAnnotation]
-	s := declare.Subject{Listed: d.roster.Listed[node.Name], Leaving: marked || e != nil && e.Status != cked.Held}
+	s := declare.Subject{Listed: d.roster.Listed[node.Name], Provided: d.provided(node), Leaving: marked || e != nil && e.Status != cked.Held}
 	_, hasHostname := node.Labels[corev1.LabelHostname]
 	switch doubt, doubtful := d.roster.Doubtful[node.Name]; {
 	case doubtful:
 		d.notice(state.Doubtful, node.Name, doubt)
 	case s.Listed != nil && !hasHostname:
 		d.notice(state.Awaited, node.Name, "it has registered, but has no "+corev1.LabelHostname+" label yet")
+	case s.Listed != nil && s.Listed.ControlPlane && d.State.Sabakan.WritesCluster && !cked.IsControlPlane(node):
+		// The list follows the role label here, and has yet to see that it is gone.
 	case s.Listed == nil && len(d.State.Cluster.Nodes) > 0 && (s.Leaving || e != nil && e.HeldFor != cked.ReasonNeverListed):
 		// Its attributes left the file with it. Taking them away now would move pods before the drain.
 	default:
