@@ -34,6 +34,7 @@ const (
 	ReasonAlert            Reason = "alert"
 	ReasonUnhealthyCluster Reason = "unhealthy-cluster"
 	ReasonLastNode         Reason = "last-node"
+	ReasonOwnState         Reason = "own-state"
 	ReasonControlPlane     Reason = "control-plane"
 	ReasonQuorum           Reason = "quorum"
 	ReasonCapacity         Reason = "capacity"

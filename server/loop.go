@@ -110,7 +110,7 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 	t.cache.Read(func(view *live.View) live.Focus {
 		now := time.Now()
 		refresh := t.memory.Refresh(view, now)
-		snapshot := strategy.Snapshot{State: st, View: view, Memory: t.memory, Steps: t.steps}
+		snapshot := strategy.Snapshot{State: st, View: view, Memory: t.memory, Steps: t.steps, StateNode: t.config.StateNode}
 		t.addReadings(&snapshot)
 		d = strategy.DecideOps(snapshot, now)
 		d.Wake = earliest(d.Wake, earliest(refresh, nextPoll))

@@ -72,7 +72,7 @@ type plan struct {
 
 func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	settings := &s.state.Cluster.Decommission
-	snapshot := strategy.Snapshot{State: s.state, View: view}
+	snapshot := strategy.Snapshot{State: s.state, View: view, StateNode: s.config.StateNode}
 	if settings.Alerts != nil {
 		snapshot.Alerts = reading(s.ctx, func(ctx context.Context) ([]string, error) { return alerts.Firing(ctx, *settings.Alerts) })
 	}

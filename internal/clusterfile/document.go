@@ -39,7 +39,7 @@ func documents(name string, data []byte) ([]*yaml.Node, error) {
 		}
 		docs = append(docs, doc)
 	} else if docs, err = yamlTrees(text); err != nil {
-		return nil, syntaxError(name, text, err)
+		return nil, SyntaxError(name, text, err)
 	}
 	sizes := map[*yaml.Node]extent{}
 	for _, doc := range docs {
@@ -116,8 +116,8 @@ var pasteFaults = []struct {
 	{regexp.MustCompile("(?m)^```"), "the line is a Markdown fence; remove it"},
 }
 
-// syntaxError puts an error of the YAML library, which has only its text, in the form of the others.
-func syntaxError(name string, text []byte, err error) error {
+// SyntaxError puts an error of the YAML library, which has only its text, in the form of the others.
+func SyntaxError(name string, text []byte, err error) error {
 	parts := yamlErrorPattern.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
 	if anchor := anchorPattern.FindStringSubmatch(parts[2]); anchor != nil {

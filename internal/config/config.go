@@ -37,6 +37,8 @@ type Config struct {
 
 	// DataDir is where the embedded etcd lives. It is empty if the file names endpoints.
 	DataDir string `yaml:"-"`
+	// StateNode names the Node that the embedded etcd runs on, if it is known to run on one.
+	StateNode string `yaml:"-"`
 }
 
 // Load reads the config file. With no endpoints in it, the result points at the embedded etcd.
@@ -60,6 +62,7 @@ func (f Flags) Load() (*Config, error) {
 		return nil, err
 	}
 	c.Etcd = Etcd{Endpoints: []string{"unix://" + Socket(c.DataDir)}, Prefix: c.Prefix, Timeout: c.Timeout}
+	c.StateNode = os.Getenv("CKED_STATE_NODE")
 	return c, nil
 }
 

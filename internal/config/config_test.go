@@ -49,6 +49,8 @@ func TestABadFileIsNamedWithItsFault(t *testing.T) {
 		"endpoints: ['http://a:1,http://b:1']":     "endpoints[0]",
 		"endpoints: [a:1, 'htp://a:1']":            "endpoints[1]",
 		"endpoints: ['https://a']":                 "with a port",
+		"cluster-etcd:\n\ttimeout: 1s":             ":2: the line is indented with a tab",
+		"password: *secret":                        `starts with "*"`,
 		"timeout: 5":                               "such as 5s",
 		"timeout: -1s":                             "positive",
 		"endpoints: [a:1]\nusername: cked":         "both or neither",
@@ -111,5 +113,15 @@ func TestLongServerNamesGetShortDistinctFolders(t *testing.T) {
 	const server = "0123456789abcdef0123456789abcdef.k8s.example.com/clusters/%d"
 	if a, b := folderFor(fmt.Sprintf(server, 1)), folderFor(fmt.Sprintf(server, 2)); a == b || len(a) > 33 {
 		t.Errorf("got %s and %s", a, b)
+	}
+}
+
+func TestOnlyAnEmbeddedEtcdIsOnANode(t *testing.T) {
+	t.Setenv("CKED_STATE_NODE", "worker-1")
+	t.Setenv("CKED_DATA_DIR", "/state")
+	for text, want := range map[string]string{"prefix: /a/": "worker-1", "endpoints: [a:1]": ""} {
+		if got, err := (Flags{File: file(t, text)}).Load(); err != nil || got.StateNode != want {
+			t.Errorf("%s: got %+v, %v", text, got, err)
+		}
 	}
 }

@@ -30,9 +30,9 @@ func parse(path string, data []byte) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	document, err := onlyDocument(text)
+	document, err := onlyDocument(path, text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
 	c := &Config{}
 	if document != nil {
@@ -63,17 +63,17 @@ func parse(path string, data []byte) (*Config, error) {
 }
 
 // onlyDocument returns the one YAML document that is not empty, or nil.
-func onlyDocument(text []byte) (only *yaml.Node, err error) {
+func onlyDocument(path string, text []byte) (only *yaml.Node, err error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return only, nil
 		case err != nil:
-			return nil, err
+			return nil, clusterfile.SyntaxError(path, text, err)
 		case document.Content[0].Tag == "!!null":
 		case only != nil:
-			return nil, fmt.Errorf("line %d starts a second YAML document; join the two", document.Line)
+			return nil, fmt.Errorf("%s: line %d starts a second YAML document; join the two", path, document.Line)
 		default:
 			only = document.Content[0]
 		}

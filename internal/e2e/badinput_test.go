@@ -75,8 +75,10 @@ func TestAServerThatCannotWorkSaysWhyAndDoesNotStart(t *testing.T) {
 		}
 		w.must(contains(fmt.Sprint(err), words...))
 	}
-	closed, err := loopback.FreeAddress("127.0.0.1")
+	port, err := loopback.Reserve("127.0.0.1")
 	w.must(err)
+	defer port.Release()
+	closed := port.String()
 	powerless, err := w.KubeconfigFor("powerless")
 	w.must(err)
 	admin, err := os.ReadFile(w.Kubeconfig)

@@ -24,6 +24,9 @@ var ErrInUse = errors.New("another cked is running on this data directory")
 // maxSocketPath is the limit of macOS, which is a little below that of Linux.
 const maxSocketPath = 103
 
+// etcdFolder is etcd's own part of the data directory.
+const etcdFolder = "etcd"
+
 // Etcd is a running member.
 type Etcd struct {
 	etcd     *embed.Etcd
@@ -46,7 +49,7 @@ func Start(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error)
 
 	e := &Etcd{lock: lock}
 	c := embed.NewConfig()
-	c.Name, c.Dir = "cked", filepath.Join(dataDir, "etcd")
+	c.Name, c.Dir = "cked", filepath.Join(dataDir, etcdFolder)
 	c.ListenClientUrls = []url.URL{{Scheme: "unix", Path: socket}}
 	c.AdvertiseClientUrls = c.ListenClientUrls
 	c.ListenPeerUrls = nil

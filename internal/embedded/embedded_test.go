@@ -133,3 +133,14 @@ func TestUnfitDirectoriesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAVisitorLeavesAnotherUsersFolderAlone(t *testing.T) {
+	dir := "/usr"
+	if os.Geteuid() == 0 {
+		dir = shortDir(t)
+		must(t, os.Chown(dir, 1, 1))
+	}
+	if _, err := Visit(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "run this as that user") || Exists(dir) {
+		t.Errorf("got %v", err)
+	}
+}

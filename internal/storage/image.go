@@ -115,6 +115,10 @@ func (im *image) apply(key string, kv *mvccpb.KeyValue) {
 		im.refusals[key] = checkFormat(value)
 	case keyCKEVault, keyCKEVersion:
 		im.refusals[key] = checkNotCKE(key, value)
+	case keyImport:
+		if im.refusals[key] = nil; value != nil {
+			im.refusals[key] = errImporting
+		}
 	case keyClusterUID:
 		im.ClusterUID = types.UID(value)
 	case keyCluster:
@@ -258,7 +262,7 @@ func (im *image) snapshot() (*state.State, error) {
 
 // settingKeys are those whose change voids whatever was worked out before it.
 func settingKeys() []string {
-	keys := append(generationKeys(), keyCluster, keyPolicy, keyConstraints, keyListed, inventoryKey(state.AutoRepair, partDisabled))
+	keys := append(generationKeys(), keyCluster, keyPolicy, keyConstraints, keyListed, keyImport, inventoryKey(state.AutoRepair, partDisabled))
 	for _, queue := range queues {
 		keys = append(keys, queueKey(queue, partDisabled))
 	}

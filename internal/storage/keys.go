@@ -22,6 +22,7 @@ const (
 	keyNotices     = "notices"
 	keyListed      = "listed"
 	keyTurn        = "turn"
+	keyImport      = "import"
 	keyNextRecord  = "records"
 	prefixRecords  = "records/"
 	prefixLeader   = "leader/"

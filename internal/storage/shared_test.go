@@ -63,7 +63,11 @@ func TestANewItemAtAnOldIndexIsANewEntry(t *testing.T) {
 	old.Status, old.Result = cked.Done, cked.Rebooted
 	must(t, f.Save(f.ctx, "", old))
 	f.put(rebootKey, strings.Replace(ckeReboot, "192.0.2.7", "192.0.2.8", 1))
-	if e := f.load().Entry(old.ID()); e.Status != cked.Queued || e.Node != "192.0.2.8" {
-		t.Errorf("got %+v", e)
+	restored, err := f.exported().State()
+	must(t, err)
+	for _, e := range []*cked.Entry{f.load().Entry(old.ID()), restored.Entry(old.ID())} {
+		if e.Status != cked.Queued || e.Node != "192.0.2.8" {
+			t.Errorf("got %+v", e)
+		}
 	}
 }

@@ -23,6 +23,8 @@ var (
 	ErrNotLeader = errors.New("this server is no longer the leader")
 	// ErrNoServer says that the embedded etcd is not running, because no server is.
 	ErrNoServer = errors.New("no cked server is running")
+	// errImporting hides state that is only partly there. Unlike ErrRefused, it can pass.
+	errImporting = errors.New("an import of state has begun and not finished; if it was interrupted, run `ckecli state import` again")
 	// ErrRefused marks state that this program must not work on, however often it tries.
 	ErrRefused = errors.New("refusing to use this etcd")
 )

@@ -22,6 +22,8 @@ type Snapshot struct {
 	Memory *work.Memory
 	// Steps are those that the program added. A point's hook runs before them.
 	Steps map[cked.HookPoint][]cked.Step
+	// StateNode names the Node that holds the only copy of the state, if one does.
+	StateNode string
 
 	// Alerts holds the names of the matching alerts that fire.
 	Alerts Reading[[]string]
@@ -100,6 +102,7 @@ func (d *decision) retire(e *entry) {
 	case d.watchClock(e):
 	case d.secure(e):
 	case d.paused(e):
+	case d.spareState(e):
 	case d.runSteps(e, cked.PreDrain):
 	case d.fence(e):
 	case d.drain(e):

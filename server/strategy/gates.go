@@ -26,7 +26,7 @@ type gate func(*decision, *fleet, *entry) *cked.Blocker
 
 var (
 	// always apply to every entry, and disruption to all but the repair of what is down already.
-	always     = []gate{pausedGate, backOffGate, controlPlaneGate}
+	always     = []gate{pausedGate, backOffGate, ownStateGate, controlPlaneGate}
 	disruption = []gate{concurrencyGate, zoneGate, rateGate, windowGate, alertGate, healthGate}
 
 	gates = map[cked.Queue][]gate{
@@ -67,6 +67,18 @@ func backOffGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
 	}
 	return wait(cked.ReasonBudget, "drain.timeout", "it stalled and gave its slot to others; it is tried again from %s", clock(e.RetryAt))
 }
+
+// ownStateGate keeps the server from evicting itself along with the only record of that drain.
+func ownStateGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
+	if e.Node != d.StateNode {
+		return nil
+	}
+	return stuck(cked.ReasonOwnState, e.Node, "cked runs on this node with its only state; "+
+		"delete cked's pod if its volume can follow it to another node, or move the state to an outside etcd with `ckecli state export`")
+}
+
+// spareState asks that gate again, as the server may have moved to a node since it was admitted.
+func (d *decision) spareState(e *entry) bool { return e.blockIf(ownStateGate(d, nil, e)) }
 
 func concurrencyGate(d *decision, f *fleet, e *entry) *cked.Blocker {
 	if !live.Ready(e.node) || len(f.slots) < d.settings.MaxConcurrent.Of(f.total) {

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cked/cked/internal/embedded"
+	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/storage"
+)
+
+func (a *app) stateCommand() *cobra.Command {
+	return group("state", "Back up all that cked keeps in etcd, or move it to another etcd", a.stateExportCommand(), a.stateImportCommand())
+}
+
+func (a *app) stateExportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "export",
+		Short:   "Print the settings, entries and history as one JSON file; the server need not be running",
+		Example: "  ckecli state export > cked-state.json",
+		Args:    exactly(0),
+		RunE:    a.unopened(func(s *session, _ []string) error { return s.withStore(false, s.exportState) }),
+	}
+}
+
+func (s *session) exportState() error {
+	backup, err := s.store.Export(s.ctx)
+	if err != nil {
+		return err
+	}
+	// Such a file would take the place of a good backup, and restore nothing.
+	if len(backup) == 0 {
+		return errors.New("there is no state to export; check --config and --data-dir")
+	}
+	if _, err := backup.State(); err != nil {
+		fmt.Fprintf(s.err, "These values are exported as they are, and must be corrected or removed before an import:\n%v\n", err)
+	}
+	return backup.Write(s.out)
+}
+
+func (a *app) stateImportCommand() *cobra.Command {
+	var yes, disable bool
+	cmd := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Store an exported state where there is none yet; the server need not be running",
+		Long: `Store an exported state where there is none yet. The whole file is checked first, and no server
+sees a part of it. Entries that were open at the export carry on, even if they have been cancelled
+since, so restore an old backup with --disable and look before you enable the queues.`,
+		Example: `  ckecli --config outside-etcd.yml state import cked-state.json
+  ckecli state import --disable - < cked-state.json`,
+		Args: exactly(1),
+	}
+	yesFlag(cmd, &yes)
+	cmd.Flags().BoolVar(&disable, "disable", false, "pause the decommission, reboot and repair queues")
+	cmd.RunE = a.unopened(func(s *session, args []string) error {
+		backup, err := s.readBackup(args[0])
+		if err != nil {
+			return err
+		}
+		if disable {
+			backup.Disable()
+		}
+		return s.importState(backup, !yes && s.interactive())
+	})
+	return cmd
+}
+
+// readBackup has no limit on size, as an export has none.
+func (s *session) readBackup(path string) (storage.Backup, error) {
+	read := os.ReadFile
+	if path == "-" {
+		path, read = "standard input", func(string) ([]byte, error) { return io.ReadAll(s.in) }
+	}
+	data, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	backup, err := storage.ReadBackup(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return backup, nil
+}
+
+func (s *session) importState(backup storage.Backup, ask bool) error {
+	st, err := backup.State()
+	if err != nil {
+		return fmt.Errorf("nothing was imported, because of these values in the file:\n%w", err)
+	}
+	var resumed table
+	for _, e := range open(st.Entries) {
+		status := string(e.Status)
+		if st.Paused[e.Queue] {
+			status += ", in a paused queue"
+		}
+		resumed.add(e.Node, string(e.Queue), status)
+	}
+	if ask && len(resumed) > 0 {
+		section(s.prompter(), "Open entries", resumed)
+		if err := s.confirm("Import them, for the server to carry on with?"); err != nil {
+			return err
+		}
+	}
+	return s.withStore(true, func() error {
+		if err := s.store.Import(s.ctx, backup); err != nil {
+			return err
+		}
+		if s.say("Imported %s.", phrase.Count(len(backup), "key")); !ask {
+			section(s.speech(), "Open entries", resumed)
+		}
+		return nil
+	})
+}
+
+// withStore opens etcd without reading the state. An embedded one whose server is not running is
+// run for the while, and made only if create is set.
+func (s *session) withStore(create bool, use func() error) (err error) {
+	if s.config, err = s.flags.Load(); err != nil {
+		return err
+	}
+	if s.store, err = storage.Open(s.ctx, s.config); errors.Is(err, storage.ErrNoServer) {
+		dir := s.config.DataDir
+		if !create && !embedded.Exists(dir) {
+			return fmt.Errorf("there is no state in %s; pass the server's --data-dir or --config", dir)
+		}
+		var etcd *embedded.Etcd
+		if etcd, err = embedded.Visit(s.ctx, dir); err != nil {
+			return err
+		}
+		defer etcd.Stop()
+		defer s.close()
+		s.store, err = storage.Open(s.ctx, s.config)
+	}
+	if err != nil {
+		return err
+	}
+	return use()
+}

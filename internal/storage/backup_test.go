@@ -1,0 +1,181 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cked/cked"
+)
+
+// formatOne is a state of stored format 1, which every later version must open. Never change it.
+func formatOne(t *testing.T) Backup {
+	t.Helper()
+	data, err := os.ReadFile("testdata/format-1.json")
+	must(t, err)
+	b, err := ReadBackup(data)
+	must(t, err)
+	return b
+}
+
+// exported goes through a file.
+func (f *fixture) exported() Backup {
+	f.t.Helper()
+	b, err := f.Export(f.ctx)
+	must(f.t, err)
+	var file bytes.Buffer
+	must(f.t, b.Write(&file))
+	b, err = ReadBackup(file.Bytes())
+	must(f.t, err)
+	return b
+}
+
+func wantWords(t *testing.T, err error, words string) {
+	t.Helper()
+	if !strings.Contains(fmt.Sprint(err), words) {
+		t.Errorf("got the error %v, want %q", err, words)
+	}
+}
+
+// padded is too large for one request, and has the keys of its reboot on both sides of the limit.
+func padded(t *testing.T) Backup {
+	b := formatOne(t)
+	for _, key := range []string{"a", "reboots/e1", "reboots/e2"} {
+		b[key] = strings.Repeat("\xff", maxRequest*2/3)
+	}
+	return b
+}
+
+func TestStoredFormatOneOpens(t *testing.T) {
+	f := setUp(t)
+	must(t, f.Import(f.ctx, formatOne(t)))
+	st := f.load()
+	records, _, err := f.Records(f.ctx, 0)
+	must(t, err)
+	got := []string{fmt.Sprintln(st.ClusterUID, st.Problems, st.Paused, st.NextIndex, st.Listed, st.Constraints.ControlPlaneCount,
+		st.Cluster.Decommission.MaxConcurrent, *st.Cluster.Nodes[1].Unschedulable, st.Notices[0].Kind, len(records), records[0].Operation)}
+	for _, e := range st.Entries {
+		got = append(got, fmt.Sprintln(e.ID(), e.Node, e.Machine.SystemUUID, e.Status, e.Result, e.HeldFor, e.Allow, e.Retired(),
+			e.Attempt != nil && e.Attempt.Prepared, len(e.Timeline), len(st.Progress[e.ID()].Blockers)))
+	}
+	if diff := cmp.Diff(`uid-osaka [] map[repair:true] map[decommission:3 reboot:1 repair:1] [192.0.2.10 db-1] 3 2 true awaited 1 cordon-node
+0 web-1 sys-1 done removed  [] true false 2 0
+1 web-2 sys-2 draining   [job] false true 2 1
+2 web-3 sys-3 held  never-listed [] false false 2 0
+reboot/0 db-1 sys-4 rebooting   [] false false 1 0
+repair/0 192.0.2.30  queued   [] false false 0 0
+`, strings.Join(got, "")); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestALargeStateComesBackByteForByteAndCanBeWorkedOn(t *testing.T) {
+	f := setUp(t)
+	idle := f.lead("idle", never)
+	must(t, f.Bind(f.ctx, idle.Key, "uid-osaka"))
+	must(t, f.Import(f.ctx, padded(t)))
+	<-idle.Context().Done()
+
+	leader := f.lead("next", never)
+	if !maps.Equal(f.exported(), padded(t)) {
+		t.Error("the export is not what was imported")
+	}
+	if b, err := f.Export(f.ctx); err != nil || b[leader.Key] != "" {
+		t.Errorf("the leader's key is exported: %v", err)
+	}
+	for _, e := range f.load().Entries {
+		must(t, f.Save(f.ctx, leader.Key, e))
+	}
+}
+
+func TestImportOverwritesNothing(t *testing.T) {
+	f := setUp(t)
+	f.put(keyClusterUID, "uid-kyoto")
+	wantWords(t, f.Import(f.ctx, formatOne(t)), "another cluster")
+	f.put(keyClusterUID, "uid-osaka")
+	f.add(1)
+	before := f.exported()
+	wantWords(t, f.Import(f.ctx, formatOne(t)), "there is state here already (decommissions/data/")
+	if diff := cmp.Diff(before, f.exported()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnInterruptedImportIsUnseenUntilOneFinishes(t *testing.T) {
+	f := setUp(t)
+	empty := f.load()
+	ctx, interrupt := context.WithCancel(f.ctx)
+	defer interrupt()
+	kv := f.client.KV
+	f.client.KV = tripwire{kv, func() {
+		if f.raw("a") != "" {
+			interrupt()
+		}
+	}}
+	wantWords(t, f.Import(ctx, padded(t)), "run it again")
+	f.client.KV = kv
+
+	_, err := f.Load(f.ctx)
+	wantError(t, err, errImporting)
+	_, err = f.Export(f.ctx)
+	wantError(t, err, errImporting)
+	wantError(t, f.Commit(f.ctx, "", empty, adding(empty, 1)), cked.ErrChanged)
+	must(t, f.Import(f.ctx, formatOne(t)))
+	if !maps.Equal(f.exported(), formatOne(t)) {
+		t.Error("something is left of the first import")
+	}
+}
+
+func TestAWriteJustBeforeAnImportIsKept(t *testing.T) {
+	f := setUp(t)
+	transactions := 0
+	f.client.KV = tripwire{f.client.KV, func() {
+		// The first is the look that finds the prefix empty.
+		if transactions++; transactions == 2 {
+			f.put(keyCluster, ckeCluster)
+		}
+	}}
+	wantWords(t, f.Import(f.ctx, formatOne(t)), "there is state here already (cluster)")
+}
+
+// tripwire calls before ahead of each transaction.
+type tripwire struct {
+	clientv3.KV
+	before func()
+}
+
+func (w tripwire) Txn(ctx context.Context) clientv3.Txn {
+	w.before()
+	return w.KV.Txn(ctx)
+}
+
+func TestABadFileIsRefusedWhole(t *testing.T) {
+	f := setUp(t)
+	for _, c := range [][3]string{
+		{keyFormat, "2", "use a newer cked"},
+		{keyCluster, `{"nodes":[]}`, "cluster: "},
+		{keyConstraints, `{"control-plane-count":0}`, "constraints: control-plane-count is 0; use 1 or more"},
+		{"decommissions/data/0000000000000009", `{"queue":"decommission","index":"1"}`, "not those of its key"},
+		{"records/0000000000000009", "{", "not the record"},
+		{"large", strings.Repeat("a", maxRequest), "no value above"},
+	} {
+		b := formatOne(t)
+		b[c[0]] = c[1]
+		wantWords(t, f.Import(f.ctx, b), c[2])
+	}
+	if b := f.exported(); len(b) > 0 {
+		t.Errorf("%d keys were written", len(b))
+	}
+	const whole = `{"kind":"cked-state","values":{}}`
+	for _, text := range []string{"", "{}", ckeCluster, whole[:len(whole)-1], whole + whole, `{"kind":"cked-state","values":{},"binnary":{}}`} {
+		_, err := ReadBackup([]byte(text))
+		wantWords(t, err, "not a whole file")
+	}
+}
