@@ -109,6 +109,9 @@ const (
 	Repairs       Queue = "repair"
 )
 
+// Queues returns every queue.
+func Queues() []Queue { return []Queue{Decommissions, Reboots, Repairs} }
+
 // Status is where an entry stands.
 type Status string
 
@@ -176,6 +179,11 @@ func (e *Entry) ID() EntryID { return EntryID{e.Queue, e.Index} }
 
 // Allows reports whether blockers of this reason are waived.
 func (e *Entry) Allows(r Reason) bool { return r.Waivable() && slices.Contains(e.Allow, r) }
+
+// Overdue reports whether the entry's drain has stalled or been requeued, and is still not complete.
+func (e *Entry) Overdue() bool {
+	return (e.Status == Queued || e.Status == Draining) && (e.Requeues > 0 || e.Attempt != nil && e.Attempt.Stalled)
+}
 
 // Clone returns a copy that can be changed without changing e.
 func (e *Entry) Clone() *Entry {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,9 @@ func (t *term) start(ctx context.Context, task work.Task, first cked.Commander, 
 	t.spawn(ctx, func() func() {
 		defer interrupt(nil)
 		inf, effects := work.Track(t.inf)
+		began := time.Now()
 		err := t.runOperator(taskCtx, inf, task.Operator, first, record)
+		t.metrics.Operation(record.Operation, time.Since(began), cmp.Or(taskCtx.Err(), err))
 		t.closeRecord(ctx, record, repeat, err)
 		return func() {
 			t.memory.Finish(task.Lane, effects, err, time.Now())

@@ -1,13 +1,19 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked/internal/dashboard"
+	"github.com/cked/cked/internal/live"
 	"github.com/cked/cked/internal/version"
 )
 
-// Handler serves /health and /version.
+// Handler serves /health, /version and /metrics.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, r *http.Request) {
@@ -20,7 +26,23 @@ func (s *Server) Handler() http.Handler {
 	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, "version", version.String())
 	})
+	mux.Handle("GET /metrics", s.metrics.Handler())
 	return mux
+}
+
+// Dashboard serves a read-only view of the cluster, whether or not this server leads, until ctx
+// ends. It answers to localhost, to IP addresses, and to the given host names.
+func (s *Server) Dashboard(ctx context.Context, hosts ...string) http.Handler {
+	return dashboard.New(ctx, dashboard.Config{Server: s.name, Hosts: hosts, Store: s.store, Nodes: s.nodes})
+}
+
+// nodes holds the cache for no longer than it takes to copy the pointers.
+func (s *Server) nodes() (nodes []*corev1.Node, filled bool) {
+	cache := s.cache.Load()
+	if cache != nil {
+		cache.Peek(func(view *live.View) { nodes = slices.Clone(view.AllNodes()) })
+	}
+	return nodes, cache != nil
 }
 
 func reply(w http.ResponseWriter, code int, key, value string) {

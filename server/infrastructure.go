@@ -3,8 +3,11 @@ package server
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/members"
+	"github.com/cked/cked/internal/metrics"
 	"github.com/cked/cked/internal/program"
 	"github.com/cked/cked/internal/storage"
 )
@@ -16,8 +19,11 @@ type infrastructure struct {
 }
 
 func (i infrastructure) Nodes() cked.Nodes     { return i.server.kube.Nodes(i.lease.Check) }
-func (i infrastructure) Pods() cked.Pods       { return i.server.kube.Pods(i.lease.Check) }
 func (i infrastructure) Entries() cked.Entries { return i.server.store }
+
+func (i infrastructure) Pods() cked.Pods {
+	return countedPods{i.server.kube.Pods(i.lease.Check), i.server.metrics}
+}
 
 func (i infrastructure) Members() cked.Members {
 	if i.server.config.ClusterEtcd == nil {
@@ -31,4 +37,16 @@ func (i infrastructure) Run(ctx context.Context, p cked.Program) (cked.Exit, err
 		return cked.Exit{}, err
 	}
 	return program.Run(ctx, p)
+}
+
+// countedPods counts every eviction, an added step's too.
+type countedPods struct {
+	cked.Pods
+	metrics *metrics.Metrics
+}
+
+func (p countedPods) Evict(ctx context.Context, pod *corev1.Pod) error {
+	err := p.Pods.Evict(ctx, pod)
+	p.metrics.Eviction(err)
+	return err
 }

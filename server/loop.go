@@ -104,6 +104,7 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.metrics.Lead(st)
 	// This comes first, as it voids the readings of a question that has changed.
 	nextPoll := t.pollInventories(ctx, st)
 	var d *strategy.Decision

@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
 	"github.com/cked/cked/internal/embedded"
 	"github.com/cked/cked/internal/kube"
+	"github.com/cked/cked/internal/metrics"
 	"github.com/cked/cked/internal/storage"
 )
 
@@ -47,6 +49,10 @@ type Server struct {
 	kube   *kube.Client
 	etcd   *embedded.Etcd
 	store  *storage.Store
+
+	metrics *metrics.Metrics
+	// cache is set once Run has filled it.
+	cache atomic.Pointer[kube.Cache]
 }
 
 // Run runs a server until ctx ends.
@@ -64,7 +70,7 @@ func Run(ctx context.Context, c Config, options ...Option) error {
 func New(ctx context.Context, c Config, options ...Option) (*Server, error) {
 	s := &Server{
 		ttl: cmp.Or(c.SessionTTL, defaultSessionTTL), interval: cmp.Or(c.Interval, defaultInterval),
-		log: cmp.Or(c.Logger, slog.Default()), steps: map[cked.HookPoint][]cked.Step{},
+		log: cmp.Or(c.Logger, slog.Default()), steps: map[cked.HookPoint][]cked.Step{}, metrics: metrics.New(),
 	}
 	if s.ttl < time.Second || s.interval < 0 {
 		return nil, fmt.Errorf("--session-ttl is %s and --interval is %s; use a TTL of 1s or more, and a positive interval", s.ttl, s.interval)
@@ -137,6 +143,7 @@ func (s *Server) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.cache.Store(cache)
 	if s.etcd != nil {
 		if err := s.store.DeposeAll(ctx); err != nil {
 			return err
@@ -148,6 +155,7 @@ func (s *Server) run(ctx context.Context) error {
 		lease, err := s.store.Campaign(ctx, s.name, s.ttl)
 		if err == nil {
 			err = s.lead(lease, cache)
+			s.metrics.Resign()
 			lease.Resign()
 		}
 		if ctx.Err() != nil || errors.Is(err, storage.ErrRefused) {

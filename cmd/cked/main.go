@@ -23,7 +23,8 @@ type options struct {
 	config.Flags
 	logOptions
 	sessionTTL, interval time.Duration
-	http                 string
+	http, dashboard      string
+	dashboardHosts       []string
 }
 
 func main() {
@@ -61,6 +62,8 @@ func newRoot() *cobra.Command {
 	flags.DurationVar(&o.sessionTTL, "session-ttl", 15*time.Second, "how long a leader that has died keeps the others waiting")
 	flags.DurationVar(&o.interval, "interval", time.Minute, "how often to look again when nothing has changed, and to ask sabakan")
 	root.Flags().StringVar(&o.http, "http", "127.0.0.1:10180", "`address` of /health, /version and /metrics; empty for none")
+	root.Flags().StringVar(&o.dashboard, "dashboard", "127.0.0.1:10181", "`address` of the read-only dashboard, which asks for no login; empty for none")
+	root.Flags().StringSliceVar(&o.dashboardHosts, "dashboard-host", nil, "a host `name` by which the dashboard is reached, besides localhost and IP addresses")
 
 	root.AddCommand(cli.OneCommand(&o.Flags, func(cmd *cobra.Command) (cli.Engine, error) {
 		// Progress and blockers say all that the log would.

@@ -19,6 +19,11 @@ func serve(ctx context.Context, s *server.Server, o *options) error {
 	if err := listen(env, "--http", o.http, s.Handler()); err != nil {
 		return err
 	}
+	// A malformed address is for listen to report.
+	host, _, _ := net.SplitHostPort(o.dashboard)
+	if err := listen(env, "--dashboard", o.dashboard, s.Dashboard(ctx, append(o.dashboardHosts, host)...)); err != nil {
+		return err
+	}
 	env.Go(s.Run)
 	env.Stop()
 	return env.Wait()

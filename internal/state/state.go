@@ -90,6 +90,14 @@ func (s *State) Latest(queue cked.Queue) map[string]*cked.Entry {
 	return latest
 }
 
+// NeedsAction reports whether an entry has a blocker that waiting will not clear. A hold and a
+// pause do not count: they are asked for, and shown as what they are.
+func (s *State) NeedsAction(e *cked.Entry) bool {
+	return e.Status != cked.Held && slices.ContainsFunc(s.Progress[e.ID()].Blockers, func(b cked.Blocker) bool {
+		return b.NeedsAction && b.Reason != cked.ReasonPaused
+	})
+}
+
 // Halt returns the problem, if any, that leaves the server unsure of what it is allowed to do.
 func (s *State) Halt() *Problem {
 	for i := range s.Problems {

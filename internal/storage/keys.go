@@ -53,7 +53,7 @@ const (
 	partPoll      = "poll"
 )
 
-var queues = []cked.Queue{cked.Decommissions, cked.Reboots, cked.Repairs}
+var queues = cked.Queues()
 
 func queueKey(queue cked.Queue, part string) string { return string(queue) + "s/" + part }
 

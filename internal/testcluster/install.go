@@ -57,7 +57,7 @@ func (i *Install) Serve(ctx context.Context, user string, failed func(error)) (*
 	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	cmd := i.command(context.WithoutCancel(ctx), "cked", kubeconfig, []string{"--http="})
+	cmd := i.command(context.WithoutCancel(ctx), "cked", kubeconfig, []string{"--http=", "--dashboard="})
 	server, err := startProgram(cmd, filepath.Join(i.dir, user+".log"), func(err error) {
 		abort(err)
 		failed(err)

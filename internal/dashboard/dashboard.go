@@ -1,0 +1,129 @@
+// Package dashboard serves a read-only web page of the fleet, the queues and the history.
+//
+// The server renders the whole page through html/template, which is what keeps text from the
+// cluster text. A small script fetches it again and patches in what has changed.
+package dashboard
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked/internal/storage"
+)
+
+//go:embed assets
+var assets embed.FS
+
+// policy would stop markup from running or loading anything, should any ever get past the template.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// Config says what a dashboard shows, and to whom.
+type Config struct {
+	// Server is the name of this replica.
+	Server string
+	// Hosts are the names to answer to, besides localhost and IP addresses.
+	Hosts []string
+	Store *storage.Store
+	// Nodes returns every Node, sorted by name, or false if they have not been read yet.
+	Nodes func() ([]*corev1.Node, bool)
+}
+
+type dashboard struct {
+	Config
+	// turn holds the feed while no page is being made. Pages are made one at a time, so that a crowd
+	// of viewers cannot take more than one core from the engine.
+	turn chan *feed
+}
+
+// New returns a dashboard that works until ctx ends. It does nothing while nobody looks.
+func New(ctx context.Context, c Config) http.Handler {
+	d := &dashboard{Config: c, turn: make(chan *feed, 1)}
+	d.turn <- &feed{ctx: ctx, store: c.Store, linger: linger}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", d.servePage)
+	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		if host := hostName(r.Host); !d.answersTo(host) {
+			http.Error(w, fmt.Sprintf("The dashboard does not answer to %q. Use its IP address, or give cked that name with --dashboard-host.", host),
+				http.StatusMisdirectedRequest)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func hostName(hostPort string) string {
+	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: hostPort}).Hostname(), "."))
+}
+
+// answersTo keeps other web sites out. One can point its own name at this address, and a browser
+// would then let it read the page; it cannot do that with an IP address or with localhost.
+func (d *dashboard) answersTo(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil || host == "localhost" ||
+		host != "" && slices.ContainsFunc(d.Hosts, func(allowed string) bool { return hostName(allowed) == host })
+}
+
+func (d *dashboard) servePage(w http.ResponseWriter, r *http.Request) {
+	var html bytes.Buffer
+	code, err := d.render(r.Context(), &html, queryOf(r.URL.Query()))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	// From here on an error means that the viewer has gone, and there is nobody to tell.
+	if !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		w.WriteHeader(code)
+		_, _ = html.WriteTo(w)
+		return
+	}
+	w.Header().Set("Content-Encoding", "gzip")
+	w.WriteHeader(code)
+	packer, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
+	_, _ = html.WriteTo(packer)
+	_ = packer.Close()
+}
+
+func (d *dashboard) render(ctx context.Context, html *bytes.Buffer, q query) (code int, err error) {
+	var f *feed
+	select {
+	case f = <-d.turn:
+		defer func() { d.turn <- f }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	s, err := d.observe(ctx, f)
+	if err != nil {
+		return http.StatusServiceUnavailable, pageTemplate.Execute(html, &page{Server: d.Server, Query: q, Failure: err.Error()})
+	}
+	return http.StatusOK, pageTemplate.Execute(html, newPage(d.Server, s, q))
+}
+
+func (d *dashboard) observe(ctx context.Context, f *feed) (s snapshot, err error) {
+	if s.state, s.records, err = f.read(ctx); err != nil {
+		return s, err
+	}
+	var filled bool
+	if s.nodes, filled = d.Nodes(); !filled {
+		return s, errors.New("cked is still reading the cluster")
+	}
+	s.now = time.Now()
+	return s, nil
+}

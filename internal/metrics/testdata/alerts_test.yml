@@ -1,0 +1,118 @@
+# For `promtool test rules`. Each rule is seen silent, then firing, then resolved where it can be.
+rule_files: [../../../deploy/monitoring/alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: a standby that takes over is no outage, and one that does not is
+    interval: 1m
+    input_series:
+      - {series: 'cked_leader{job="cked", instance="a"}', values: 1x5 stale}
+      - {series: 'cked_leader{job="cked", instance="b"}', values: 0x6 1x12 0x10}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: CkedNoLeader}
+      - eval_time: 26m
+        alertname: CkedNoLeader
+        exp_alerts:
+          - exp_labels: {job: cked, severity: critical}
+            exp_annotations: &noLeader
+              summary: No cked server leads, so nodes that are cordoned stay so.
+              description: Check that cked runs and is scraped. Its log and /health tell whether it reaches etcd.
+      - eval_time: 45m # nothing is scraped any more
+        alertname: CkedNoLeader
+        exp_alerts: [{exp_labels: {severity: critical}, exp_annotations: *noLeader}]
+
+  - name: a stalled drain stays one alert across a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'cked_stalled_drains{queue="decommission", instance="a"}', values: 0x4 1x4 stale}
+      - {series: 'cked_stalled_drains{queue="decommission", instance="b"}', values: _x11 1x4 0x10}
+      - {series: 'cked_stalled_drains{queue="reboot", instance="a"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CkedDrainStalled}
+      - &stalled
+        eval_time: 5m
+        alertname: CkedDrainStalled
+        exp_alerts:
+          - exp_labels: {queue: decommission, severity: warning}
+            exp_annotations:
+              summary: "Stalled drains in the decommission queue: 1."
+              description: cked keeps trying. Its dashboard shows the blockers, and what would release each.
+      - {<<: *stalled, eval_time: 10m}
+      - {<<: *stalled, eval_time: 11m}
+      - {eval_time: 19m, alertname: CkedDrainStalled}
+
+  - name: what waits for a person
+    interval: 1m
+    input_series:
+      - {series: 'cked_oldest_blocker_age_seconds{queue="decommission", reason="mass-removal"}', values: 0+60x130}
+      - {series: 'cked_oldest_blocker_age_seconds{queue="decommission", reason="hold"}', values: 0+60x130}
+      - {series: 'cked_oldest_blocker_age_seconds{queue="reboot", reason="paused"}', values: 82800+60x130}
+      - {series: 'cked_entries_needing_action{queue="decommission"}', values: 0x9 2x30 0x5}
+      - {series: cked_failed_repairs, values: 0x9 1x10 0x10}
+    alert_rule_test:
+      - {eval_time: 60m, alertname: CkedEntryHeld}
+      - eval_time: 120m
+        alertname: CkedEntryHeld
+        exp_alerts:
+          - exp_labels: {queue: decommission, reason: mass-removal, severity: warning}
+            exp_annotations:
+              summary: cked has held an entry as mass-removal for 2h 0m 0s.
+              description: "`ckecli decommission list` shows it. Approve it, or cancel it."
+      - {eval_time: 60m, alertname: CkedQueuePaused}
+      - eval_time: 120m
+        alertname: CkedQueuePaused
+        exp_alerts:
+          - exp_labels: {queue: reboot, reason: paused, severity: warning}
+            exp_annotations:
+              summary: An entry has waited 1d 1h 0m 0s for the reboot queue to be enabled.
+              description: Enable the queue, or cancel its entries. A node that was draining is still cordoned.
+      - {eval_time: 24m, alertname: CkedEntryNeedsAction}
+      - eval_time: 25m
+        alertname: CkedEntryNeedsAction
+        exp_alerts:
+          - exp_labels: {queue: decommission, severity: warning}
+            exp_annotations:
+              summary: "Entries in the decommission queue that waiting will not help: 2."
+              description: cked's dashboard shows the blockers, and what would release each.
+      - {eval_time: 42m, alertname: CkedEntryNeedsAction}
+      - {eval_time: 9m, alertname: CkedRepairFailed}
+      - eval_time: 10m
+        alertname: CkedRepairFailed
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Failed repairs: 1."
+              description: "`ckecli repair-queue list` shows them. Mend the machine, then delete its entry."
+      - {eval_time: 25m, alertname: CkedRepairFailed}
+
+  - name: a leader in trouble
+    interval: 1m
+    input_series:
+      - {series: cked_status_timestamp_seconds, values: 0+60x20 1200x30}
+      - {series: 'cked_phase{phase="halted"}', values: 0x9 1x30}
+      - {series: 'cked_phase{phase="completed"}', values: 1x9 0x30}
+      - {series: cked_unreadable_values, values: 0x9 1x30}
+    alert_rule_test:
+      - {eval_time: 35m, alertname: CkedNotDeciding}
+      - eval_time: 40m
+        alertname: CkedNotDeciding
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The cked leader has completed no decision for 20m 0s.
+              description: Its log says why it cannot go on. A full etcd is one cause.
+      - {eval_time: 14m, alertname: CkedHalted}
+      - eval_time: 15m
+        alertname: CkedHalted
+        exp_alerts:
+          - exp_labels: {phase: halted, severity: critical}
+            exp_annotations:
+              summary: cked drains and removes nothing, because a setting in etcd is invalid.
+              description: "`ckecli status` names the key to mend."
+      - {eval_time: 24m, alertname: CkedUnreadableValue}
+      - eval_time: 25m
+        alertname: CkedUnreadableValue
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Values in etcd that cked cannot read: 1."
+              description: "`ckecli status` names the keys to mend."
