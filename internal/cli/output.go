@@ -71,7 +71,11 @@ func render[T any](s *session, value T, forPeople func()) error {
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(value)
 	case asYAML:
-		data, err := yaml.Marshal(value)
+		data, err := json.Marshal(value)
+		if err == nil {
+			// JSON may hold control characters that YAML takes only when they are spelt out.
+			data, err = yaml.JSONToYAML([]byte(defuse(string(data))))
+		}
 		if err == nil {
 			_, err = s.out.Write(data)
 		}

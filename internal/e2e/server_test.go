@@ -20,7 +20,7 @@ import (
 func (w *world) serve(options ...server.Option) (stop func()) {
 	w.t.Helper()
 	config := server.Config{
-		ConfigFile: w.configFile, Kubeconfig: w.kubeconfig, SessionTTL: w.sessionTTL,
+		ConfigFile: w.configFile, Kubeconfig: w.kubeconfig, SessionTTL: w.sessionTTL, Interval: w.interval,
 		Logger: slog.New(slog.NewTextHandler(io.MultiWriter(w.t.Output(), &w.log), &slog.HandlerOptions{Level: slog.LevelInfo})),
 	}
 	ctx, cancel := context.WithCancel(context.Background())

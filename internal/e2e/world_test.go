@@ -41,9 +41,9 @@ type world struct {
 	// kubeconfig is the one that servers get. It has the role of deploy/rbac.yaml and no more,
 	// unless the test replaces it with a proxy's.
 	kubeconfig string
-	// sessionTTL is that of the servers in this process, and log what they have logged.
-	sessionTTL time.Duration
-	log        transcript
+	// sessionTTL and interval are those of the servers in this process, and log what they have logged.
+	sessionTTL, interval time.Duration
+	log                  transcript
 }
 
 // newWorld returns a cluster with these nodes, and no server yet.

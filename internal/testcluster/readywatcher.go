@@ -23,6 +23,7 @@ type ReadyWatcher struct {
 	mu       sync.Mutex
 	pods     map[types.UID]*corev1.Pod
 	ready    map[string]int
+	existing map[string]int
 	report   ReadyReport
 	revision uint64 // of the last change seen
 	ended    bool
@@ -31,6 +32,7 @@ type ReadyWatcher struct {
 // A ReadyReport says, by application, what happened since a ReadyWatcher started.
 type ReadyReport struct {
 	Fewest  map[string]int // pods that were Ready and not terminating at one time
+	Most    map[string]int // pods that existed at one time, terminating ones included
 	Created map[string]int
 }
 
@@ -39,7 +41,7 @@ func (c *Cluster) WatchReady(ctx context.Context) (*ReadyWatcher, error) {
 	w := &ReadyWatcher{
 		client: c.system.CoreV1().Pods(c.Namespace),
 		pods:   map[types.UID]*corev1.Pod{},
-		ready:  map[string]int{},
+		ready:  map[string]int{}, existing: map[string]int{},
 	}
 	list, err := w.client.List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -49,7 +51,7 @@ func (c *Cluster) WatchReady(ctx context.Context) (*ReadyWatcher, error) {
 		w.pods[list.Items[i].UID] = &list.Items[i]
 		w.count(&list.Items[i], 1)
 	}
-	w.report = ReadyReport{Fewest: maps.Clone(w.ready), Created: map[string]int{}}
+	w.report = ReadyReport{Fewest: maps.Clone(w.ready), Most: map[string]int{}, Created: map[string]int{}}
 
 	// Not an informer, which would cover a gap in the watch by listing again.
 	changes, err := watchtools.NewRetryWatcherWithContext(context.WithoutCancel(ctx), list.ResourceVersion,
@@ -90,7 +92,7 @@ func (w *ReadyWatcher) Report(ctx context.Context) (ReadyReport, error) {
 	if w.ended {
 		err = errors.New("the watch of pods has ended, and may have missed changes")
 	}
-	return ReadyReport{Fewest: maps.Clone(w.report.Fewest), Created: maps.Clone(w.report.Created)}, err
+	return ReadyReport{Fewest: maps.Clone(w.report.Fewest), Most: maps.Clone(w.report.Most), Created: maps.Clone(w.report.Created)}, err
 }
 
 // hasSeen compares pods as well as revisions, because a list's revision moves with objects of other kinds.
@@ -119,7 +121,9 @@ func (w *ReadyWatcher) observe(change watch.EventType, pod *corev1.Pod) {
 		w.count(pod, 1)
 	}
 	if change == watch.Added {
-		w.report.Created[pod.Labels[AppLabel]]++
+		app := pod.Labels[AppLabel]
+		w.report.Created[app]++
+		w.report.Most[app] = max(w.report.Most[app], w.existing[app])
 	}
 	for app, fewest := range w.report.Fewest {
 		w.report.Fewest[app] = min(fewest, w.ready[app])
@@ -127,6 +131,7 @@ func (w *ReadyWatcher) observe(change watch.EventType, pod *corev1.Pod) {
 }
 
 func (w *ReadyWatcher) count(pod *corev1.Pod, delta int) {
+	w.existing[pod.Labels[AppLabel]] += delta
 	if IsReady(pod) {
 		w.ready[pod.Labels[AppLabel]] += delta
 	}

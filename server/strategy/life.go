@@ -35,7 +35,10 @@ func (d *decision) queue(e *entry) {
 	case owner != e:
 		e.block(cked.ReasonBudget, e.Node, fmt.Sprintf("the node is busy with %s entry %d", owner.Queue, owner.Index))
 	case d.drains(e.Entry) && !marks.Marked(e.node, e.ID()):
-		d.run(e, op.MarkNode(e.node, e.ID(), d.now))
+		// It keeps its place meanwhile, or a younger entry whose mark landed first would take its slot.
+		if d.run(e, op.MarkNode(e.node, e.ID(), d.now)); d.preparing(e) {
+			d.candidates = append(d.candidates, e)
+		}
 	default:
 		d.candidates = append(d.candidates, e)
 	}
