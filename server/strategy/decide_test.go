@@ -1,0 +1,145 @@
+package strategy_test
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/state"
+)
+
+func TestTheLifeOfADecommission(t *testing.T) {
+	held := func(e *cked.Entry) { e.Hold(cked.ReasonHold, cked.Event{}) }
+	removed := func(e *cked.Entry) { e.Status, e.Result, e.Attempt = cked.Removing, cked.Removed, nil }
+	check(t, []rule{
+		{"with no entry there is nothing to do", nil, ""},
+		{"a held node is not touched", given(entry("n1", requested, held)), "n1 waits on hold n1"},
+		{"a queued node is marked", given(entry("n1", requested)), "mark-node(mark n1)"},
+		{"then admitted", given(entry("n1", marked)), "n1 is draining"},
+		{"then cordoned", given(entry("n1", admitted)), "cordon-node(cordon n1)"},
+		{"then tainted", given(entry("n1", cordoned)), "taint-node(taint n1)"},
+		{"then drained", given(entry("n1", secured), pod("web-1", "n1")), "drain-node(evict-pods shop/web-1)"},
+		{"then reported as drained", given(entry("n1", secured)), "drain-node(report-progress n1)"},
+		{"then left to settle", given(entry("n1", drained), settings("settle: 90s")), "wake in 30s"},
+		{"then removed", given(entry("n1", drained)), "remove-node(delete-node n1)"},
+		{"and done once the Node is gone", given(entry("n1", drained, removed), deleted("n1")), "n1 is done removed"},
+		{"or kept", given(entry("n1", drained, func(e *cked.Entry) { e.KeepNode = true })), "drain-node(confirm-empty n1)"},
+
+		{"a whole request is marked before its first eviction",
+			given(entry("n1", secured), pod("web-1", "n1"), entry("n2", requested)),
+			"mark-node(mark n2); n2 waits on budget max_concurrent"},
+		{"a node that is uncordoned is cordoned again",
+			given(entry("n1", tainted), node("n1", func(n *corev1.Node) { n.Spec.Unschedulable = false })), "cordon-node(cordon n1)"},
+		{"a pod that appears is drained before the delete", given(entry("n1", drained), pod("web-1", "n1")), "drain-node(report-progress n1)"},
+		{"a Node that is being deleted is not deleted again",
+			given(entry("n1", drained, is(cked.Removing)), node("n1", func(n *corev1.Node) {
+				n.DeletionTimestamp, n.Finalizers = &metav1.Time{Time: earlier}, []string{"example.com/keep"}
+			})), "n1 waits on finalizer example.com/keep"},
+		{"disable pauses evictions", given(entry("n1", secured), pod("web-1", "n1"), disabled), "n1 waits on paused decommission"},
+		{"and removals", given(entry("n1", drained), disabled), "n1 waits on paused decommission"},
+		{"but not a cancel", given(entry("n1", drained, is(cked.Cancelling)), disabled), "undo-node(undo n1)"},
+		{"which ends once nothing is left to undo", given(entry("n1", requested, is(cked.Cancelling))), "update-entry(confirm-node n1) cancelled"},
+	})
+}
+
+func TestAnEntryIsBoundToItsMachine(t *testing.T) {
+	done := func(e *cked.Entry) { e.Status, e.Result, e.Attempt = cked.Done, cked.Removed, nil }
+	check(t, []rule{
+		{"someone else has deleted the Node", given(entry("n1", secured), deleted("n1")), "update-entry(confirm-node n1) already-gone"},
+		{"another machine has the name", given(entry("n1", drained), registers("n1", "z")), "update-entry(confirm-node n1) replaced"},
+		{"the same machine has registered again", given(entry("n1", drained), registers("n1", "a")), "update-entry(confirm-node n1) queued"},
+		{"a retired machine is back", given(entry("n1", drained, done), registers("n1", "a")), "cordon-node(keep-out n1); n1 waits on returned n1"},
+		{"and has been forgotten", given(entry("n1", drained, done, func(e *cked.Entry) { e.Forgotten = true }), registers("n1", "a")), ""},
+		{"another has its name", given(entry("n1", drained, done), registers("n1", "z")), ""},
+	})
+}
+
+func TestWhereEntriesComeFrom(t *testing.T) {
+	const three, four = "nodes: [{hostname: n2}, {hostname: n3}, {hostname: n4}]\n", "nodes: [{hostname: n1}, {hostname: n2}, {hostname: n3}, {hostname: n4}]"
+	fromList := func(e *cked.Entry) { e.Source = cked.FromCluster }
+	unreadable := func(s *scene) { s.State.Problems = []state.Problem{{Key: "constraints", Halts: true}} }
+	check(t, []rule{
+		{"a node is dropped from the list", given(file(four), file(three)), "n1 is queued"},
+		{"too many are", given(file(four), file("nodes: [{hostname: n3}, {hostname: n4}]")), "n1 is held mass-removal; n2 is held mass-removal"},
+		{"at 0, one is too many", given(file(four), file(three+"decommission: {approve_above: 0}")), "n1 is held mass-removal"},
+		{"a file with no list manages no membership", given(file(four), file("name: tokyo")), ""},
+		{"nothing is believed while a value is unreadable", given(file(four), file(three), unreadable), ""},
+		{"a node was never listed", given(file(three)), "n1 is held never-listed"},
+		{"and such nodes are removed", given(file(three + "decommission: {unlisted: remove}")), "n1 is queued"},
+		{"or ignored", given(file(three + "decommission: {unlisted: ignore}")), ""},
+		{"or it is outside node_selector", given(file(three+"node_selector: '!team'"), labelled("n1", "team", "x")), ""},
+		{"a doubtful match is held all the same",
+			given(file("decommission: {unlisted: remove}\nnodes: [{hostname: n1.example.com}, {hostname: n2}, {hostname: n3}, {hostname: n4}]")), "n1 is held never-listed"},
+		{"listing a node again cancels its entry", given(entry("n1", secured, fromList), file(four)), "n1 is cancelling"},
+		{"but not a request", given(entry("n1", drained), file(four)), "remove-node(delete-node n1)"},
+		{"a cancelled entry is not made again", given(file(three), entry("n1", requested, fromList, is(cked.Cancelled))), ""},
+	})
+}
+
+func TestTheGates(t *testing.T) {
+	busy := given(entry("n1", secured), pod("web-1", "n1"), budget("web", 0))
+	const n1Waits = "n1 waits on pdb shop/web"
+	with := func(more ...fact) []fact { return append(busy[:len(busy):len(busy)], more...) }
+	zone := func(name string) fact { return labelled(name, corev1.LabelTopologyZone, "a") }
+	stalled := func(s *scene) { s.State.Entries[0].Attempt.Stalled = true }
+	plane := func(name string) fact { return labelled(name, cked.ControlPlaneLabel, "") }
+	firing := func(s *scene) { s.Alerts.At, s.Alerts.Value = now, []string{"DiskFull"} }
+	check(t, []rule{
+		{"max_concurrent", with(entry("n2", marked)), n1Waits + "; n2 waits on budget max_concurrent"},
+		{"which may be waived", with(entry("n2", marked, allowing(cked.ReasonBudget))), "n2 is draining; " + n1Waits},
+		{"and in which a dead node takes no slot", with(entry("n2", marked), down("n2")), "n2 is draining; " + n1Waits},
+		{"an older entry keeps its place while it is marked",
+			given(entry("n1", requested), entry("n2", marked)), "mark-node(mark n1); n2 waits on budget max_concurrent"},
+		{"a stalled drain gives way", with(stalled, entry("n2", marked)), "n1 is queued; n2 waits on budget max_concurrent"},
+		{"unless it is told to wait", with(stalled, entry("n2", marked), settings("drain: {on_timeout: wait}")), n1Waits + "; n2 waits on budget max_concurrent"},
+		{"max_per_zone", with(zone("n1"), zone("n2"), entry("n2", marked), entry("n3", marked), settings("max_concurrent: 9, max_per_zone: 1")),
+			"n3 is draining; " + n1Waits + "; n2 waits on budget max_per_zone"},
+		{"max_per_hour", with(entry("n2", marked), settings("max_concurrent: 9, max_per_hour: 1")), n1Waits + "; n2 waits on budget max_per_hour"},
+		{"max_unhealthy", given(entry("n1", marked), down("n2", "n3"), settings("max_unhealthy: 1")), "n1 waits on unhealthy-cluster max_unhealthy"},
+		{"a window", given(entry("n1", marked), settings("windows: [{schedule: 10 21 * * MON, duration: 1h, time_zone: Asia/Tokyo}]")),
+			"n1 waits on window windows; wake in 10m0s"},
+		{"an alert", given(entry("n1", marked), settings("alerts: {url: 'http://prometheus.example'}"), firing), "n1 waits on alert DiskFull; wake in 15s"},
+		{"alerts that have not been read", given(entry("n1", marked), settings("alerts: {url: 'http://prometheus.example'}")), "n1 waits on alert prometheus"},
+		{"the last node", given(entry("n1", marked), deleted("n2"), deleted("n3"), node("n4", marks.Cordon)), "n1 waits on last-node n1"},
+		{"a control-plane node", given(plane("n1"), plane("n2"), entry("n1", marked)), "n1 waits on control-plane etcd"},
+		{"the last one, whatever is waived", given(plane("n1"), entry("n1", marked, allowing(cked.ReasonControlPlane))), "n1 waits on control-plane n1"},
+		{"a pod that fits nowhere else",
+			given(entry("n1", marked), pod("web-1", "n1", func(p *live.Pod) { p.NodeSelector = map[string]string{corev1.LabelHostname: "n1"} })),
+			"n1 waits on capacity shop/web-1"},
+		{"a bare pod", given(entry("n1", marked), pod("bare", "n1", func(p *live.Pod) { p.Owner = live.Owner{} })), "n1 waits on bare-pod shop/bare"},
+		{"but no budget, which an operator may open on the cordon", given(entry("n1", marked), pod("web-1", "n1"), budget("web", 0)), "n1 is draining"},
+	})
+}
+
+func TestTheDrain(t *testing.T) {
+	draining := entry("n1", secured)
+	annotated := func(key, value string) func(*live.Pod) {
+		return func(p *live.Pod) { p.Annotations, p.Started = map[string]string{key: value}, earlier }
+	}
+	terminating := func(p *live.Pod) { p.Deadline = now.Add(time.Hour) }
+	off := func(s *scene) { s.State.Entries[0].PoweredOff = cked.PowerOffOf(s.View.Node("n1")) }
+	check(t, []rule{
+		{"a budget's room is used and no more", given(draining, pod("web-1", "n1"), pod("web-2", "n1"), budget("web", 1)),
+			"drain-node(evict-pods shop/web-1); n1 waits on pdb shop/web"},
+		{"also across nodes", given(draining, entry("n2", secured), pod("web-1", "n1"), pod("web-2", "n2"), budget("web", 1)),
+			"drain-node(evict-pods shop/web-1); n2 waits on pdb shop/web"},
+		{"an unready pod needs none", given(draining, pod("web-1", "n1", func(p *live.Pod) { p.Ready = false }), budget("web", 0)), "drain-node(evict-pods shop/web-1)"},
+		{"a later pod waits for an earlier one to be gone",
+			given(draining, pod("web-1", "n1", terminating), pod("db-1", "n1", annotated(live.DrainOrderAnnotation, "1"))), "n1 waits on terminating shop/web-1"},
+		{"an opt-out is waited out", given(draining, pod("web-1", "n1", annotated(live.DoNotDisruptAnnotation, "3m"))),
+			"n1 waits on do-not-disrupt shop/web-1; wake in 2m0s"},
+		{"pre_drain comes first", given(draining, pod("web-1", "n1"), settings("hooks: {pre_drain: {command: [ceph-out]}}")), "pre-drain-hook(run-hook ceph-out) pre_drain"},
+
+		{"a dead node is not forced", given(draining, pod("db-1", "n1", terminating), down("n1")), "n1 waits on node-unreachable n1"},
+		{"until it is proved off", given(draining, pod("db-1", "n1", terminating), down("n1"), off), "n1 is removing"},
+		{"and only then is it out of service", given(entry("n1", secured, is(cked.Removing)), pod("db-1", "n1"), down("n1"), off), "taint-node(out-of-service n1)"},
+		{"Ready again voids the proof",
+			given(entry("n1", secured, is(cked.Removing)), down("n1"), off, node("n1", func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue })),
+			"update-entry(confirm-node n1) draining"},
+	})
+}
