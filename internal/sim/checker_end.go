@@ -1,0 +1,81 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/cked/cked"
+)
+
+// unfinished returns an open entry that nothing keeps from finishing, or nil.
+func (c *checker) unfinished() *cked.Entry {
+	for _, e := range c.stored.Entries {
+		if !e.Status.Finished() && (e.Status == cked.Cancelling || !c.hopeless(c.machine(e.Node))) {
+			return e
+		}
+	}
+	return nil
+}
+
+// hopeless reports whether a node's entries have to wait for a person: it has a pod that its budget
+// never lets go, or it is being retired from a control plane that cannot spare it.
+func (c *checker) hopeless(m *machine) bool {
+	for _, b := range c.budgets {
+		if b.maxUnavailable == 0 && slices.ContainsFunc(c.pods, func(p *pod) bool { return p.app == b.app && p.node == m }) {
+			return true
+		}
+	}
+	retiring := slices.ContainsFunc(c.stored.Entries, func(e *cked.Entry) bool {
+		return e.Node == m.name && e.Queue == cked.Decommissions && !e.Status.Finished()
+	})
+	left := c.count(func(other *machine) bool {
+		return other != m && other.controlPlane && other.ready() && !c.retired(other)
+	})
+	return retiring && m.controlPlane && left < c.stored.Constraints.ControlPlaneCount
+}
+
+func (c *checker) hasEntry(m *machine, fits func(*cked.Entry) bool) bool {
+	return slices.ContainsFunc(c.stored.Entries, func(e *cked.Entry) bool { return e.Machine.SystemUUID == m.serial && fits(e) })
+}
+
+func (c *checker) retired(m *machine) bool { return c.hasEntry(m, (*cked.Entry).Retired) }
+
+// settled judges a world that has had all the time that it could need.
+func (c *checker) settled() {
+	c.checkSilence(c.stored)
+	if e := c.unfinished(); e != nil {
+		c.printStatus()
+		c.broken(nothingLost, "%s, and nothing keeps it from finishing", describe(e))
+	}
+	for _, m := range c.machines {
+		if m.node != nil && !c.hopeless(m) {
+			c.nodeSettled(m)
+		}
+	}
+	for _, p := range c.pods {
+		if !p.selected() && p.running() && !c.hopeless(p.node) {
+			c.broken(exactUndo, "pod %s is left without an owner", p.name)
+		}
+	}
+}
+
+func (c *checker) nodeSettled(m *machine) {
+	settings := c.stored.Cluster
+	dropped := len(settings.Nodes) > 0 && !inList(settings, m.name) && settings.Decommission.Unlisted != cked.UnlistedIgnore
+	switch {
+	case c.retired(m):
+		if !m.node.Spec.Unschedulable && c.owners[placedMark{m.name, cordon}] != disputed {
+			c.broken(nothingLost, "%s is retired, and not cordoned", m.name)
+		}
+	case dropped && !c.hasEntry(m, func(e *cked.Entry) bool {
+		return e.Queue == cked.Decommissions && e.Status == cked.Cancelled && !e.Forgotten
+	}):
+		c.broken(nothingLost, "%s is not listed, and nobody has cancelled its removal", m.name)
+	case c.hasEntry(m, func(e *cked.Entry) bool { return e.Result == cked.Failed && e.Status == cked.Done }):
+	default:
+		for _, left := range marksOf(m.node) {
+			if c.owners[placedMark{m.name, left}] == ours && left.key != declaredTaint {
+				c.broken(exactUndo, "%s is left on %s", left, m.name)
+			}
+		}
+	}
+}

@@ -1,0 +1,205 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// How long Kubernetes takes.
+const (
+	startTime = 2 * time.Second  // from a pod's binding until it is Ready
+	stopTime  = time.Second      // from its delete until it is gone
+	nodeGrace = 10 * time.Second // from a machine's silence until its Node is not Ready
+	orphanAge = 5 * time.Second  // from a Node's delete until its pods are collected
+	// disruptionAge is how long a budget pays for an eviction whose pod has not left.
+	disruptionAge = 2 * time.Minute
+)
+
+// stir has the controllers look at the cluster soon. That of budgets lags by itself, because a
+// stale status is what a drain has to cope with.
+func (w *World) stir() {
+	w.reconcileAt(w.now + 20*time.Millisecond)
+	if w.recounting == nil {
+		w.recounting = w.after(w.between(10*time.Millisecond, 300*time.Millisecond), func() {
+			w.recounting = nil
+			w.recount()
+		})
+	}
+}
+
+func (w *World) reconcileAt(at moment) {
+	if w.reconciling != nil && w.reconciling.at <= at {
+		return
+	}
+	w.unschedule(w.reconciling)
+	w.reconciling = w.after(at-w.now, func() {
+		w.reconciling = nil
+		w.reconcile()
+	})
+}
+
+// reached reports whether a moment has come, and if not has the controllers run then.
+func (w *World) reached(at moment) bool {
+	if at > w.now {
+		w.reconcileAt(at)
+	}
+	return at <= w.now
+}
+
+func (w *World) reconcile() {
+	for _, m := range w.machines {
+		if m.power != up && m.ready() && w.reached(m.switched+nodeGrace) {
+			w.setNode(m, w.withReadiness(m.node, corev1.ConditionUnknown), nil)
+		}
+	}
+	for _, a := range w.apps {
+		w.scale(a)
+	}
+	for _, p := range slices.Clone(w.pods) {
+		if p.node == nil {
+			w.schedule(p)
+		} else {
+			w.runPod(p)
+		}
+	}
+}
+
+// scale is the controller of ReplicaSets, StatefulSets and DaemonSets.
+func (w *World) scale(a *app) {
+	if a.kind == daemonSet {
+		for _, m := range w.machines {
+			if m.node != nil && !slices.ContainsFunc(w.pods, func(p *pod) bool { return p.app == a && p.node == m }) {
+				w.savePod(w.newPod(a, m))
+			}
+		}
+	}
+	if a.kind != deployment && a.kind != statefulSet {
+		return
+	}
+	count := 0
+	var spare *pod
+	for _, p := range w.pods {
+		if p.app != a {
+			continue
+		}
+		if p.running() && p.owned != p.selected() {
+			p.owned = p.selected()
+			w.savePod(p)
+		}
+		// A StatefulSet waits until the name is free.
+		if p.owned && (p.running() || a.kind == statefulSet) {
+			if count++; spare == nil || spare.ready {
+				spare = p
+			}
+		}
+	}
+	if count < a.replicas {
+		w.savePod(w.newPod(a, a.pinned))
+	} else if count > a.replicas {
+		w.terminate(spare)
+	}
+}
+
+// schedule chooses the emptiest node that will have a pod. The binding lands a moment later,
+// whatever has become of that node.
+func (w *World) schedule(p *pod) {
+	if p.nominee == nil {
+		best := 0
+		for _, m := range w.machines {
+			if score := w.score(m); score > best {
+				best, p.nominee, p.bound = score, m, w.now+w.between(10*time.Millisecond, 500*time.Millisecond)
+			}
+		}
+	}
+	switch {
+	case p.nominee == nil && !p.unschedulable:
+		p.unschedulable = true
+		w.savePod(p)
+	case p.nominee != nil && w.reached(p.bound):
+		p.node, p.unschedulable = p.nominee, false
+		w.logf(everything, "pod %s is bound to %s", p.name, p.node.name)
+		w.savePod(p)
+	}
+}
+
+// score returns how much the scheduler likes a node, or 0 if it takes no pod.
+func (w *World) score(m *machine) int {
+	if !m.ready() || m.node.Spec.Unschedulable || m.controlPlane || tainted(m.node, corev1.TaintEffectNoSchedule) || tainted(m.node, corev1.TaintEffectNoExecute) {
+		return 0
+	}
+	free := m.maxPods
+	for _, p := range w.pods {
+		if (p.node == m || p.nominee == m) && p.phase != corev1.PodSucceeded {
+			free--
+		}
+	}
+	if free > 0 && !tainted(m.node, corev1.TaintEffectPreferNoSchedule) {
+		return free + 1000
+	}
+	return max(free, 0)
+}
+
+func tainted(node *corev1.Node, effect corev1.TaintEffect) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == effect })
+}
+
+func outOfService(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
+}
+
+// runPod is the pod collector, the taint manager, the node controller and the kubelet.
+func (w *World) runPod(p *pod) {
+	switch m := p.node; {
+	case m.node == nil:
+		if w.reached(m.changed + orphanAge) {
+			w.removePod(p)
+		}
+	case p.deleted == 0 && !p.tolerant() && tainted(m.node, corev1.TaintEffectNoExecute):
+		w.terminate(p)
+	case p.deleted != 0:
+		if !m.ready() && outOfService(m.node) || m.power == up && w.reached(p.deleted+stopTime) {
+			w.removePod(p)
+		}
+	case p.ready && !m.ready():
+		p.ready = false
+		w.savePod(p)
+	case m.power != up || p.phase == corev1.PodSucceeded:
+	case p.app.kind == job && w.reached(p.bound+jobTime):
+		p.phase, p.ready = corev1.PodSucceeded, false
+		w.savePod(p)
+	case (p.phase == corev1.PodPending || !p.ready && !p.app.broken) && w.reached(p.changed+startTime):
+		p.phase, p.ready = corev1.PodRunning, !p.app.broken
+		w.logf(everything, "pod %s has started", p.name)
+		w.savePod(p)
+	}
+}
+
+// recount is the controller of PodDisruptionBudgets.
+func (w *World) recount() {
+	for _, b := range w.budgets {
+		s, disrupted := &b.status, len(b.status.DisruptedPods)
+		maps.DeleteFunc(s.DisruptedPods, func(name string, at metav1.Time) bool {
+			return w.time().Sub(at.Time) >= disruptionAge || !slices.ContainsFunc(w.pods, func(p *pod) bool { return p.name == name && p.deleted == 0 })
+		})
+		if len(s.DisruptedPods) > 0 {
+			w.after(disruptionAge, w.stir)
+		}
+		var healthy int32
+		for _, p := range w.pods {
+			if p.app == b.app && p.ready && p.deleted == 0 && s.DisruptedPods[p.name].Time.IsZero() {
+				healthy++
+			}
+		}
+		expected := int32(b.app.replicas)
+		desired := max(expected-int32(b.maxUnavailable), 0)
+		allowed := max(healthy-desired, 0)
+		if healthy != s.CurrentHealthy || expected != s.ExpectedPods || allowed != s.DisruptionsAllowed || disrupted != len(s.DisruptedPods) {
+			s.CurrentHealthy, s.ExpectedPods, s.DesiredHealthy, s.DisruptionsAllowed = healthy, expected, desired, allowed
+			w.saveBudget(b)
+		}
+	}
+}

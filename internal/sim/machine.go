@@ -1,0 +1,158 @@
+package sim
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/live"
+)
+
+// machine is whatever hardware answers to a name.
+type machine struct {
+	name, zone   string
+	controlPlane bool
+	maxPods      int
+	// serial is its systemUUID, and installed when it took the name.
+	serial    string
+	installed moment
+	boots     int
+	power     power
+	switched  moment
+	// member says that the cluster's own etcd has a member on it.
+	member bool
+	// node is the Node of its name, or nil. changed is when that last came, went, or changed in
+	// readiness or hardware.
+	node    *corev1.Node
+	changed moment
+}
+
+type power string
+
+const (
+	up     power = "up"
+	cutOff power = "cut off" // it runs on, but cannot be reached
+	off    power = "off"
+)
+
+func (w *World) machine(name string) *machine {
+	for _, m := range w.machines {
+		if m.name == name {
+			return m
+		}
+	}
+	return nil
+}
+
+func (m *machine) ready() bool {
+	return m.node != nil && m.node.Status.Conditions[0].Status == corev1.ConditionTrue
+}
+
+// install puts new hardware behind a name. Its kubelet takes over a Node that is still there.
+func (w *World) install(m *machine) {
+	m.serial, m.installed = w.newID("machine-"), w.now
+	for _, p := range slices.Clone(w.pods) {
+		if p.node == m {
+			w.removePod(p)
+		}
+	}
+	w.boot(m)
+}
+
+func (w *World) boot(m *machine) {
+	m.boots++
+	w.switchTo(m, up)
+	w.register(m)
+}
+
+func (w *World) switchTo(m *machine, p power) {
+	m.power, m.switched = p, w.now
+	w.logf(everything, "%s is %s", m.name, p)
+	if p == up && m.node != nil {
+		w.register(m)
+	}
+	w.stir()
+}
+
+// register is a kubelet's report, which makes a Node if there is none.
+func (w *World) register(m *machine) {
+	node := m.node
+	if node == nil {
+		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{
+			Name: m.name, UID: types.UID(w.newID("node-")),
+			Labels: map[string]string{corev1.LabelHostname: m.name, corev1.LabelTopologyZone: m.zone},
+		}}
+		node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(m.maxPods), resource.DecimalSI)}
+		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: m.name}}
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady}}
+		if m.controlPlane {
+			node.Labels[cked.ControlPlaneLabel] = ""
+		}
+	}
+	node = w.withReadiness(node, corev1.ConditionTrue)
+	node.Status.NodeInfo.SystemUUID, node.Status.NodeInfo.BootID = m.serial, strconv.Itoa(m.boots)
+	w.setNode(m, node, nil)
+}
+
+func (w *World) withReadiness(node *corev1.Node, status corev1.ConditionStatus) *corev1.Node {
+	node = live.Editable(node)
+	if c := &node.Status.Conditions[0]; c.Status != status {
+		c.Status, c.LastTransitionTime = status, metav1.NewTime(w.time().Truncate(time.Second))
+	}
+	setTaint(node, corev1.TaintNodeUnreachable, status != corev1.ConditionTrue)
+	return node
+}
+
+func setTaint(node *corev1.Node, key string, on bool) {
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+	if on {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	}
+}
+
+// The programs that do something to a machine. Any other only exits.
+const (
+	programPowerOff = "power-off"
+	programReboot   = "reboot"
+	programIsUp     = "is-up"
+)
+
+// execute runs a hook or a command on a machine.
+func (w *World) execute(name string, m *machine, by *task) cked.Exit {
+	exit := cked.Exit{Status: w.exits[name]}
+	w.logf(operators, "%s %s: %s exits %d", by.name, m.name, name, exit.Status)
+	w.check.programRan(m, exit.Status == 0, by)
+	switch {
+	case exit.Status != 0:
+	case name == programPowerOff:
+		w.switchTo(m, off)
+	case name == programIsUp:
+		exit.Stdout = strconv.FormatBool(m.power == up)
+	case name == programReboot:
+		w.switchTo(m, off)
+		// The shortest reboots are over before the Node shows NotReady.
+		since := w.now
+		w.after(2*nodeGrace-w.between(0, 2*nodeGrace), func() {
+			if m.switched == since {
+				w.boot(m)
+			}
+		})
+	}
+	return exit
+}
+
+func (w *World) members() []cked.Member {
+	var members []cked.Member
+	for i, m := range w.machines {
+		if m.member {
+			members = append(members, cked.Member{ID: uint64(i), Name: m.name, PeerURLs: []string{"https://" + m.name + ":2380"}, Healthy: m.power == up})
+		}
+	}
+	return members
+}

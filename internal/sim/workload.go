@@ -1,0 +1,226 @@
+package sim
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cked/cked"
+)
+
+// anchor is a worker that nothing happens to, so that pods always have somewhere to go.
+const anchor = "home"
+
+const declaredTaint = "dedicated"
+
+// workload is a random fleet, and what its administrators ask for.
+type workload struct {
+	*World
+	// targets are the names of all machines but the anchor.
+	targets []string
+	// file is the cluster.yml that was last stored.
+	file *cked.Cluster
+}
+
+func (w *World) chance(percent int) bool { return w.rand.IntN(100) < percent }
+
+func pick[T any](w *World, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+
+// some returns up to most of the targets.
+func (l *workload) some(most int) string {
+	names := slices.Clone(l.targets)
+	l.rand.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
+	return strings.Join(names[:1+l.rand.IntN(min(most, len(names)))], " ")
+}
+
+func newWorkload(w *World, workers int) *workload {
+	l := &workload{World: w}
+	l.Do("nodes " + anchor + " zone=a")
+	for i := range workers {
+		l.targets = append(l.targets, "n"+strconv.Itoa(i+1))
+		l.Do("nodes " + l.targets[i] + " zone=" + pick(w, "a", "b"))
+	}
+	l.deployApps()
+	if l.chance(25) {
+		l.targets = append(l.targets, "cp1", "cp2", "cp3")
+		l.Do("nodes cp1 cp2 cp3 zone=c control-plane=true")
+	}
+	l.Do("constraints control-plane-count=" + pick(w, "1", "2") + " maximum-unreachable-nodes-for-reboot=" + pick(w, "0", "2"))
+	l.file = l.settings()
+	if l.chance(60) {
+		for _, name := range append([]string{anchor}, l.targets[l.rand.IntN(2):]...) {
+			l.file.Nodes = append(l.file.Nodes, cked.Node{Hostname: name})
+		}
+	}
+	l.store(l.file.Nodes)
+	return l
+}
+
+func (l *workload) deployApps() {
+	l.Do("app web " + l.some(3) + " " + anchor + " max-unavailable=1")
+	for _, a := range []struct {
+		percent, most int
+		name, options string
+	}{
+		{40, 2, "db", "kind=StatefulSet max-unavailable=1"},
+		{25, 2, "api", "cked/surge=true max-unavailable=1"},
+		{20, 2, "cache", "cked/drain-order=1"},
+		{10, 1, "agent", "kind=DaemonSet"},
+		{10, 1, "batch", "kind=Job"},
+		{10, 1, "stubborn", "max-unavailable=0"},
+	} {
+		if l.chance(a.percent) {
+			l.Do("app " + a.name + " " + l.some(a.most) + " " + a.options)
+		}
+	}
+}
+
+func (l *workload) settings() *cked.Cluster {
+	w, c := l.World, cked.DefaultCluster()
+	d := &c.Decommission
+	d.Unlisted = pick(w, cked.UnlistedHold, cked.UnlistedRemove, cked.UnlistedIgnore)
+	d.ApproveAbove = pick(w, cked.Count(0), cked.Percent(25), cked.Percent(100))
+	d.MaxConcurrent = pick(w, cked.Count(1), cked.Count(2), cked.Percent(30), cked.Percent(100))
+	d.MaxPerZone = pick(w, nil, nil, new(cked.Count(1)), new(cked.Percent(50)))
+	d.MaxUnhealthy = pick(w, cked.Count(0), cked.Percent(33), cked.Percent(100))
+	d.Drain.Timeout.Duration = pick(w, 20*time.Second, 2*time.Minute)
+	if l.chance(10) {
+		d.MaxPerHour = new(cked.Count(2 + l.rand.IntN(3)))
+	}
+	if l.chance(10) {
+		d.Windows = []cked.Window{{Schedule: "*/5 * * * *", Duration: cked.Duration{Duration: time.Minute}}}
+	}
+	if d.MaxPerHour == nil && l.chance(10) {
+		d.Alerts = &cked.Alerts{URL: "http://prometheus.invalid"}
+	}
+	d.Hooks = map[cked.HookPoint]cked.Hook{}
+	for _, point := range []cked.HookPoint{cked.PreDrain, cked.PostDrain, cked.OnCancel, cked.PostRemove, cked.Fence} {
+		if program := "notify"; l.chance(35) {
+			if point == cked.PostRemove || point == cked.Fence {
+				program = programPowerOff
+			}
+			d.Hooks[point] = cked.Hook{Command: []string{program}}
+		}
+	}
+
+	eviction := cked.Eviction{EvictionTimeoutSeconds: new(45)}
+	c.Reboot = cked.Reboot{RebootCommand: []string{programReboot}, MaxConcurrentReboots: new(pick(w, 1, 3)), Eviction: eviction}
+	c.Reboot.BootCheckCommand = pick(w, nil, []string{programIsUp})
+	if l.chance(20) {
+		c.Reboot.ProtectedNamespaces = &metav1.LabelSelector{MatchLabels: map[string]string{"protected": "true"}}
+	}
+	c.Repair = cked.Repair{MaxConcurrentRepairs: new(pick(w, 1, 2)), Eviction: eviction, RepairProcedures: []cked.RepairProcedure{{
+		MachineTypes: []string{"server"},
+		RepairOperations: []cked.RepairOperation{{
+			Operation: "mend", HealthCheckCommand: []string{programIsUp}, SuccessCommand: pick(w, nil, []string{"notify"}),
+			RepairSteps: []cked.RepairStep{
+				{RepairCommand: []string{"notify"}, NeedDrain: l.chance(50)},
+				{RepairCommand: []string{programReboot}, NeedDrain: l.chance(50), WatchSeconds: new(30)},
+			}[l.rand.IntN(2):],
+		}},
+	}}}
+	return c
+}
+
+// store sets the file again, with another node list.
+func (l *workload) store(nodes []cked.Node) {
+	file := *l.file
+	file.Nodes, l.file = nodes, &file
+	if l.shown == everything {
+		text, _ := json.Marshal(l.file)
+		l.logf(everything, "$ cluster %s", text)
+	}
+	l.setCluster(l.file)
+}
+
+// relist drops some nodes from the list, and lists those of them that it lacks.
+func (l *workload) relist(names string) {
+	nodes := slices.Clone(l.file.Nodes)
+	for name := range strings.FieldsSeq(names) {
+		if i := slices.IndexFunc(nodes, func(n cked.Node) bool { return n.Hostname == name }); i >= 0 {
+			nodes = slices.Delete(nodes, i, i+1)
+		} else if nodes != nil {
+			nodes = append(nodes, cked.Node{Hostname: name})
+		}
+	}
+	l.store(nodes)
+}
+
+// dedicate declares a NoExecute taint for a listed node.
+func (l *workload) dedicate(name string) {
+	nodes := slices.Clone(l.file.Nodes)
+	for i := range nodes {
+		if nodes[i].Hostname == name {
+			nodes[i].Taints = []cked.Taint{{Key: declaredTaint, Effect: corev1.TaintEffectNoExecute}}
+		}
+	}
+	l.store(nodes)
+}
+
+// ask makes one request, of up to most nodes.
+func (l *workload) ask(most int) {
+	switch names, n := l.some(most), l.rand.IntN(10); {
+	case n < 2 && l.file.Nodes != nil:
+		l.relist(names)
+	case n < 6:
+		l.Do("add " + names + pick(l.World, "", "", "", " surge=true", " hold=true", " keep-node=true"))
+	case n < 8:
+		l.Do("reboot " + names)
+	default:
+		l.Do("repair " + names)
+	}
+}
+
+// attend does what the blockers ask of a person, short of changing a budget or a constraint. A
+// machine that is off and being retired may be left so.
+func (l *workload) attend() {
+	if l.stored.Halt() != nil {
+		l.store(l.file.Nodes)
+	}
+	for _, queue := range []cked.Queue{cked.Decommissions, cked.Reboots, cked.Repairs} {
+		if l.stored.Paused[queue] {
+			l.Do("enable queue=" + string(queue))
+		}
+	}
+	for _, m := range l.machines {
+		e := l.stored.Latest(cked.Decommissions)[m.name]
+		retiring := e != nil && approvable(e) && e.Machine.Is(m.node)
+		switch {
+		case m.power == up || m.node == nil && !m.member:
+		case retiring && e.PoweredOff.Holds(m.node):
+		case retiring && m.power == off && !m.ready() && l.chance(70):
+			l.Do("approve " + m.name + " powered-off=true")
+		default:
+			l.Do("bring-back " + m.name)
+		}
+	}
+	for _, e := range l.stored.Entries {
+		switch {
+		case e.Status == cked.Held:
+			l.Do("approve " + e.Node)
+		// Its command has failed, or was lost: the reboot waits for a person, or for its next turn.
+		case e.Status == cked.Rebooting && slices.ContainsFunc(l.stored.Progress[e.ID()].Blockers, func(b cked.Blocker) bool { return b.NeedsAction }):
+			l.Do("cancel " + e.Node + " queue=reboot")
+		}
+	}
+}
+
+// finish gives the entries all the time that they could need, and has the checker judge the end.
+func (l *workload) finish() {
+	const patience = 24 * time.Hour
+	for deadline, step := l.now+patience, 30*time.Second; l.now < deadline && l.err == nil; step = min(step*5/4, 10*time.Minute) {
+		l.attend()
+		done := l.check.unfinished() == nil
+		if l.pass(step); done && l.check.unfinished() == nil {
+			break
+		}
+	}
+	if l.err == nil {
+		l.check.settled()
+	}
+}
