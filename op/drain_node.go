@@ -42,7 +42,7 @@ func DrainNode(e *cked.Entry, moves []work.Move, present []*live.Pod, now time.T
 	}
 	return newOperator(drainNode, moves[0].Pod.Node, cked.Command{Name: name, Target: phrase.List(names)},
 		func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
-			made, refusals := makeMoves(ctx, inf, moves)
+			made, refusals := makeMoves(ctx, inf, e, moves)
 			var err error
 			if e != nil && len(made) > 0 {
 				// A pod that took the whole deadline must not keep the others off the timeline.
@@ -55,7 +55,16 @@ func DrainNode(e *cked.Entry, moves []work.Move, present []*live.Pod, now time.T
 		})
 }
 
-func makeMoves(ctx context.Context, inf cked.Infrastructure, moves []work.Move) (made []work.Move, refusals work.Refusals) {
+func makeMoves(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, moves []work.Move) (made []work.Move, refusals work.Refusals) {
+	// Pods name their node and not its machine, and their cache may be ahead of that of the Nodes.
+	if e != nil {
+		if _, err := readNode(ctx, inf, e.Node, e.Machine); err != nil {
+			for _, move := range moves {
+				refusals = append(refusals, refusalOf(move, err))
+			}
+			return nil, refusals
+		}
+	}
 	errs := make([]error, len(moves))
 	var wg sync.WaitGroup
 	for i, move := range moves {

@@ -44,6 +44,19 @@ func readNode(ctx context.Context, inf cked.Infrastructure, name string, machine
 	return node, err
 }
 
+// confirmNode makes sure that a fresh read agrees with the cache, in which nil is no such Node.
+func confirmNode(ctx context.Context, inf cked.Infrastructure, name string, cached *corev1.Node, agree func(cached, fresh *corev1.Node) bool) error {
+	fresh, err := inf.Nodes().Get(ctx, name)
+	gone := apierrors.IsNotFound(err)
+	if err != nil && !gone {
+		return err
+	}
+	if gone != (cached == nil) || !gone && !agree(cached, fresh) {
+		return fmt.Errorf("the cache is behind on Node %s: %w", name, work.ErrStale)
+	}
+	return nil
+}
+
 // nodeEditor returns an operator that makes one edit, which cannot fail.
 func nodeEditor(name, commandName string, node *corev1.Node, edit func(*corev1.Node)) cked.Operator {
 	return newOperator(name, node.Name, cked.Command{Name: commandName, Target: node.Name},

@@ -5,30 +5,47 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/work"
 )
 
-// RunStep runs the operator of a step, and then notes on the entry that the step is done.
-func RunStep(e *cked.Entry, key string, operator cked.Operator, now time.Time) cked.Operator {
+// RunStep runs the operator of a step, and then notes on the entry that the step is done. node is
+// what the cache shows under the entry's name, or nil. A step knows its machine only by that name
+// and may well power it off, so it starts only once a fresh read has shown the same.
+func RunStep(e *cked.Entry, node *corev1.Node, key string, operator cked.Operator, now time.Time) cked.Operator {
+	confirm := func(ctx context.Context, inf cked.Infrastructure, _ string) error {
+		if err := confirmNode(ctx, inf, e.Node, node, sameMachineAndHealth); err != nil {
+			return &work.Refusal{Reason: cked.ReasonAPIError, Object: e.Node, NotYet: true, Err: err}
+		}
+		return nil
+	}
 	finish := func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
 		return amend(ctx, inf, leaderKey, e, func(e *cked.Entry) { noteStep(e, key, key+" succeeded", now) })
 	}
-	return &step{operator, command{cked.Command{Name: "finish-step", Target: key}, finish}}
+	return &step{operator, command{cked.Command{Name: "confirm-node", Target: e.Node}, confirm}, command{cked.Command{Name: "finish-step", Target: key}, finish}}
+}
+
+func sameMachineAndHealth(cached, fresh *corev1.Node) bool {
+	return cked.MachineOf(cached).Is(fresh) && live.Ready(cached) == live.Ready(fresh)
 }
 
 type step struct {
 	cked.Operator
-	// finish is nil once it has been handed out.
-	finish cked.Commander
+	// Each of these is nil once it has been handed out.
+	confirm, finish cked.Commander
 }
 
-func (s *step) NextCommand() cked.Commander {
-	if s.finish == nil {
-		return nil
-	}
-	next := s.Operator.NextCommand()
-	if next == nil {
-		next, s.finish = s.finish, nil
+func (s *step) NextCommand() (next cked.Commander) {
+	switch {
+	case s.confirm != nil:
+		next, s.confirm = s.confirm, nil
+	case s.finish != nil:
+		if next = s.Operator.NextCommand(); next == nil {
+			next, s.finish = s.finish, nil
+		}
 	}
 	return next
 }

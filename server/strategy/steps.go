@@ -60,7 +60,7 @@ func (d *decision) runSteps(e *entry, point cked.HookPoint) bool {
 			Message: phrase.Clip(blocker.Message), NeedsAction: blocker.NeedsAction,
 		})
 	case operator != nil:
-		d.background(e, string(point), op.RunStep(e.Entry, key, operator, d.now))
+		d.background(e, string(point), op.RunStep(e.Entry, e.node, key, operator, d.now))
 		return true
 	default:
 		return d.update(e, func(next *cked.Entry) { next.StepsDone = append(next.StepsDone, key) })
