@@ -78,8 +78,9 @@ func (d *decision) afterEntry(node *corev1.Node) bool {
 		return !marks.KeptOut(node, e.ID()) && d.run(e, op.KeepOut(node, e.ID()))
 	}
 	for _, e := range d.finished[node.Name] {
-		// This also catches a write that a deposed leader had sent, and that landed after the undo.
-		if marks.BelongTo(node, e.ID()) && !e.Retired() && e.Result != cked.Failed {
+		// This also catches a write that a deposed leader had sent, and that landed after the undo,
+		// and a newcomer that has inherited a Node which was drained and kept.
+		if !marks.Undone(node, e.ID()) && !d.retired(node) && e.Result != cked.Failed {
 			d.tend(node, op.UndoNode(node, e.ID(), d.keepDeclaredCordon(node)), "")
 			return true
 		}
