@@ -2,7 +2,6 @@ package strategy
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/cked/cked"
@@ -56,15 +55,20 @@ func (d *decision) awaitShutdown(e *entry) {
 }
 
 // awaitBoot waits for a node that is down. It keeps its slot however long that takes, so that a
-// bad update stops at one node, but it gives way to a repair of that node.
+// bad update stops at one node, but it gives way to a repair of that node, and to its decommission
+// once the machine is known to be off.
 func (d *decision) awaitBoot(e *entry) {
 	grace := time.Duration(d.State.Constraints.WaitSecondsToRepairRebooting) * time.Second
-	awaited := slices.ContainsFunc(d.open, func(other *entry) bool {
-		return other.Queue == cked.Repairs && other.Node == e.Node && other.Status == cked.Queued && d.unfit(other.Entry) == nil
-	})
-	if awaited && !d.State.Paused[cked.Repairs] && !d.before(e.Attempt.Run.StartedAt.Add(grace)) {
-		d.update(e, func(next *cked.Entry) { next.Cancel(cked.Event{At: d.now, Message: "it gives way to a repair"}) })
-		return
+	for _, other := range d.open {
+		if other.Node != e.Node || other.Status != cked.Queued || d.State.Paused[other.Queue] || d.unfit(other.Entry) != nil {
+			continue
+		}
+		if other.PoweredOff.Holds(e.node) || other.Queue == cked.Repairs && !d.before(e.Attempt.Run.StartedAt.Add(grace)) {
+			d.update(e, func(next *cked.Entry) {
+				next.Cancel(cked.Event{At: d.now, Message: "it gives way to a " + string(other.Queue)})
+			})
+			return
+		}
 	}
 	e.block(cked.ReasonNodeUnreachable, e.Node, fmt.Sprintf(
 		"it is rebooting, and not Ready yet; if it stays down, repair it or `ckecli reboot-queue cancel %d`", e.Index))
