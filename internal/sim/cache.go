@@ -44,7 +44,12 @@ func (w *World) publish(to stream, c change) {
 	c.at = w.now
 	w.history[to] = append(w.history[to], c)
 	for _, s := range w.servers {
-		s.receive(to, w.latency(), func() { s.catchUp(to, c.at) })
+		if w.now == 0 {
+			// What a world starts with is in the first list.
+			s.catchUp(to, 0)
+		} else {
+			s.receive(to, w.latency(), func() { s.catchUp(to, c.at) })
+		}
 	}
 }
 

@@ -30,7 +30,8 @@ func (c *checker) hopeless(m *machine) bool {
 	left := c.count(func(other *machine) bool {
 		return other != m && other.controlPlane && other.ready() && !c.retired(other)
 	})
-	return retiring && m.controlPlane && left < c.stored.Constraints.ControlPlaneCount
+	lastMember := m.member && c.count(func(other *machine) bool { return other.member }) == 1
+	return retiring && m.controlPlane && (left < c.stored.Constraints.ControlPlaneCount || lastMember)
 }
 
 func (c *checker) hasEntry(m *machine, fits func(*cked.Entry) bool) bool {

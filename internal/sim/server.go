@@ -69,9 +69,10 @@ func (w *World) elect() {
 	w.servers, w.leader = append(w.servers, s), s
 	s.view.Namespaces.Put(&live.Namespace{Name: namespace})
 	for from := range resources {
-		lag, now := w.between(0, 2*time.Second), w.now
+		// It has synced at least once, so it holds all that the world started with.
+		lag, now := min(w.between(0, 2*time.Second), w.now), w.now
 		s.stalled[from] = now + lag/2
-		s.catchUp(from, max(now-lag, 0))
+		s.catchUp(from, now-lag)
 		s.receive(from, 0, func() { s.catchUp(from, now) })
 	}
 	s.wake()
