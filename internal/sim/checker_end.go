@@ -71,7 +71,8 @@ func (c *checker) nodeSettled(m *machine) {
 		return e.Queue == cked.Decommissions && e.Status == cked.Cancelled && !e.Forgotten
 	}):
 		c.broken(nothingLost, "%s is not listed, and nobody has cancelled its removal", m.name)
-	case c.hasEntry(m, func(e *cked.Entry) bool { return e.Result == cked.Failed && e.Status == cked.Done }):
+	// A failed repair leaves its Node cordoned, even if someone then swaps the hardware.
+	case slices.ContainsFunc(c.stored.Entries, func(e *cked.Entry) bool { return e.Result == cked.Failed && e.Machine.UID == m.node.UID }):
 	default:
 		for _, left := range marksOf(m.node) {
 			if c.owners[placedMark{m.name, left}] == ours && left.key != declaredTaint {
