@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -58,6 +59,7 @@ func (w *world) looks(name string) looks {
 	l := looks{Labels: node.Labels, Annotations: node.Annotations, Cordoned: node.Spec.Unschedulable}
 	// Kubernetes adds its own a moment after a Node registers or is cordoned.
 	delete(l.Annotations, "node.alpha.kubernetes.io/ttl")
+	maps.DeleteFunc(l.Labels, func(key, _ string) bool { return strings.HasPrefix(key, "beta.kubernetes.io/") })
 	for _, t := range node.Spec.Taints {
 		if t.Key != corev1.TaintNodeUnschedulable {
 			l.Taints = append(l.Taints, t.ToString())

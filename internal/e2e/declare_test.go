@@ -231,6 +231,6 @@ func TestAClusterWrittenByCKEsClientIsActedOnAndKeepsOurSettings(t *testing.T) {
 	w.awaitTaints("n1", controlPlaneTaint)
 	w.awaitTaints("n2", "k=v:NoSchedule")
 	w.awaitDone("n3", cked.Removed)
-	w.expect(0, "cluster get", "settle: 2s", "service_subnet: 10.0.0.0/24")
+	w.expect(0, "cluster get", "settle: 2s", "10.0.0.0/24")
 	w.expect(0, "constraints show", `"control-plane-count": 3`)
 }

@@ -81,8 +81,8 @@ func TestARepairGivesUpADrainThatTimesOutOrIsDisabled(t *testing.T) {
 
 	w.ckecli("repair-queue", "disable")
 
-	w.awaitItems(cked.Repairs, "queued|paused")
-	equal(w, "cordoned", w.looks("n1").Cordoned, false)
+	w.awaitItems(cked.Repairs, "paused")
+	w.awaitLooks("n1", "is uncordoned", func(l looks) bool { return !l.Cordoned })
 	w.setCluster(settings + "  eviction_timeout_seconds: 4")
 	w.ckecli("repair-queue", "add", "reset", "bmc", "n2")
 	w.ckecli("repair-queue", "enable")

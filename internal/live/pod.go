@@ -224,7 +224,8 @@ func (t *Trimmer) PodOf(pod *corev1.Pod) *Pod {
 	if t.lastOf == nil || len(t.lastOf) > maxOwners {
 		t.lastOf = map[types.UID]*Pod{}
 	}
-	if sibling := t.lastOf[p.Owner.UID]; sibling != nil {
+	// Anyone may write any UID into an owner reference, so only what is equal is shared.
+	if sibling := t.lastOf[p.Owner.UID]; sibling != nil && sibling.Namespace == p.Namespace && sibling.Owner == p.Owner {
 		p.Namespace, p.Owner = sibling.Namespace, sibling.Owner
 		if maps.Equal(p.Labels, sibling.Labels) {
 			p.Labels = sibling.Labels

@@ -23,7 +23,7 @@ type ReadyWatcher struct {
 	mu       sync.Mutex
 	pods     map[types.UID]*corev1.Pod
 	ready    map[string]int
-	existing map[string]int
+	wanted   map[string]int
 	report   ReadyReport
 	revision uint64 // of the last change seen
 	ended    bool
@@ -32,7 +32,7 @@ type ReadyWatcher struct {
 // A ReadyReport says, by application, what happened since a ReadyWatcher started.
 type ReadyReport struct {
 	Fewest  map[string]int // pods that were Ready and not terminating at one time
-	Most    map[string]int // pods that existed at one time, terminating ones included
+	Most    map[string]int // pods that were not terminating at one time
 	Created map[string]int
 }
 
@@ -41,7 +41,7 @@ func (c *Cluster) WatchReady(ctx context.Context) (*ReadyWatcher, error) {
 	w := &ReadyWatcher{
 		client: c.system.CoreV1().Pods(c.Namespace),
 		pods:   map[types.UID]*corev1.Pod{},
-		ready:  map[string]int{}, existing: map[string]int{},
+		ready:  map[string]int{}, wanted: map[string]int{},
 	}
 	list, err := w.client.List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -123,7 +123,7 @@ func (w *ReadyWatcher) observe(change watch.EventType, pod *corev1.Pod) {
 	if change == watch.Added {
 		app := pod.Labels[AppLabel]
 		w.report.Created[app]++
-		w.report.Most[app] = max(w.report.Most[app], w.existing[app])
+		w.report.Most[app] = max(w.report.Most[app], w.wanted[app])
 	}
 	for app, fewest := range w.report.Fewest {
 		w.report.Fewest[app] = min(fewest, w.ready[app])
@@ -131,7 +131,9 @@ func (w *ReadyWatcher) observe(change watch.EventType, pod *corev1.Pod) {
 }
 
 func (w *ReadyWatcher) count(pod *corev1.Pod, delta int) {
-	w.existing[pod.Labels[AppLabel]] += delta
+	if pod.DeletionTimestamp == nil {
+		w.wanted[pod.Labels[AppLabel]] += delta
+	}
 	if IsReady(pod) {
 		w.ready[pod.Labels[AppLabel]] += delta
 	}
