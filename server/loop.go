@@ -33,6 +33,7 @@ type term struct {
 	inf     cked.Infrastructure
 
 	memory      *work.Memory
+	memo        strategy.Memo
 	executor    executor
 	outside     outside
 	inventories inventories
@@ -42,6 +43,8 @@ type term struct {
 	// inbox carries their results to the loop.
 	inbox chan func()
 
+	// rested is when the watches have had the cache for as long as the last decision had it.
+	rested   time.Time
 	status   state.Status
 	problems []state.Problem
 	failure  complaint
@@ -78,6 +81,8 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 			next = &strategy.Decision{Wake: time.Now().Add(retryAfter)}
 		}
 		t.sleep(ctx, next)
+		// In a storm of changes, decisions back to back would keep the cache from taking them in.
+		time.Sleep(time.Until(t.rested))
 	}
 }
 
@@ -111,10 +116,11 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 	t.cache.Read(func(view *live.View) live.Focus {
 		now := time.Now()
 		refresh := t.memory.Refresh(view, now)
-		snapshot := strategy.Snapshot{State: st, View: view, Memory: t.memory, Steps: t.steps, StateNode: t.config.StateNode}
+		snapshot := strategy.Snapshot{State: st, View: view, Memory: t.memory, Memo: &t.memo, Steps: t.steps, StateNode: t.config.StateNode}
 		t.addReadings(&snapshot)
 		d = strategy.DecideOps(snapshot, now)
 		d.Wake = earliest(d.Wake, earliest(refresh, nextPoll))
+		t.rested = time.Now().Add(time.Since(now))
 		return d.Focus
 	})
 

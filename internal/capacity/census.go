@@ -1,7 +1,6 @@
 package capacity
 
 import (
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -84,14 +83,6 @@ func (t *podTest) anchors() []labels.Requirement {
 	})
 }
 
-// kin identifies the pods that share a namespace and a label map, as replicas do.
-type kin struct {
-	namespace string
-	labels    uintptr
-}
-
-func kinOf(pod *live.Pod) kin { return kin{pod.Namespace, reflect.ValueOf(pod.Labels).Pointer()} }
-
 // group is the pods that no selector tells apart.
 type group struct {
 	namespace string
@@ -130,7 +121,7 @@ func (c *counter) count(s step) {
 // census knows where the pods are, by their labels, and keeps counters up to date.
 type census struct {
 	view   *live.View
-	byKin  map[kin]*group
+	byKin  map[live.Kin]*group
 	groups []*group
 	// byLabel indexes the groups by each label that a selector has asked for, and its value.
 	byLabel  map[string]map[string][]*group
@@ -138,7 +129,7 @@ type census struct {
 }
 
 func newCensus(view *live.View) *census {
-	return &census{view: view, byKin: map[kin]*group{}, byLabel: map[string]map[string][]*group{}, counters: map[string]*counter{}}
+	return &census{view: view, byKin: map[live.Kin]*group{}, byLabel: map[string]map[string][]*group{}, counters: map[string]*counter{}}
 }
 
 func (c *census) move(pod *live.Pod, n *node, delta int) {
@@ -150,7 +141,7 @@ func (c *census) move(pod *live.Pod, n *node, delta int) {
 }
 
 func (c *census) groupOf(pod *live.Pod) *group {
-	k := kinOf(pod)
+	k := pod.Kin()
 	if g := c.byKin[k]; g != nil {
 		return g
 	}

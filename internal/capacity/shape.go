@@ -17,12 +17,12 @@ type shape struct {
 }
 
 type shapeKey struct {
-	kin
+	live.Kin
 	spec *live.Spec
 }
 
 func (m *Model) shapeOf(pod *live.Pod) *shape {
-	k := shapeKey{kinOf(pod), pod.Spec}
+	k := shapeKey{pod.Kin(), pod.Spec}
 	if s := m.shapes[k]; s != nil {
 		return s
 	}

@@ -14,7 +14,7 @@ func Exempt(pod *live.Pod) bool { return pod.Phase == corev1.PodPending }
 
 // Free reports whether the API server lets a pod go without using up room in its budget.
 func Free(pod *live.Pod, b *live.Budget) bool {
-	return !pod.Ready && (b.AlwaysEvictsUnready || b.Healthy >= b.Required && b.Required > 0)
+	return !pod.Ready && (b.AlwaysEvictsUnready || b.Intact())
 }
 
 // NeverOpens reports whether a budget would have no room even if all its pods were healthy.
@@ -46,7 +46,7 @@ func Explain(view *live.View, pod *live.Pod, b *live.Budget) string {
 		}
 		return "can never pass as it stands: " + counts + "; " + remedy + ", unless its operator opens it for a cordoned node"
 	}
-	message := counts + "; will wait for " + Laggards(view.PodsOf(pod.Owner.UID))
+	message := counts + "; will wait for " + Laggards(view.UnreadyPodsOf(pod.Owner.UID))
 	if !pod.Ready {
 		message += "; unhealthyPodEvictionPolicy: AlwaysAllow would let the unready " + pod.Name + " go"
 	}

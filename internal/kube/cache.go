@@ -135,7 +135,7 @@ func (c *Cache) feeds(api kubernetes.Interface) []feed {
 	return []feed{
 		newFeed(c, core, "", "nodes", v.Nodes, live.NodeOf, c.nodeMatters),
 		newFeed(c, core, "", "pods", v.Pods, new(live.Trimmer).PodOf, c.podMatters),
-		newFeed(c, policy, "policy", "poddisruptionbudgets", v.Budgets, live.BudgetOf, nil),
+		newFeed(c, policy, "policy", "poddisruptionbudgets", v.Budgets, live.BudgetOf, c.budgetMatters),
 		newFeed(c, core, "", "persistentvolumes", v.Volumes, live.VolumeOf, nil),
 		newFeed(c, core, "", "persistentvolumeclaims", v.Claims, live.ClaimOf, nil),
 		newFeed(c, storage, "storage.k8s.io", "volumeattachments", v.Attachments, live.AttachmentOf, nil),
@@ -163,6 +163,17 @@ func (c *Cache) nodeMatters(before, after *corev1.Node) weight {
 		return nothing
 	}
 	return urgent
+}
+
+// budgetMatters hurries only when a pod that waits may now go. A status changes with every pod.
+func (c *Cache) budgetMatters(before, after *live.Budget) weight {
+	switch {
+	case before == nil || after == nil || before.Generation != after.Generation:
+		return whileDraining
+	case c.focus.Budgets[after.Key] && (after.Allowed > 0 || after.Intact() != before.Intact()):
+		return urgent
+	}
+	return minor
 }
 
 func (c *Cache) podMatters(before, after *live.Pod) weight {

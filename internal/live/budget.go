@@ -11,6 +11,7 @@ import (
 type Budget struct {
 	Key
 	Version                      Version
+	Generation                   int64
 	Selector                     labels.Selector
 	MinAvailable, MaxUnavailable *intstr.IntOrString
 	// AlwaysEvictsUnready is unhealthyPodEvictionPolicy: AlwaysAllow.
@@ -32,7 +33,8 @@ type Budget struct {
 func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 	policy := pdb.Spec.UnhealthyPodEvictionPolicy
 	b := &Budget{
-		Key: Key{pdb.Namespace, pdb.Name}, Version: VersionOf(pdb.ResourceVersion), Selector: selectorOf(pdb.Spec.Selector),
+		Key: Key{pdb.Namespace, pdb.Name}, Version: VersionOf(pdb.ResourceVersion), Generation: pdb.Generation,
+		Selector:     selectorOf(pdb.Spec.Selector),
 		MinAvailable: pdb.Spec.MinAvailable, MaxUnavailable: pdb.Spec.MaxUnavailable,
 		AlwaysEvictsUnready: policy != nil && *policy == policyv1.AlwaysAllow,
 		Current:             pdb.Status.ObservedGeneration >= pdb.Generation,
@@ -54,6 +56,9 @@ func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 	}
 	return b
 }
+
+// Intact reports whether the budget requires some healthy pods, and has as many.
+func (b *Budget) Intact() bool { return b.Required > 0 && b.Healthy >= b.Required }
 
 // selectorOf reads a selector as the API server does: an invalid one selects nothing.
 func selectorOf(s *metav1.LabelSelector) labels.Selector {

@@ -8,6 +8,8 @@ type Focus struct {
 	Nodes map[string]bool
 	// Owners are controllers whose pods matter wherever they run.
 	Owners map[types.UID]bool
-	// Draining says that PodDisruptionBudgets, volumes and workloads matter.
+	// Budgets are those that a pod waits on.
+	Budgets map[Key]bool
+	// Draining says that volumes, workloads and what each PodDisruptionBudget selects matter.
 	Draining bool
 }

@@ -28,6 +28,7 @@ type View struct {
 	allNodes          *index[struct{}, corev1.Node]
 	podsByNode        *index[string, Pod]
 	podsByOwner       *index[types.UID, Pod]
+	unreadyByOwner    *index[types.UID, Pod]
 	surgedPods        *index[struct{}, Pod]
 	budgetsByLabel    *index[namespacedLabel, Budget]
 	budgetsOnHash     *index[string, Budget]
@@ -63,6 +64,7 @@ func NewView() *View {
 	v.allNodes = newIndex(v.Nodes, func(*corev1.Node) []struct{} { return []struct{}{{}} })
 	v.podsByNode = newIndex(v.Pods, func(p *Pod) []string { return only(p.Node, p.Node != "") })
 	v.podsByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "") })
+	v.unreadyByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "" && !p.Ready) })
 	v.surgedPods = newIndex(v.Pods, func(p *Pod) []struct{} { return only(struct{}{}, p.Surged() && p.Running()) })
 	v.budgetsByLabel = newIndex(v.Budgets, func(b *Budget) []namespacedLabel { return []namespacedLabel{{b.Namespace, b.needs}} })
 	v.budgetsOnHash = newIndex(v.Budgets, func(b *Budget) []string { return only(b.Namespace, testsHash(b.Selector)) })
@@ -85,6 +87,9 @@ func (v *View) PodsOn(node string) []*Pod { return v.podsByNode.groups[node] }
 
 // PodsOf returns the pods that a controller owns.
 func (v *View) PodsOf(owner types.UID) []*Pod { return v.podsByOwner.groups[owner] }
+
+// UnreadyPodsOf returns those of them that are not Ready.
+func (v *View) UnreadyPodsOf(owner types.UID) []*Pod { return v.unreadyByOwner.groups[owner] }
 
 // SurgedPods returns the running pods that cked has taken from their ReplicaSets.
 func (v *View) SurgedPods() []*Pod { return v.surgedPods.groups[struct{}{}] }

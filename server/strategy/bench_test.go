@@ -66,6 +66,7 @@ func BenchmarkPlan(b *testing.B) {
 	for _, nodes := range []int{500, 5000} {
 		b.Run(fmt.Sprint("tenth/", nodes), func(b *testing.B) {
 			s := benchSnapshot(nodes, benchLoad{room: 1, slots: 5})
+			s.Memo = nil
 			entries := make([]*cked.Entry, nodes/10)
 			for i := range entries {
 				entries[i] = cked.NewEntry(int64(i), s.View.Node(large.NodeName(i)), cked.FromRequest, cked.Event{At: benchTime})
@@ -91,7 +92,7 @@ func benchSnapshot(nodes int, load benchLoad) strategy.Snapshot {
 	for i := range st.Cluster.Nodes {
 		st.Listed = append(st.Listed, state.ListingOf(&st.Cluster.Nodes[i]))
 	}
-	s := strategy.Snapshot{State: st, View: benchView(cluster), Memory: work.NewMemory()}
+	s := strategy.Snapshot{State: st, View: benchView(cluster), Memory: work.NewMemory(), Memo: &strategy.Memo{}}
 
 	for i := range nodes * (load.draining + load.queued) / 100 {
 		at, node := benchTime.Add(-time.Minute), live.Editable(s.View.Node(large.NodeName(i)))

@@ -20,6 +20,8 @@ type Snapshot struct {
 	State  *state.State
 	View   *live.View
 	Memory *work.Memory
+	// Memo, if set, is carried from one decision to the next to save work.
+	Memo *Memo
 	// Steps are those that the program added. A point's hook runs before them.
 	Steps map[cked.HookPoint][]cked.Step
 	// StateNode names the Node that holds the only copy of the state, if one does.

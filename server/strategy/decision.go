@@ -52,6 +52,7 @@ type decision struct {
 	capacity int
 	// spent counts the evictions that each budget's status has not paid for yet.
 	spent        map[live.Key]int
+	budgets      map[live.Kin][]*live.Budget
 	surges       map[types.UID]*surge
 	explanations map[explanation]*cked.Blocker
 	notices      []state.Notice
@@ -83,11 +84,14 @@ func newDecision(s Snapshot, now time.Time) *decision {
 		Snapshot: s, now: now, settings: &s.State.Cluster.Decommission,
 		roster: roster.New(s.View, s.State.Cluster), declaration: declare.New(s.State.Cluster),
 		byNode: map[string]*entry{}, finished: map[string][]*cked.Entry{}, unprepared: map[request]bool{},
-		taken: map[work.Lane]bool{}, capacity: maxTasks, spent: s.Memory.Spent(s.View), explanations: map[explanation]*cked.Blocker{},
+		taken: map[work.Lane]bool{}, capacity: maxTasks, spent: s.Memory.Spent(s.View),
+		budgets: map[live.Kin][]*live.Budget{}, explanations: map[explanation]*cked.Blocker{},
 	}
+	d.Memo = cmp.Or(s.Memo, &Memo{})
+	d.Memo.renew(s.State.Cluster, s.View.Nodes.Len())
 	d.assets = d.matchAssets()
 	d.Progress = map[cked.EntryID]*state.Progress{}
-	d.Focus = live.Focus{Nodes: map[string]bool{}, Owners: map[types.UID]bool{}}
+	d.Focus = live.Focus{Nodes: map[string]bool{}, Owners: map[types.UID]bool{}, Budgets: map[live.Key]bool{}}
 	for run := range s.Memory.Runs() {
 		d.Focus.Nodes[run.Node] = true
 		if !run.Background && d.before(run.Started.Add(slow)) {

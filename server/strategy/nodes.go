@@ -135,13 +135,14 @@ type attributeUpdate struct {
 // attributeUpdate returns nil for a Node that needs none.
 func (d *decision) attributeUpdate(node *corev1.Node) *attributeUpdate {
 	subject, ok := d.subject(node)
-	if !ok {
+	if !ok || d.Memo.hasConverged(node, subject) {
 		return nil
 	}
 	declaration := d.declaration
 	apply := func(n *corev1.Node) { declaration.Apply(n, subject) }
 	declared := live.Editable(node)
 	if apply(declared); declare.Same(node, declared) {
+		d.Memo.converged[node] = subject
 		return nil
 	}
 	unprotected := map[types.UID]*live.Pod{}
@@ -166,7 +167,7 @@ func (d *decision) withhold(node *corev1.Node, taint corev1.Taint, unprotected m
 	for _, pod := range d.View.PodsOn(node.Name) {
 		switch {
 		case !pod.Running() || pod.Outlasts(taint):
-		case len(d.View.BudgetsOf(pod)) == 0:
+		case len(d.budgetsOf(pod)) == 0:
 			unprotected[pod.UID] = pod
 		default:
 			protected = append(protected, pod.String())

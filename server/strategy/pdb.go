@@ -18,7 +18,7 @@ func (d *decision) room(pod *live.Pod) (*live.Budget, *cked.Blocker) {
 	if drain.Exempt(pod) {
 		return nil, nil
 	}
-	budgets := d.View.BudgetsOf(pod)
+	budgets := d.budgetsOf(pod)
 	if len(budgets) > 1 {
 		return nil, overlap(pod, budgets)
 	}
@@ -32,6 +32,16 @@ func (d *decision) room(pod *live.Pod) (*live.Budget, *cked.Blocker) {
 	return nil, d.noRoom(pod, b)
 }
 
+// budgetsOf matches the budgets once for all the replicas of a workload.
+func (d *decision) budgetsOf(pod *live.Pod) []*live.Budget {
+	budgets, known := d.budgets[pod.Kin()]
+	if !known {
+		budgets = d.View.BudgetsOf(pod)
+		d.budgets[pod.Kin()] = budgets
+	}
+	return budgets
+}
+
 // noRoom explains a budget once for all the like pods that wait for it.
 func (d *decision) noRoom(pod *live.Pod, b *live.Budget) *cked.Blocker {
 	key := explanation{b, pod.Owner.UID}
@@ -42,7 +52,7 @@ func (d *decision) noRoom(pod *live.Pod, b *live.Budget) *cked.Blocker {
 	if pod.Ready {
 		d.explanations[key] = blocker
 	}
-	d.Patient = true
+	d.Focus.Budgets[b.Key], d.Patient = true, true
 	return blocker
 }
 

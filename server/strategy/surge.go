@@ -112,7 +112,7 @@ func (d *decision) surgePod(e *entry, pod *live.Pod, b *batch) *cked.Blocker {
 		return wait(fmt.Sprintf("its maxSurge of %d is in use; waiting for %s", deployment.MaxSurge, drain.Laggards(s.pods)))
 	}
 	// Surging it would only leave it without an owner for as long as it cannot be evicted.
-	if budgets := d.View.BudgetsOf(pod); len(budgets) > 1 {
+	if budgets := d.budgetsOf(pod); len(budgets) > 1 {
 		return overlap(pod, budgets)
 	}
 	added, blocker := d.offer(b, work.Move{Pod: pod, Method: work.Surge})
