@@ -10,9 +10,9 @@ import (
 )
 
 // adminCommands write to etcd what those of ckecli do. One that ckecli would refuse does nothing.
-var adminCommands = map[string]func(*World, *arguments){
+var adminCommands = map[string]func(*world, *arguments){
 	// add NODE... [hold=true] [keep-node=true], and the options of approve
-	"add": func(w *World, a *arguments) {
+	"add": func(w *world, a *arguments) {
 		hold, keep, waive := a.flag("hold"), a.flag("keep-node"), w.waivers(a)
 		w.request(cked.Decommissions, a.machines(), func(index int64, m *machine) *cked.Entry {
 			if e := w.stored.Latest(cked.Decommissions)[m.name]; e != nil && approvable(e) && e.Result == "" && e.Machine.Runs(m.node) {
@@ -26,19 +26,19 @@ var adminCommands = map[string]func(*World, *arguments){
 			return e
 		})
 	},
-	"reboot": func(w *World, a *arguments) {
+	"reboot": func(w *world, a *arguments) {
 		w.request(cked.Reboots, a.machines(), func(index int64, m *machine) *cked.Entry {
 			return cked.NewReboot(index, m.node, m.name, w.event(cked.EventRequested))
 		})
 	},
 	// repair NODE... asks for the operation "mend" of the machine type "server".
-	"repair": func(w *World, a *arguments) {
+	"repair": func(w *world, a *arguments) {
 		w.request(cked.Repairs, a.machines(), func(index int64, m *machine) *cked.Entry {
 			return cked.NewRepair(index, m.name, cked.RepairOrder{Operation: "mend", MachineType: "server"}, cked.FromRequest, w.event(cked.EventRequested))
 		})
 	},
 	// approve NODE... [allow=REASON,...] [surge=true] [powered-off=true]
-	"approve": func(w *World, a *arguments) {
+	"approve": func(w *world, a *arguments) {
 		waive := w.waivers(a)
 		w.amend(cked.Decommissions, a.machines(), func(e *cked.Entry) bool {
 			if !approvable(e) {
@@ -53,20 +53,20 @@ var adminCommands = map[string]func(*World, *arguments){
 		})
 	},
 	// cancel NODE... [queue=Q]
-	"cancel": func(w *World, a *arguments) {
+	"cancel": func(w *world, a *arguments) {
 		w.amend(a.queue(), a.machines(), func(e *cked.Entry) bool { return e.Cancel(w.event(cked.EventCancelling)) })
 	},
-	"forget": func(w *World, a *arguments) {
+	"forget": func(w *world, a *arguments) {
 		w.amend(cked.Decommissions, a.machines(), func(e *cked.Entry) bool {
 			remembered := !e.Forgotten
 			e.Forgotten = true
 			return remembered && e.Status.Finished()
 		})
 	},
-	"disable": func(w *World, a *arguments) { w.setPaused(a.queue(), true) },
-	"enable":  func(w *World, a *arguments) { w.setPaused(a.queue(), false) },
+	"disable": func(w *world, a *arguments) { w.setPaused(a.queue(), true) },
+	"enable":  func(w *world, a *arguments) { w.setPaused(a.queue(), false) },
 	// list NODE... stores the cluster again, with these as its nodes.
-	"list": func(w *World, a *arguments) {
+	"list": func(w *world, a *arguments) {
 		c := *w.stored.Cluster
 		c.Nodes = nil
 		for _, name := range a.words {
@@ -74,9 +74,9 @@ var adminCommands = map[string]func(*World, *arguments){
 		}
 		w.setCluster(&c)
 	},
-	"corrupt": func(w *World, _ *arguments) { w.corrupt() },
+	"corrupt": func(w *world, _ *arguments) { w.corrupt() },
 	// constraints [control-plane-count=N] [maximum-unreachable-nodes-for-reboot=N]
-	"constraints": func(w *World, a *arguments) {
+	"constraints": func(w *world, a *arguments) {
 		w.write(nil, func(next *state.State) {
 			next.Constraints.ControlPlaneCount = a.number("control-plane-count", 1)
 			next.Constraints.MaximumUnreachableNodesForReboot = a.number("maximum-unreachable-nodes-for-reboot", 0)
@@ -86,12 +86,12 @@ var adminCommands = map[string]func(*World, *arguments){
 
 func approvable(e *cked.Entry) bool { return !e.Status.Finished() && e.Status != cked.Cancelling }
 
-func (w *World) event(kind cked.EventKind) cked.Event {
+func (w *world) event(kind cked.EventKind) cked.Event {
 	return cked.Event{At: w.time(), Kind: kind, By: "admin"}
 }
 
 // request stores a new entry for each of some machines that has a Node, as one request.
-func (w *World) request(queue cked.Queue, machines []*machine, entry func(index int64, m *machine) *cked.Entry) {
+func (w *world) request(queue cked.Queue, machines []*machine, entry func(index int64, m *machine) *cked.Entry) {
 	first := w.stored.NextIndex[queue]
 	w.write(nil, func(next *state.State) {
 		for _, m := range machines {
@@ -107,7 +107,7 @@ func (w *World) request(queue cked.Queue, machines []*machine, entry func(index 
 }
 
 // amend offers edit a copy of each entry of some machines, and stores those that it has changed.
-func (w *World) amend(queue cked.Queue, machines []*machine, edit func(*cked.Entry) bool) {
+func (w *world) amend(queue cked.Queue, machines []*machine, edit func(*cked.Entry) bool) {
 	w.write(nil, func(next *state.State) {
 		for _, e := range w.stored.Entries {
 			if e.Queue == queue && slices.Contains(machines, w.machine(e.Node)) {
@@ -119,7 +119,7 @@ func (w *World) amend(queue cked.Queue, machines []*machine, edit func(*cked.Ent
 	})
 }
 
-func (w *World) waivers(a *arguments) func(*cked.Entry) {
+func (w *world) waivers(a *arguments) func(*cked.Entry) {
 	allow, surge, poweredOff := a.text("allow"), a.flag("surge"), a.flag("powered-off")
 	return func(e *cked.Entry) {
 		for reason := range strings.FieldsFuncSeq(allow, func(r rune) bool { return r == ',' }) {
@@ -133,7 +133,7 @@ func (w *World) waivers(a *arguments) func(*cked.Entry) {
 	}
 }
 
-func (w *World) setPaused(queue cked.Queue, paused bool) {
+func (w *world) setPaused(queue cked.Queue, paused bool) {
 	w.write(nil, func(next *state.State) {
 		next.Paused = maps.Clone(next.Paused)
 		next.Paused[queue] = paused

@@ -37,18 +37,18 @@ var (
 	errModified  = errors.New("the object has been modified")
 )
 
-func (w *World) newID(prefix string) string {
+func (w *world) newID(prefix string) string {
 	w.ids++
 	return prefix + strconv.Itoa(w.ids)
 }
 
-func (w *World) newVersion() string {
+func (w *world) newVersion() string {
 	w.version++
 	return strconv.Itoa(w.version)
 }
 
 // setNode stores a Node, or deletes it for nil. by is nil unless cked does it.
-func (w *World) setNode(m *machine, node *corev1.Node, by *task) {
+func (w *world) setNode(m *machine, node *corev1.Node, by *task) {
 	before, wasReady, version := m.node, m.ready(), w.newVersion()
 	if m.node = node; node != nil {
 		node.ResourceVersion = version
@@ -74,7 +74,7 @@ func (m *machine) stillAt(meant *corev1.Node) error {
 	return nil
 }
 
-func (w *World) pod(name string) (*pod, error) {
+func (w *world) pod(name string) (*pod, error) {
 	for _, p := range w.pods {
 		if p.name == name {
 			return p, nil
@@ -84,21 +84,21 @@ func (w *World) pod(name string) (*pod, error) {
 }
 
 // savePod stores a pod that has changed.
-func (w *World) savePod(p *pod) {
+func (w *world) savePod(p *pod) {
 	before := p.trimmed
 	p.changed, p.object = w.now, p.render(w.start, w.newVersion())
 	p.trimmed = live.PodOf(p.object)
 	w.publishPod(before, p.trimmed, p.object.ResourceVersion)
 }
 
-func (w *World) removePod(p *pod) {
+func (w *world) removePod(p *pod) {
 	w.logf(everything, "pod %s is gone", p.name)
 	w.pods = slices.DeleteFunc(w.pods, func(other *pod) bool { return other == p })
 	w.publishPod(p.trimmed, nil, w.newVersion())
 }
 
 // terminate starts a graceful delete.
-func (w *World) terminate(p *pod) {
+func (w *world) terminate(p *pod) {
 	switch {
 	case p.node == nil || p.phase == corev1.PodSucceeded:
 		w.removePod(p)
@@ -109,7 +109,7 @@ func (w *World) terminate(p *pod) {
 }
 
 // evict follows the API server: the budget pays before the UID is compared.
-func (w *World) evict(meant *corev1.Pod, by *task) error {
+func (w *world) evict(meant *corev1.Pod, by *task) error {
 	p, err := w.pod(meant.Name)
 	if err != nil {
 		return err
@@ -123,29 +123,24 @@ func (w *World) evict(meant *corev1.Pod, by *task) error {
 	return w.sendAway(meant, true, by)
 }
 
-func (w *World) charge(p *pod) error {
-	budgets := w.budgetsOf(p)
-	if len(budgets) > 1 {
-		return apierrors.NewInternalError(errors.New("this pod has more than one PodDisruptionBudget"))
+func (w *world) charge(p *pod) error {
+	b := p.app.budget
+	if b == nil || !p.ready && b.status.CurrentHealthy >= b.status.DesiredHealthy && b.status.DesiredHealthy > 0 {
+		return nil
 	}
-	for _, b := range budgets {
-		if !p.ready && b.status.CurrentHealthy >= b.status.DesiredHealthy && b.status.DesiredHealthy > 0 {
-			continue
-		}
-		if b.status.DisruptionsAllowed == 0 {
-			err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
-			err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}
-			return err
-		}
-		b.status.DisruptionsAllowed--
-		b.status.DisruptedPods[p.name] = metav1.NewTime(w.time())
-		w.saveBudget(b)
+	if b.status.DisruptionsAllowed == 0 {
+		err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
+		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}
+		return err
 	}
+	b.status.DisruptionsAllowed--
+	b.status.DisruptedPods[p.name] = metav1.NewTime(w.time())
+	w.saveBudget(b)
 	return nil
 }
 
 // sendAway deletes the pod with this UID on cked's behalf.
-func (w *World) sendAway(meant *corev1.Pod, evicted bool, by *task) error {
+func (w *world) sendAway(meant *corev1.Pod, evicted bool, by *task) error {
 	p, err := w.pod(meant.Name)
 	if err != nil {
 		return err
@@ -165,7 +160,7 @@ func (w *World) sendAway(meant *corev1.Pod, evicted bool, by *task) error {
 	return nil
 }
 
-func (w *World) patchPod(before, after *corev1.Pod, by *task) (*corev1.Pod, error) {
+func (w *world) patchPod(before, after *corev1.Pod, by *task) (*corev1.Pod, error) {
 	p, err := w.pod(before.Name)
 	if err != nil {
 		return nil, err

@@ -30,8 +30,8 @@ type app struct {
 	made int
 
 	annotations map[string]string
-	priority    int32
-	emptyDir    bool
+	// budget is the one that selects its pods, or nil.
+	budget *budget
 	// pinned is the node that its pods name, if they do. They then tolerate every taint.
 	pinned *machine
 	// broken says that its new pods never get Ready.
@@ -47,14 +47,13 @@ const (
 	daemonSet   kind = "DaemonSet"
 	job         kind = "Job"
 	bare        kind = "bare"
-	mirror      kind = "mirror"
 )
 
 // jobTime is how long a Job's pod runs.
 const jobTime = time.Minute
 
 // fixed reports whether an app's pods belong to their node.
-func (a *app) fixed() bool { return a.kind == daemonSet || a.kind == mirror }
+func (a *app) fixed() bool { return a.kind == daemonSet }
 
 type pod struct {
 	name                string
@@ -85,7 +84,7 @@ func (p *pod) tolerant() bool { return p.app.fixed() || p.app.pinned != nil }
 func (p *pod) render(start time.Time, version string) *corev1.Pod {
 	a, o := p.app, &corev1.Pod{}
 	o.Namespace, o.Name, o.UID, o.ResourceVersion, o.Labels, o.Annotations = namespace, p.name, p.uid, version, p.labels, p.annotations
-	o.Spec.Priority, o.Status.Phase = &a.priority, p.phase
+	o.Status.Phase = p.phase
 	if p.owned {
 		owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: string(a.kind), Name: a.name, UID: types.UID(a.name), Controller: new(true)}
 		if a.kind == job {
@@ -95,9 +94,6 @@ func (p *pod) render(start time.Time, version string) *corev1.Pod {
 	}
 	if p.tolerant() {
 		o.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-	}
-	if a.emptyDir {
-		o.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 	}
 	if p.node != nil {
 		o.Spec.NodeName, o.Status.StartTime = p.node.name, new(metav1.NewTime(start.Add(p.bound)))
@@ -114,7 +110,7 @@ func (p *pod) render(start time.Time, version string) *corev1.Pod {
 }
 
 // deploy starts an app with one Ready pod on each of some nodes.
-func (w *World) deploy(a *app, nodes []*machine) {
+func (w *world) deploy(a *app, nodes []*machine) {
 	w.apps, a.replicas = append(w.apps, a), len(nodes)
 	for _, m := range nodes {
 		p := w.newPod(a, m)
@@ -126,7 +122,7 @@ func (w *World) deploy(a *app, nodes []*machine) {
 	}
 }
 
-func (w *World) publishDeployment(a *app) {
+func (w *world) publishDeployment(a *app) {
 	key := live.Key{Namespace: namespace, Name: a.name}
 	var d *live.Deployment
 	var rs *live.ReplicaSet
@@ -145,10 +141,10 @@ func (w *World) publishDeployment(a *app) {
 }
 
 // newPod adds a pod, which is bound at once if m is given. The caller saves it.
-func (w *World) newPod(a *app, m *machine) *pod {
+func (w *world) newPod(a *app, m *machine) *pod {
 	p := &pod{
 		app: a, uid: types.UID(w.newID("pod-")), node: m, bound: w.now, phase: corev1.PodPending,
-		labels: map[string]string{"app": a.name}, annotations: a.annotations, owned: a.kind != bare && a.kind != mirror,
+		labels: map[string]string{"app": a.name}, annotations: a.annotations, owned: a.kind != bare,
 	}
 	if a.kind == deployment {
 		p.labels[live.HashLabel] = hash
@@ -168,9 +164,8 @@ func (w *World) newPod(a *app, m *machine) *pod {
 	return p
 }
 
-// budget is a PodDisruptionBudget that selects one app.
+// budget is a PodDisruptionBudget that selects one app, and has its name.
 type budget struct {
-	name           string
 	app            *app
 	maxUnavailable int
 	status         policyv1.PodDisruptionBudgetStatus
@@ -178,39 +173,24 @@ type budget struct {
 	spec *live.Budget
 }
 
-func (w *World) protect(name string, a *app, maxUnavailable int) {
-	b := &budget{name: name, app: a, maxUnavailable: maxUnavailable}
+func (w *world) protect(a *app, maxUnavailable int) {
+	b := &budget{app: a, maxUnavailable: maxUnavailable}
 	b.status.DisruptedPods = map[string]metav1.Time{}
 	b.spec = live.BudgetOf(&policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: a.name},
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}},
 			MaxUnavailable: new(intstr.FromInt(maxUnavailable)),
 		},
 	})
-	w.budgets = append(w.budgets, b)
+	a.budget, w.budgets = b, append(w.budgets, b)
 	w.recount()
 }
 
-func (w *World) unprotect(name string) {
-	w.budgets = slices.DeleteFunc(w.budgets, func(b *budget) bool { return b.name == name })
-	w.publish(budgets, change{apply: func(v *live.View) { v.Budgets.Delete(live.Key{Namespace: namespace, Name: name}) }})
-}
-
-func (w *World) saveBudget(b *budget) {
+func (w *world) saveBudget(b *budget) {
 	seen, s := *b.spec, b.status
 	seen.Version, seen.Disrupted = live.VersionOf(w.newVersion()), maps.Clone(s.DisruptedPods)
 	seen.Allowed, seen.Healthy, seen.Required, seen.Expected = int(s.DisruptionsAllowed), int(s.CurrentHealthy), int(s.DesiredHealthy), int(s.ExpectedPods)
 	w.publish(budgets, change{apply: func(v *live.View) { v.Budgets.Put(&seen) }})
 	w.stir()
-}
-
-func (w *World) budgetsOf(p *pod) []*budget {
-	var found []*budget
-	for _, b := range w.budgets {
-		if b.app == p.app {
-			found = append(found, b)
-		}
-	}
-	return found
 }

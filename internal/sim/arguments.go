@@ -6,19 +6,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cked/cked"
 )
 
 // arguments are the words and options of a command. Bad ones fail the world.
 type arguments struct {
-	w       *World
+	w       *world
 	words   []string
 	options map[string]string
 	asked   []string
 }
 
-func newArguments(w *World, text string) *arguments {
+func newArguments(w *world, text string) *arguments {
 	a := &arguments{w: w, options: map[string]string{}}
 	for word := range strings.FieldsSeq(text) {
 		if key, value, ok := strings.Cut(word, "="); ok {
@@ -98,6 +99,21 @@ func (a *arguments) app() *app {
 	}
 	a.w.failf("there is no app %q", name)
 	return &app{}
+}
+
+func (a *arguments) duration() time.Duration {
+	d, err := time.ParseDuration(a.shift())
+	a.reject(err)
+	return d
+}
+
+func (a *arguments) watch() stream {
+	name := a.shift()
+	i := slices.Index(streamNames[:], name)
+	if i < 0 {
+		a.w.failf("there is no watch %q", name)
+	}
+	return stream(max(i, 0))
 }
 
 func (a *arguments) queue() cked.Queue {

@@ -20,9 +20,7 @@ const (
 	etcd = resources
 )
 
-func (s stream) String() string {
-	return [...]string{"nodes", "pods", "budgets", "workloads", "etcd"}[s]
-}
+var streamNames = [...]string{"nodes", "pods", "budgets", "workloads", "etcd"}
 
 // change is one event of a watch.
 type change struct {
@@ -40,7 +38,7 @@ func put[T any](table *live.Table[T], key live.Key, item *T, version string) {
 	}
 }
 
-func (w *World) publish(to stream, c change) {
+func (w *world) publish(to stream, c change) {
 	c.at = w.now
 	w.history[to] = append(w.history[to], c)
 	for _, s := range w.servers {
@@ -53,7 +51,7 @@ func (w *World) publish(to stream, c change) {
 	}
 }
 
-func (w *World) publishPod(before, after *live.Pod, version string) {
+func (w *world) publishPod(before, after *live.Pod, version string) {
 	key := cmp.Or(before, after).Key
 	w.publish(pods, change{pods: [2]*live.Pod{before, after}, apply: func(v *live.View) { put(v.Pods, key, after, version) }})
 	w.stir()

@@ -17,7 +17,7 @@ import (
 // No program can rule out a change between its last read and its write. So an effect is held against
 // cked only for what was already so when the decision behind it was made.
 type checker struct {
-	*World
+	*world
 	// blur is how far a cache may be behind. Gates, which go by caches, are judged without the
 	// nodes that have changed more recently.
 	blur time.Duration
@@ -69,8 +69,8 @@ type story struct {
 	admitted, silent moment
 }
 
-func newChecker(w *World) checker {
-	return checker{World: w, blur: 3 * time.Second, owners: map[placedMark]owner{}, stories: map[cked.EntryID]*story{}, listed: map[string]bool{}}
+func newChecker(w *world) checker {
+	return checker{world: w, blur: 3 * time.Second, owners: map[placedMark]owner{}, stories: map[cked.EntryID]*story{}, listed: map[string]bool{}}
 }
 
 func (c *checker) broken(promise, format string, args ...any) {
@@ -136,7 +136,7 @@ func (c *checker) markAdded(m *machine, added mark, by *task) {
 	case added.key == corev1.TaintNodeOutOfService && m.power != off:
 		c.broken(noBypass, "%s is put out of service, and its machine is %s", m.name, m.power)
 	case by.name == "update-node":
-		if p := c.victim(m, by, func(p *pod) bool { return !p.tolerant() && len(c.budgetsOf(p)) > 0 }); p != nil && added.detail == "NoExecute" {
+		if p := c.victim(m, by, func(p *pod) bool { return !p.tolerant() && p.app.budget != nil }); p != nil && added.detail == "NoExecute" {
 			c.broken(noBypass, "the taint %s on %s deletes %s", added, m.name, p.name)
 		}
 	case c.warrant(m, by, func(e *cked.Entry) bool {
@@ -204,7 +204,7 @@ func (c *checker) podSentAway(p *pod, evicted bool, by *task) {
 		c.broken(badInput, "%s is sent away while its queue stands still", p.name)
 	case !c.hookRan(e, cked.PreDrain, by.basis.Cluster):
 		c.broken(nothingLost, "%s is sent away before the pre_drain hook has succeeded", p.name)
-	case p.app.fixed() || p.app.kind == bare && !e.Allows(cked.ReasonBarePod) && p.annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] != "true":
+	case p.app.fixed() || p.app.kind == bare && !e.Allows(cked.ReasonBarePod):
 		c.broken(onlyMeant, "%s is sent away, and nothing would start it elsewhere", p.name)
 	case !evicted && (e.Queue != cked.Reboots || by.basis.Cluster.Reboot.ProtectedNamespaces == nil):
 		c.broken(noBypass, "%s is deleted without an eviction", p.name)

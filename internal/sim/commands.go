@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -11,9 +10,9 @@ import (
 	"github.com/cked/cked/internal/live"
 )
 
-// Do runs one command: a verb, words, and options written as key=value. Transcripts are made of
+// do runs one command: a verb, words, and options written as key=value. Transcripts are made of
 // commands, and so are random workloads, whose traces therefore read alike.
-func (w *World) Do(line string) {
+func (w *world) do(line string) {
 	if w.err != nil {
 		return
 	}
@@ -38,83 +37,76 @@ func (w *World) Do(line string) {
 	}
 }
 
-var worldCommands = map[string]func(*World, *arguments){
-	// nodes NAME... [zone=Z] [pods=N] [control-plane=true]
-	"nodes": func(w *World, a *arguments) {
+var worldCommands = map[string]func(*world, *arguments){
+	// nodes NAME... [zone=Z] [control-plane=true]
+	"nodes": func(w *world, a *arguments) {
 		for _, name := range a.words {
-			m := &machine{name: name, zone: a.text("zone"), maxPods: a.number("pods", 110), controlPlane: a.flag("control-plane")}
+			m := &machine{name: name, zone: a.text("zone"), controlPlane: a.flag("control-plane")}
 			m.member, w.machines = m.controlPlane, append(w.machines, m)
 			if w.install(m); w.now == 0 {
 				m.installed, m.switched, m.changed = longAgo, longAgo, longAgo
 			}
 		}
 	},
-	// app NAME NODE... [kind=K] [priority=N] [empty-dir=true] [pinned=true] [max-unavailable=N] [ANNOTATION=VALUE]...
-	"app": func(w *World, a *arguments) {
+	// app NAME NODE... [kind=K] [pinned=true] [max-unavailable=N] [ANNOTATION=VALUE]...
+	"app": func(w *world, a *arguments) {
 		name, nodes := a.shift(), a.machines()
-		made := &app{name: name, kind: kind(cmp.Or(a.text("kind"), string(deployment))), priority: int32(a.number("priority", 0)), emptyDir: a.flag("empty-dir")}
+		made := &app{name: name, kind: kind(cmp.Or(a.text("kind"), string(deployment)))}
 		if a.flag("pinned") {
 			made.pinned = nodes[0]
 		}
 		made.annotations = a.annotations()
 		w.deploy(made, nodes)
 		if most := a.number("max-unavailable", -1); most >= 0 {
-			w.protect(name, made, most)
+			w.protect(made, most)
 		}
 	},
-	// pdb NAME APP max-unavailable=N
-	"pdb":        func(w *World, a *arguments) { w.protect(a.shift(), a.app(), a.number("max-unavailable", 1)) },
-	"delete-pdb": func(w *World, a *arguments) { w.unprotect(a.shift()) },
 	// scale APP N, where 0 deletes a Deployment
-	"scale": func(w *World, a *arguments) {
+	"scale": func(w *world, a *arguments) {
 		scaled := a.app()
 		scaled.replicas = a.parse(a.shift())
 		w.publishDeployment(scaled)
 	},
-	"break": func(_ *World, a *arguments) { a.app().broken = true },
-	"mend":  func(w *World, a *arguments) { a.app().broken = false; w.stir() },
+	"break": func(_ *world, a *arguments) { a.app().broken = true },
+	"mend":  func(w *world, a *arguments) { a.app().broken = false; w.stir() },
 	// exit PROGRAM STATUS
-	"exit": func(w *World, a *arguments) { w.exits[a.shift()] = a.parse(a.shift()) },
+	"exit": func(w *world, a *arguments) { w.exits[a.shift()] = a.parse(a.shift()) },
 	// alert [NAME]
-	"alert": func(w *World, a *arguments) { w.alert, w.alertSince = a.shift(), w.now },
-	"crash": func(w *World, _ *arguments) { w.leader.crash() },
+	"alert": func(w *world, a *arguments) { w.alert, w.alertSince = a.shift(), w.now },
+	"crash": func(w *world, _ *arguments) { w.leader.crash() },
+	// stall WATCH DURATION holds up one of the leader's watches.
+	"stall": func(w *world, a *arguments) {
+		watch, s := a.watch(), w.leader
+		s.stalled[watch] = max(s.stalled[watch], w.now+a.duration())
+		w.check.disturbed = max(w.check.disturbed, s.stalled[watch])
+	},
 
-	// start TIME sets the clock, and comes first.
-	"start": func(w *World, a *arguments) {
-		var err error
-		w.start, err = time.Parse(time.RFC3339, a.shift())
-		a.reject(err)
-	},
-	"wait": func(w *World, a *arguments) {
-		d, err := time.ParseDuration(a.shift())
-		a.reject(err)
-		w.pass(d)
-	},
+	"wait": func(w *world, a *arguments) { w.pass(a.duration()) },
 	// show entries|operators says how much the trace tells.
-	"show": func(w *World, a *arguments) {
+	"show": func(w *world, a *arguments) {
 		w.shown = map[string]detail{"entries": entries, "operators": operators, "everything": everything}[a.shift()]
 	},
-	"status": func(w *World, _ *arguments) { w.printStatus() },
+	"status": func(w *world, _ *arguments) { w.printStatus() },
 }
 
 // machineCommands are what befalls machines, and what people and other tools do to Nodes.
-var machineCommands = map[string]func(*World, *machine){
-	"power-off": func(w *World, m *machine) { w.switchTo(m, off) },
-	"cut-off": func(w *World, m *machine) {
+var machineCommands = map[string]func(*world, *machine){
+	"power-off": func(w *world, m *machine) { w.switchTo(m, off) },
+	"cut-off": func(w *world, m *machine) {
 		if m.power == up {
 			w.switchTo(m, cutOff)
 		}
 	},
 	// bring-back ends either. A kubelet registers only as it starts.
-	"bring-back": func(w *World, m *machine) {
+	"bring-back": func(w *world, m *machine) {
 		if m.power == cutOff && m.node != nil {
 			w.switchTo(m, up)
 		} else {
 			w.boot(m)
 		}
 	},
-	"replace": (*World).install,
-	"delete-node": func(w *World, m *machine) {
+	"replace": (*world).install,
+	"delete-node": func(w *world, m *machine) {
 		if m.node != nil {
 			w.setNode(m, nil, nil)
 		}
@@ -124,7 +116,7 @@ var machineCommands = map[string]func(*World, *machine){
 	"uncordon":  editing(func(n *corev1.Node) { n.Spec.Unschedulable = false }),
 	"taint":     editing(func(n *corev1.Node) { setTaint(n, "theirs", true) }),
 	"exclude":   editing(func(n *corev1.Node) { n.Labels[corev1.LabelNodeExcludeBalancers] = "theirs" }),
-	"describe": func(w *World, m *machine) {
+	"describe": func(w *world, m *machine) {
 		if m.node == nil {
 			w.printf("%s has no Node, and is %s", m.name, m.power)
 		} else {
@@ -133,8 +125,8 @@ var machineCommands = map[string]func(*World, *machine){
 	},
 }
 
-func editing(change func(*corev1.Node)) func(*World, *machine) {
-	return func(w *World, m *machine) {
+func editing(change func(*corev1.Node)) func(*world, *machine) {
+	return func(w *world, m *machine) {
 		if m.node != nil {
 			node := live.Editable(m.node)
 			change(node)
@@ -143,7 +135,7 @@ func editing(change func(*corev1.Node)) func(*World, *machine) {
 	}
 }
 
-func (w *World) readCluster(text string) {
+func (w *world) readCluster(text string) {
 	if c, err := clusterfile.Parse("cluster.yml", []byte(text)); err != nil {
 		w.failf("%w", err)
 	} else {
@@ -152,7 +144,7 @@ func (w *World) readCluster(text string) {
 }
 
 // printStatus lists what each entry waits for, by reason and object: messages are free to change.
-func (w *World) printStatus() {
+func (w *world) printStatus() {
 	for _, e := range w.stored.Entries {
 		var waits []string
 		for _, b := range w.stored.Progress[e.ID()].Blockers {

@@ -21,7 +21,7 @@ const (
 
 // stir has the controllers look at the cluster soon. That of budgets lags by itself, because a
 // stale status is what a drain has to cope with.
-func (w *World) stir() {
+func (w *world) stir() {
 	w.reconcileAt(w.now + 20*time.Millisecond)
 	if w.recounting == nil {
 		w.recounting = w.after(w.between(10*time.Millisecond, 300*time.Millisecond), func() {
@@ -31,7 +31,7 @@ func (w *World) stir() {
 	}
 }
 
-func (w *World) reconcileAt(at moment) {
+func (w *world) reconcileAt(at moment) {
 	if w.reconciling != nil && w.reconciling.at <= at {
 		return
 	}
@@ -43,14 +43,14 @@ func (w *World) reconcileAt(at moment) {
 }
 
 // reached reports whether a moment has come, and if not has the controllers run then.
-func (w *World) reached(at moment) bool {
+func (w *world) reached(at moment) bool {
 	if at > w.now {
 		w.reconcileAt(at)
 	}
 	return at <= w.now
 }
 
-func (w *World) reconcile() {
+func (w *world) reconcile() {
 	for _, m := range w.machines {
 		if m.power != up && m.ready() && w.reached(m.switched+nodeGrace) {
 			w.setNode(m, w.withReadiness(m.node, corev1.ConditionUnknown), nil)
@@ -69,7 +69,7 @@ func (w *World) reconcile() {
 }
 
 // scale is the controller of ReplicaSets, StatefulSets and DaemonSets.
-func (w *World) scale(a *app) {
+func (w *world) scale(a *app) {
 	if a.kind == daemonSet {
 		for _, m := range w.machines {
 			if m.node != nil && !slices.ContainsFunc(w.pods, func(p *pod) bool { return p.app == a && p.node == m }) {
@@ -106,7 +106,7 @@ func (w *World) scale(a *app) {
 
 // schedule chooses the emptiest node that will have a pod. The binding lands a moment later,
 // whatever has become of that node.
-func (w *World) schedule(p *pod) {
+func (w *world) schedule(p *pod) {
 	if p.nominee == nil {
 		best := 0
 		for _, m := range w.machines {
@@ -127,11 +127,11 @@ func (w *World) schedule(p *pod) {
 }
 
 // score returns how much the scheduler likes a node, or 0 if it takes no pod.
-func (w *World) score(m *machine) int {
+func (w *world) score(m *machine) int {
 	if !m.ready() || m.node.Spec.Unschedulable || m.controlPlane || tainted(m.node, corev1.TaintEffectNoSchedule) || tainted(m.node, corev1.TaintEffectNoExecute) {
 		return 0
 	}
-	free := m.maxPods
+	free := maxPods
 	for _, p := range w.pods {
 		if (p.node == m || p.nominee == m) && p.phase != corev1.PodSucceeded {
 			free--
@@ -152,10 +152,10 @@ func outOfService(node *corev1.Node) bool {
 }
 
 // runPod is the pod collector, the taint manager, the node controller and the kubelet.
-func (w *World) runPod(p *pod) {
+func (w *world) runPod(p *pod) {
 	switch m := p.node; {
 	case m.node == nil:
-		if w.reached(m.changed + orphanAge) {
+		if w.reached(max(m.changed, p.bound) + orphanAge) {
 			w.removePod(p)
 		}
 	case p.deleted == 0 && !p.tolerant() && tainted(m.node, corev1.TaintEffectNoExecute):
@@ -179,7 +179,7 @@ func (w *World) runPod(p *pod) {
 }
 
 // recount is the controller of PodDisruptionBudgets.
-func (w *World) recount() {
+func (w *world) recount() {
 	for _, b := range w.budgets {
 		s, disrupted := &b.status, len(b.status.DisruptedPods)
 		maps.DeleteFunc(s.DisruptedPods, func(name string, at metav1.Time) bool {

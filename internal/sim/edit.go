@@ -83,7 +83,7 @@ func spell(sign string, marks []mark) string {
 	return text.String()
 }
 
-func (w *World) logEdit(m *machine, e edit, by *task) {
+func (w *world) logEdit(m *machine, e edit, by *task) {
 	if w.shown < operators {
 		return
 	}

@@ -1,8 +1,6 @@
 package sim
 
-import (
-	"time"
-)
+import "time"
 
 // faults makes things go wrong. Each run draws its own few kinds, as a run with all of them at once
 // would seldom get far enough for any one to matter.
@@ -23,7 +21,7 @@ type accident func(f *faults, node string)
 func doing(commands ...string) accident {
 	return func(f *faults, node string) {
 		for _, command := range commands {
-			f.Do(command + " " + node)
+			f.do(command + " " + node)
 		}
 	}
 }
@@ -31,8 +29,8 @@ func doing(commands ...string) accident {
 // passing returns the accident that runs a command, and a while later another.
 func passing(first, second string) accident {
 	return func(f *faults, node string) {
-		f.Do(first + " " + node)
-		f.after(f.between(0, longestDelay), func() { f.Do(second + " " + node) })
+		f.do(first + " " + node)
+		f.after(f.between(0, longestDelay), func() { f.do(second + " " + node) })
 	}
 }
 
@@ -44,7 +42,7 @@ var accidents = []accident{
 	func(f *faults, node string) { f.relist(node) },
 	func(f *faults, _ string) { f.relist(f.some(len(f.targets))) },
 	func(f *faults, node string) { f.dedicate(node) },
-	func(f *faults, _ string) { f.Do("corrupt") },
+	func(f *faults, _ string) { f.do("corrupt") },
 
 	// Others write to Nodes.
 	doing("heartbeat"), doing("cordon"), doing("uncordon"), doing("taint"), doing("exclude"), doing("delete-node"),
@@ -54,12 +52,12 @@ var accidents = []accident{
 	passing("bring-back", "cut-off"), doing("replace"), doing("delete-node", "replace"), doing("delete-node", "bring-back"),
 
 	// Workloads and programs misbehave.
-	func(f *faults, _ string) { f.Do("scale web " + pick(f.World, "0", "2", "4")) },
+	func(f *faults, _ string) { f.do("scale web " + pick(f.world, "0", "2", "4")) },
 	func(f *faults, _ string) { passing("break", "mend")(f, "web") },
 	func(f *faults, _ string) { passing("alert Fire", "alert")(f, "") },
 	func(f *faults, _ string) {
-		program := "exit " + pick(f.World, "notify", programPowerOff, programReboot)
-		passing(program+pick(f.World, " 1", " 75"), program+" 0")(f, "")
+		program := "exit " + pick(f.world, "notify", programPowerOff, programReboot)
+		passing(program+pick(f.world, " 1", " 75"), program+" 0")(f, "")
 	},
 
 	// The leader falls behind, or is deposed and is slow to notice.
@@ -67,12 +65,12 @@ var accidents = []accident{
 }
 
 func newFaults(l *workload) *faults {
-	f := &faults{workload: l, percent: pick(l.World, 2, 5, 10), left: 12}
+	f := &faults{workload: l, percent: pick(l.world, 2, 5, 10), left: 12}
 	for range 3 {
-		f.mishaps = append(f.mishaps, pick(l.World, slow, lost, forbidden, unanswered, late, crashBefore, crashAfter, frozen))
+		f.mishaps = append(f.mishaps, pick(l.world, slow, lost, forbidden, unanswered, late, crashBefore, crashAfter, frozen))
 	}
 	for range 6 {
-		f.accidents = append(f.accidents, pick(l.World, accidents...))
+		f.accidents = append(f.accidents, pick(l.world, accidents...))
 	}
 	return f
 }
@@ -82,7 +80,7 @@ func (f *faults) rage(d time.Duration) {
 	// A decision from a stalled cache may be held up on its way to etcd too.
 	f.check.blur, f.check.disturbed = 3*longestDelay, f.now+d+3*longestDelay
 	for range 3 {
-		f.after(f.between(0, d), func() { f.strike(pick(f.World, f.targets...)) })
+		f.after(f.between(0, d), func() { f.strike(pick(f.world, f.targets...)) })
 	}
 	f.mishap = f.meet
 	f.pass(d)
@@ -100,7 +98,7 @@ func (f *faults) meet(r *request) mishap {
 	if !f.chance(f.percent) {
 		return none
 	}
-	fate := pick(f.World, f.mishaps...)
+	fate := pick(f.world, f.mishaps...)
 	if fate == forbidden && r.to != toKubernetes {
 		return lost
 	}
@@ -109,15 +107,13 @@ func (f *faults) meet(r *request) mishap {
 
 func (f *faults) strike(node string) {
 	if f.left--; f.left >= 0 {
-		pick(f.World, f.accidents...)(f, node)
+		pick(f.world, f.accidents...)(f, node)
 	}
 }
 
 func (f *faults) stallWatch(string) {
-	s, stalled := f.leader, pick(f.World, nodes, nodes, pods, budgets, workloads, etcd)
-	if s.stalled[stalled] < f.now {
-		s.stalled[stalled] = f.now + f.between(0, longestDelay)
-		f.logf(everything, "%s: its watch of %s stalls for %s", s.name, stalled, s.stalled[stalled]-f.now)
+	if watch := pick(f.world, nodes, nodes, pods, budgets, workloads, etcd); f.leader.stalled[watch] < f.now {
+		f.do("stall " + streamNames[watch] + " " + f.between(0, longestDelay).Round(time.Millisecond).String())
 	}
 }
 

@@ -14,11 +14,12 @@ import (
 	"github.com/cked/cked/internal/live"
 )
 
+const maxPods = 110
+
 // machine is whatever hardware answers to a name.
 type machine struct {
 	name, zone   string
 	controlPlane bool
-	maxPods      int
 	// serial is its systemUUID, and installed when it took the name.
 	serial    string
 	installed moment
@@ -41,7 +42,7 @@ const (
 	off    power = "off"
 )
 
-func (w *World) machine(name string) *machine {
+func (w *world) machine(name string) *machine {
 	for _, m := range w.machines {
 		if m.name == name {
 			return m
@@ -55,7 +56,7 @@ func (m *machine) ready() bool {
 }
 
 // install puts new hardware behind a name. Its kubelet takes over a Node that is still there.
-func (w *World) install(m *machine) {
+func (w *world) install(m *machine) {
 	m.serial, m.installed = w.newID("machine-"), w.now
 	for _, p := range slices.Clone(w.pods) {
 		if p.node == m {
@@ -65,13 +66,13 @@ func (w *World) install(m *machine) {
 	w.boot(m)
 }
 
-func (w *World) boot(m *machine) {
+func (w *world) boot(m *machine) {
 	m.boots++
 	w.switchTo(m, up)
 	w.register(m)
 }
 
-func (w *World) switchTo(m *machine, p power) {
+func (w *world) switchTo(m *machine, p power) {
 	m.power, m.switched = p, w.now
 	w.logf(everything, "%s is %s", m.name, p)
 	if p == up && m.node != nil {
@@ -81,14 +82,14 @@ func (w *World) switchTo(m *machine, p power) {
 }
 
 // register is a kubelet's report, which makes a Node if there is none.
-func (w *World) register(m *machine) {
+func (w *world) register(m *machine) {
 	node := m.node
 	if node == nil {
 		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{
 			Name: m.name, UID: types.UID(w.newID("node-")),
 			Labels: map[string]string{corev1.LabelHostname: m.name, corev1.LabelTopologyZone: m.zone},
 		}}
-		node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(m.maxPods), resource.DecimalSI)}
+		node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(maxPods, resource.DecimalSI)}
 		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: m.name}}
 		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady}}
 		if m.controlPlane {
@@ -100,7 +101,7 @@ func (w *World) register(m *machine) {
 	w.setNode(m, node, nil)
 }
 
-func (w *World) withReadiness(node *corev1.Node, status corev1.ConditionStatus) *corev1.Node {
+func (w *world) withReadiness(node *corev1.Node, status corev1.ConditionStatus) *corev1.Node {
 	node = live.Editable(node)
 	if c := &node.Status.Conditions[0]; c.Status != status {
 		c.Status, c.LastTransitionTime = status, metav1.NewTime(w.time().Truncate(time.Second))
@@ -124,7 +125,7 @@ const (
 )
 
 // execute runs a hook or a command on a machine.
-func (w *World) execute(name string, m *machine, by *task) cked.Exit {
+func (w *world) execute(name string, m *machine, by *task) cked.Exit {
 	exit := cked.Exit{Status: w.exits[name]}
 	w.logf(operators, "%s %s: %s exits %d", by.name, m.name, name, exit.Status)
 	w.check.programRan(m, exit.Status == 0, by)
@@ -147,7 +148,7 @@ func (w *World) execute(name string, m *machine, by *task) cked.Exit {
 	return exit
 }
 
-func (w *World) members() []cked.Member {
+func (w *world) members() []cked.Member {
 	var members []cked.Member
 	for i, m := range w.machines {
 		if m.member {

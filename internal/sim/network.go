@@ -141,14 +141,14 @@ type posting struct {
 	do    func()
 }
 
-func (w *World) post(order string, do func()) {
+func (w *world) post(order string, do func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.posted = append(w.posted, posting{order, do})
 }
 
 // collect waits for the goroutines to block, and does what they have asked for.
-func (w *World) collect() {
+func (w *world) collect() {
 	synctest.Wait()
 	posted := w.posted
 	w.posted = nil

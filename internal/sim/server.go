@@ -25,7 +25,7 @@ const (
 
 // server is one term of a leader. It does what the loop of package server does, step for step.
 type server struct {
-	w    *World
+	w    *world
 	name string
 	// over says that it has crashed, or knows that it no longer leads. Until thaw it is frozen.
 	over bool
@@ -59,7 +59,7 @@ type task struct {
 }
 
 // elect starts a new term, with a cache that may be behind its predecessor's.
-func (w *World) elect() {
+func (w *world) elect() {
 	w.terms++
 	s := &server{
 		w: w, name: "server-" + strconv.Itoa(w.terms), view: live.NewView(), mirror: w.stored,
@@ -186,7 +186,7 @@ func read[T any](s *server, reading *strategy.Reading[T], value func() T) {
 	s.wakeAt(reading.At.Add(rereadAfter).Sub(s.w.start))
 }
 
-func (w *World) firing() []string {
+func (w *world) firing() []string {
 	if w.alert == "" {
 		return nil
 	}

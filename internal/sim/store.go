@@ -20,7 +20,7 @@ const (
 var errNotLeader = errors.New("not the leader")
 
 // write makes one revision, in which the keys are touched. by is nil for an administrator.
-func (w *World) write(by *writer, change func(next *state.State), keys ...string) {
+func (w *world) write(by *writer, change func(next *state.State), keys ...string) {
 	before, next := w.stored, new(*w.stored)
 	next.Revision++
 	next.Entries = slices.Clone(next.Entries)
@@ -51,7 +51,7 @@ type writer struct {
 	basis *state.State
 }
 
-func (w *World) logEntry(before, e *cked.Entry) {
+func (w *world) logEntry(before, e *cked.Entry) {
 	switch {
 	case w.shown == silent:
 	case before == nil || before.Status != e.Status:
@@ -76,7 +76,7 @@ func describe(e *cked.Entry) string {
 	return text
 }
 
-func (w *World) unchanged(e *cked.Entry) bool {
+func (w *world) unchanged(e *cked.Entry) bool {
 	stored := w.stored.Entry(e.ID())
 	return stored == nil && e.Revision == 0 || stored != nil && stored.Revision == e.Revision
 }
@@ -94,7 +94,7 @@ func setEntry(next *state.State, e *cked.Entry) {
 }
 
 // guard is the comparison at the top of a server's transaction.
-func (w *World) guard(s *server, basis *state.State, keys ...string) error {
+func (w *world) guard(s *server, basis *state.State, keys ...string) error {
 	if s != w.leader {
 		return errNotLeader
 	}
@@ -107,7 +107,7 @@ func (w *World) guard(s *server, basis *state.State, keys ...string) error {
 }
 
 // save is Store.Save.
-func (w *World) save(by *writer, e *cked.Entry) error {
+func (w *world) save(by *writer, e *cked.Entry) error {
 	if err := w.guard(by.server, nil); err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func (w *World) save(by *writer, e *cked.Entry) error {
 }
 
 // commit is Store.Commit.
-func (w *World) commit(by *writer, c state.Change) error {
+func (w *world) commit(by *writer, c state.Change) error {
 	var touched []string
 	if len(c.Entries) > 0 {
 		touched = append(touched, turnKey)
@@ -158,7 +158,7 @@ func (w *World) commit(by *writer, c state.Change) error {
 }
 
 // setCluster is Store.SetCluster.
-func (w *World) setCluster(c *cked.Cluster) {
+func (w *world) setCluster(c *cked.Cluster) {
 	w.write(nil, func(next *state.State) {
 		next.Listed = next.EverListed()
 		next.Cluster, next.Declared, next.Problems = c, true, nil
@@ -166,7 +166,7 @@ func (w *World) setCluster(c *cked.Cluster) {
 }
 
 // corrupt overwrites the cluster with something unreadable.
-func (w *World) corrupt() {
+func (w *world) corrupt() {
 	w.write(nil, func(next *state.State) {
 		next.Cluster, next.Declared = cked.DefaultCluster(), true
 		next.Problems = []state.Problem{{Key: "cluster", Message: "unexpected end of JSON input", Halts: true}}

@@ -20,16 +20,16 @@ const declaredTaint = "dedicated"
 
 // workload is a random fleet, and what its administrators ask for.
 type workload struct {
-	*World
+	*world
 	// targets are the names of all machines but the anchor.
 	targets []string
 	// file is the cluster.yml that was last stored.
 	file *cked.Cluster
 }
 
-func (w *World) chance(percent int) bool { return w.rand.IntN(100) < percent }
+func (w *world) chance(percent int) bool { return w.rand.IntN(100) < percent }
 
-func pick[T any](w *World, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+func pick[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
 
 // some returns up to most of the targets.
 func (l *workload) some(most int) string {
@@ -38,19 +38,19 @@ func (l *workload) some(most int) string {
 	return strings.Join(names[:1+l.rand.IntN(min(most, len(names)))], " ")
 }
 
-func newWorkload(w *World, workers int) *workload {
-	l := &workload{World: w}
-	l.Do("nodes " + anchor + " zone=a")
+func newWorkload(w *world, workers int) *workload {
+	l := &workload{world: w}
+	l.do("nodes " + anchor + " zone=a")
 	for i := range workers {
 		l.targets = append(l.targets, "n"+strconv.Itoa(i+1))
-		l.Do("nodes " + l.targets[i] + " zone=" + pick(w, "a", "b"))
+		l.do("nodes " + l.targets[i] + " zone=" + pick(w, "a", "b"))
 	}
 	l.deployApps()
 	if l.chance(25) {
 		l.targets = append(l.targets, "cp1", "cp2", "cp3")
-		l.Do("nodes cp1 cp2 cp3 zone=c control-plane=true")
+		l.do("nodes cp1 cp2 cp3 zone=c control-plane=true")
 	}
-	l.Do("constraints control-plane-count=" + pick(w, "1", "2") + " maximum-unreachable-nodes-for-reboot=" + pick(w, "0", "2"))
+	l.do("constraints control-plane-count=" + pick(w, "1", "2") + " maximum-unreachable-nodes-for-reboot=" + pick(w, "0", "2"))
 	l.file = l.settings()
 	if l.chance(60) {
 		for _, name := range append([]string{anchor}, l.targets[l.rand.IntN(2):]...) {
@@ -62,7 +62,7 @@ func newWorkload(w *World, workers int) *workload {
 }
 
 func (l *workload) deployApps() {
-	l.Do("app web " + l.some(3) + " " + anchor + " max-unavailable=1")
+	l.do("app web " + l.some(3) + " " + anchor + " max-unavailable=1")
 	for _, a := range []struct {
 		percent, most int
 		name, options string
@@ -72,16 +72,18 @@ func (l *workload) deployApps() {
 		{20, 2, "cache", "cked/drain-order=1"},
 		{10, 1, "agent", "kind=DaemonSet"},
 		{10, 1, "batch", "kind=Job"},
+		{5, 1, "loner", "kind=bare"},
+		{5, 1, "limpet", "pinned=true"},
 		{10, 1, "stubborn", "max-unavailable=0"},
 	} {
 		if l.chance(a.percent) {
-			l.Do("app " + a.name + " " + l.some(a.most) + " " + a.options)
+			l.do("app " + a.name + " " + l.some(a.most) + " " + a.options)
 		}
 	}
 }
 
 func (l *workload) settings() *cked.Cluster {
-	w, c := l.World, cked.DefaultCluster()
+	w, c := l.world, cked.DefaultCluster()
 	d := &c.Decommission
 	d.Unlisted = pick(w, cked.UnlistedHold, cked.UnlistedRemove, cked.UnlistedIgnore)
 	d.ApproveAbove = pick(w, cked.Count(0), cked.Percent(25), cked.Percent(100))
@@ -168,11 +170,11 @@ func (l *workload) ask(most int) {
 	case n < 2 && l.file.Nodes != nil:
 		l.relist(names)
 	case n < 6:
-		l.Do("add " + names + pick(l.World, "", "", "", " surge=true", " hold=true", " keep-node=true"))
+		l.do("add " + names + pick(l.world, "", "", "", " surge=true", " hold=true", " keep-node=true"))
 	case n < 8:
-		l.Do("reboot " + names)
+		l.do("reboot " + names)
 	default:
-		l.Do("repair " + names)
+		l.do("repair " + names)
 	}
 }
 
@@ -184,7 +186,7 @@ func (l *workload) attend() {
 	}
 	for _, queue := range []cked.Queue{cked.Decommissions, cked.Reboots, cked.Repairs} {
 		if l.stored.Paused[queue] {
-			l.Do("enable queue=" + string(queue))
+			l.do("enable queue=" + string(queue))
 		}
 	}
 	for _, m := range l.machines {
@@ -194,19 +196,29 @@ func (l *workload) attend() {
 		case m.power == up || m.node == nil && !m.member:
 		case retiring && e.PoweredOff.Holds(m.node):
 		case retiring && m.power == off && !m.ready() && l.chance(70):
-			l.Do("approve " + m.name + " powered-off=true")
+			l.do("approve " + m.name + " powered-off=true")
 		default:
-			l.Do("bring-back " + m.name)
+			l.do("bring-back " + m.name)
 		}
 	}
 	for _, e := range l.stored.Entries {
-		switch {
-		case e.Status == cked.Held:
-			l.Do("approve " + e.Node)
-		// Its command has failed, or was lost: the reboot waits for a person, or for its next turn.
-		case e.Status == cked.Rebooting && slices.ContainsFunc(l.stored.Progress[e.ID()].Blockers, func(b cked.Blocker) bool { return b.NeedsAction }):
-			l.Do("cancel " + e.Node + " queue=reboot")
+		if e.Status == cked.Held {
+			l.do("approve " + e.Node)
 		}
+		for _, b := range l.stored.Progress[e.ID()].Blockers {
+			l.answer(e, b)
+		}
+	}
+}
+
+// answer waives what a decommission's pods stand in the way of. The other queues have no waivers,
+// so there it cancels, as it does a reboot whose command has come to nothing.
+func (l *workload) answer(e *cked.Entry, b cked.Blocker) {
+	switch aboutPods := b.Reason == cked.ReasonBarePod || b.Reason == cked.ReasonPodReturns; {
+	case aboutPods && e.Queue == cked.Decommissions:
+		l.do("approve " + e.Node + " allow=" + string(b.Reason))
+	case aboutPods || e.Status == cked.Rebooting && b.NeedsAction:
+		l.do("cancel " + e.Node + " queue=" + string(e.Queue))
 	}
 }
 

@@ -14,9 +14,9 @@ import (
 	"github.com/cked/cked/internal/state"
 )
 
-// World is a cluster, its machines, and the cked servers that work on it. It must be made and
+// world is a cluster, its machines, and the cked servers that work on it. It must be made and
 // used inside a testing/synctest bubble.
-type World struct {
+type world struct {
 	start time.Time
 	now   moment
 	// agenda is what is going to happen, last first.
@@ -41,7 +41,8 @@ type World struct {
 	// shown is how much goes into trace.
 	shown detail
 	trace []string
-	err   error
+	// err is the first broken promise or bad command. Nothing more happens after it.
+	err error
 }
 
 // moment is the time since a world's start.
@@ -65,35 +66,25 @@ const (
 	everything
 )
 
-// New returns an empty cluster with one server.
-func New() *World { return newWorld(nil, operators) }
-
-func newWorld(random *rand.Rand, shown detail) *World {
-	w := &World{start: time.Date(2026, time.January, 5, 10, 0, 0, 0, time.UTC), rand: random, shown: shown, stored: state.New()}
+// newWorld returns an empty cluster with one server.
+func newWorld(random *rand.Rand, shown detail) *world {
+	w := &world{start: time.Date(2026, time.January, 5, 10, 0, 0, 0, time.UTC), rand: random, shown: shown, stored: state.New()}
 	w.exits = map[string]int{}
 	w.check = newChecker(w)
 	w.elect()
 	return w
 }
 
-// Close stops the servers, and lets their goroutines end.
-func (w *World) Close() {
+// close stops the servers, and lets their goroutines end.
+func (w *world) close() {
 	for len(w.servers) > 0 {
 		w.servers[0].stop()
 	}
 }
 
-// Trace returns what has happened since it was last called, and the first broken promise or bad
-// command, if there has been one. Nothing more happens after that.
-func (w *World) Trace() ([]string, error) {
-	trace := w.trace
-	w.trace = nil
-	return trace, w.err
-}
+func (w *world) time() time.Time { return w.start.Add(w.now) }
 
-func (w *World) time() time.Time { return w.start.Add(w.now) }
-
-func (w *World) logf(level detail, format string, args ...any) {
+func (w *world) logf(level detail, format string, args ...any) {
 	if level > w.shown {
 		return
 	}
@@ -104,11 +95,11 @@ func (w *World) logf(level detail, format string, args ...any) {
 	w.printf(w.time().Format(layout)+" "+format, args...)
 }
 
-func (w *World) printf(format string, args ...any) {
+func (w *world) printf(format string, args ...any) {
 	w.trace = append(w.trace, fmt.Sprintf(format, args...))
 }
 
-func (w *World) failf(format string, args ...any) {
+func (w *world) failf(format string, args ...any) {
 	if w.err == nil {
 		w.err = fmt.Errorf(format, args...)
 		w.logf(everything, "FAILED: %v", w.err)
@@ -116,21 +107,21 @@ func (w *World) failf(format string, args ...any) {
 }
 
 // after schedules run. Events of one moment happen in the order in which they were scheduled.
-func (w *World) after(d time.Duration, run func()) *event {
+func (w *world) after(d time.Duration, run func()) *event {
 	e := &event{w.now + max(d, 0), run}
 	i, _ := slices.BinarySearchFunc(w.agenda, e.at, func(other *event, at moment) int { return cmp.Compare(at, other.at) })
 	w.agenda = slices.Insert(w.agenda, i, e)
 	return e
 }
 
-func (w *World) unschedule(e *event) {
+func (w *world) unschedule(e *event) {
 	if i := slices.Index(w.agenda, e); i >= 0 {
 		w.agenda = slices.Delete(w.agenda, i, i+1)
 	}
 }
 
 // pass lets time go by.
-func (w *World) pass(d time.Duration) {
+func (w *world) pass(d time.Duration) {
 	end := w.now + d
 	for last := len(w.agenda) - 1; last >= 0 && w.agenda[last].at <= end && w.err == nil; last = len(w.agenda) - 1 {
 		next := w.agenda[last]
@@ -141,7 +132,7 @@ func (w *World) pass(d time.Duration) {
 }
 
 // between returns how long something takes.
-func (w *World) between(shortest, longest time.Duration) time.Duration {
+func (w *world) between(shortest, longest time.Duration) time.Duration {
 	if w.rand == nil {
 		return shortest
 	}
@@ -149,4 +140,4 @@ func (w *World) between(shortest, longest time.Duration) time.Duration {
 }
 
 // latency returns how long a message takes.
-func (w *World) latency() time.Duration { return w.between(time.Millisecond, 10*time.Millisecond) }
+func (w *world) latency() time.Duration { return w.between(time.Millisecond, 10*time.Millisecond) }
