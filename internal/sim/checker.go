@@ -67,6 +67,8 @@ type story struct {
 	healthy bool
 	// admitted is when that was, and silent since when it has named no blocker and not changed.
 	admitted, silent moment
+	// commanded is when a reboot or repair command first ran on its machine after that.
+	commanded moment
 }
 
 func newChecker(w *world) checker {
@@ -215,6 +217,9 @@ func (c *checker) programRan(m *machine, succeeded bool, by *task) {
 	setting, e, s := by.Info, by.Entry, c.story(by.Entry)
 	if s.started = append(s.started, setting); succeeded {
 		s.succeeded = append(s.succeeded, setting)
+	}
+	if setting == "reboot_command" || setting == "repair_command" {
+		s.commanded = min(s.commanded, c.now)
 	}
 	takesDown := setting == "reboot_command" || setting == string(cked.PostRemove) && m.node != nil
 	switch victim := c.victim(m, by, func(p *pod) bool { return !p.tolerant() }); {

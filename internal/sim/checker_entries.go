@@ -135,7 +135,7 @@ func (c *checker) count(fits func(*machine) bool) (n int) {
 // entryAdmitted judges the gates.
 func (c *checker) entryAdmitted(e *cked.Entry, by *writer) {
 	m, s := c.machine(e.Node), c.story(e)
-	s.boots, s.healthy, s.admitted = m.boots, c.surelyReady(m), by.began
+	s.boots, s.healthy, s.admitted, s.commanded = m.boots, c.surelyReady(m), by.began, never
 	if !c.steady(m) {
 		s.boots = -1
 	}
@@ -154,8 +154,8 @@ func (c *checker) entryAdmitted(e *cked.Entry, by *writer) {
 		if other.Queue == e.Queue {
 			queue++
 		}
-		// A node that is down holds a slot only if its entry has taken it down.
-		if c.surelyReady(theirs) || story.healthy && other.Attempt.Run != nil && theirs.node != nil && other.Machine.UID == theirs.node.UID {
+		// A node that is down holds a slot only if its entry's command may have taken it down.
+		if c.surelyReady(theirs) || story.healthy && story.commanded <= by.began && theirs.node != nil && other.Machine.UID == theirs.node.UID {
 			if slots++; theirs.zone == m.zone {
 				zoneSlots++
 			}

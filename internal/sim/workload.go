@@ -212,9 +212,12 @@ func (l *workload) attend() {
 }
 
 // answer waives what a decommission's pods stand in the way of. The other queues have no waivers,
-// so there it cancels, as it does a reboot whose command has come to nothing.
+// so there it cancels, as it does a reboot whose command has come to nothing. A dead
+// control-plane machine is brought back if etcd has too few members to vote it out.
 func (l *workload) answer(e *cked.Entry, b cked.Blocker) {
 	switch aboutPods := b.Reason == cked.ReasonBarePod || b.Reason == cked.ReasonPodReturns; {
+	case b.Reason == cked.ReasonQuorum && l.machine(e.Node).power != up:
+		l.do("bring-back " + e.Node)
 	case aboutPods && e.Queue == cked.Decommissions:
 		l.do("approve " + e.Node + " allow=" + string(b.Reason))
 	case aboutPods || e.Status == cked.Rebooting && b.NeedsAction:

@@ -6,6 +6,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -48,8 +49,11 @@ type world struct {
 // moment is the time since a world's start.
 type moment = time.Duration
 
-// longAgo is when all that a world starts with last changed.
-const longAgo = -24 * time.Hour
+const (
+	// longAgo is when all that a world starts with last changed.
+	longAgo moment = -24 * time.Hour
+	never   moment = math.MaxInt64
+)
 
 type event struct {
 	at  moment
