@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
 )
@@ -26,6 +27,8 @@ type checker struct {
 
 	owners  map[placedMark]owner
 	stories map[cked.EntryID]*story
+	// uncordoned holds the Nodes that someone other than cked has uncordoned.
+	uncordoned map[types.UID]bool
 	// listed holds each name that a valid node list has had.
 	listed map[string]bool
 	// lastRound is when a server last decided.
@@ -72,7 +75,10 @@ type story struct {
 }
 
 func newChecker(w *world) checker {
-	return checker{world: w, blur: 3 * time.Second, owners: map[placedMark]owner{}, stories: map[cked.EntryID]*story{}, listed: map[string]bool{}}
+	return checker{
+		world: w, blur: 3 * time.Second, owners: map[placedMark]owner{}, stories: map[cked.EntryID]*story{},
+		uncordoned: map[types.UID]bool{}, listed: map[string]bool{},
+	}
 }
 
 func (c *checker) broken(promise, format string, args ...any) {
@@ -118,6 +124,9 @@ func (c *checker) nodeChanged(m *machine, before *corev1.Node, e edit, by *task)
 		}
 	}
 	for _, removed := range e.removed {
+		if by == nil && removed == cordon {
+			c.uncordoned[before.UID] = true
+		}
 		key := placedMark{m.name, removed}
 		switch was := c.owners[key]; {
 		case by == nil && m.node != nil && was != others:

@@ -64,7 +64,9 @@ func (c *checker) nodeSettled(m *machine) {
 	dropped := len(settings.Nodes) > 0 && !inList(settings, m.name) && settings.Decommission.Unlisted != cked.UnlistedIgnore
 	switch {
 	case c.retired(m):
-		if !m.node.Spec.Unschedulable && c.owners[placedMark{m.name, cordon}] != disputed {
+		// A Node that was drained and kept is for others to deal with, even by an uncordon.
+		kept := c.hasEntry(m, func(e *cked.Entry) bool { return e.Retired() && e.Machine.UID == m.node.UID })
+		if !m.node.Spec.Unschedulable && (!kept || !c.uncordoned[m.node.UID]) {
 			c.broken(nothingLost, "%s is retired, and not cordoned", m.name)
 		}
 	case dropped && !c.hasEntry(m, func(e *cked.Entry) bool {

@@ -205,6 +205,11 @@ func (l *workload) attend() {
 		if e.Status == cked.Held {
 			l.do("approve " + e.Node)
 		}
+		// A reboot or repair names pods that come back only until it gives up its turn.
+		pinned := slices.ContainsFunc(l.apps, func(a *app) bool { return a.pinned == l.machine(e.Node) })
+		if pinned && e.Queue != cked.Decommissions && e.Requeues > 0 && e.Status.Cancellable() {
+			l.do("cancel " + e.Node + " queue=" + string(e.Queue))
+		}
 		for _, b := range l.stored.Progress[e.ID()].Blockers {
 			l.answer(e, b)
 		}
@@ -213,10 +218,10 @@ func (l *workload) attend() {
 
 // answer waives what a decommission's pods stand in the way of. The other queues have no waivers,
 // so there it cancels, as it does a reboot whose command has come to nothing. A dead
-// control-plane machine is brought back if etcd has too few members to vote it out.
+// control-plane machine is brought back if it cannot be spared.
 func (l *workload) answer(e *cked.Entry, b cked.Blocker) {
 	switch aboutPods := b.Reason == cked.ReasonBarePod || b.Reason == cked.ReasonPodReturns; {
-	case b.Reason == cked.ReasonQuorum && l.machine(e.Node).power != up:
+	case b.NeedsAction && (b.Reason == cked.ReasonQuorum || b.Reason == cked.ReasonControlPlane) && l.machine(e.Node).power != up:
 		l.do("bring-back " + e.Node)
 	case aboutPods && e.Queue == cked.Decommissions:
 		l.do("approve " + e.Node + " allow=" + string(b.Reason))
