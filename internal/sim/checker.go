@@ -72,6 +72,8 @@ type story struct {
 	admitted, silent moment
 	// commanded is when a reboot or repair command first ran on its machine after that.
 	commanded moment
+	// repairs holds the steps whose command has run.
+	repairs []int
 }
 
 func newChecker(w *world) checker {
@@ -229,6 +231,12 @@ func (c *checker) programRan(m *machine, succeeded bool, by *task) {
 	}
 	if setting == "reboot_command" || setting == "repair_command" {
 		s.commanded = min(s.commanded, c.now)
+	}
+	if setting == "repair_command" {
+		if slices.Contains(s.repairs, e.Repair.Step) {
+			c.broken(nothingLost, "step %d of the repair of %s runs twice, and has no retries", e.Repair.Step+1, m.name)
+		}
+		s.repairs = append(s.repairs, e.Repair.Step)
 	}
 	takesDown := setting == "reboot_command" || setting == string(cked.PostRemove) && m.node != nil
 	switch victim := c.victim(m, by, func(p *pod) bool { return !p.tolerant() }); {

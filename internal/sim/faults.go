@@ -53,6 +53,10 @@ var accidents = []accident{
 
 	// Workloads and programs misbehave.
 	func(f *faults, _ string) { f.do("scale web " + pick(f.world, "0", "2", "4")) },
+	func(f *faults, node string) {
+		f.do("stall pods 10s")
+		f.do("app " + f.newID("squatter") + " " + node + " pinned=true")
+	},
 	func(f *faults, _ string) { passing("break", "mend")(f, "web") },
 	func(f *faults, _ string) { passing("alert Fire", "alert")(f, "") },
 	func(f *faults, _ string) {
