@@ -2,6 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
+  build-tags: [mtest]
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

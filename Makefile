@@ -24,3 +24,14 @@ bench: build
 .PHONY: dist
 dist:
 	scripts/dist
+
+# The multi-host tests need Linux and root. CASE=leader_killed runs only the cases that match.
+.PHONY: mtest mtest-vm
+run-mtest = folders=$$(scripts/mtest-programs $(2)) && CKED_MTEST_PROGRAMS=$$(printf '%s\n' "$(CURDIR)/bin" "$$folders") \
+	go test -tags mtest -count 1 -timeout 30m -v -run '$(1)/$(CASE)' ./mtest
+
+mtest: build
+	$(call run-mtest,TestHosts)
+
+mtest-vm: build
+	$(call run-mtest,TestVirtualMachines,--vm)

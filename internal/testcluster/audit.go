@@ -50,14 +50,14 @@ func (c *Cluster) Audit() ([]AuditEvent, error) {
 	if !c.opts.Audit {
 		return nil, errors.New("this cluster keeps no audit log; set Options.Audit")
 	}
-	events, err := c.readAudit()
+	events, err := ReadAudit(c.auditLog(), c.auditFrom)
 	received := len(events)
 	// An outcome is logged just after it shows. The wait is short because a test's webhook may be holding a request.
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	for err == nil && ctx.Err() == nil && slices.ContainsFunc(events[:received], func(e AuditEvent) bool { return e.Code == 0 }) {
 		time.Sleep(10 * time.Millisecond)
-		events, err = c.readAudit()
+		events, err = ReadAudit(c.auditLog(), c.auditFrom)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the audit log: %w", err)
@@ -75,13 +75,14 @@ type auditLine struct {
 	RequestObject                    json.RawMessage
 }
 
-func (c *Cluster) readAudit() ([]AuditEvent, error) {
-	log, err := os.Open(c.auditLog())
+// ReadAudit returns the requests that an API server's audit log holds after an offset.
+func ReadAudit(file string, offset int64) ([]AuditEvent, error) {
+	log, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	text, err := io.ReadAll(io.NewSectionReader(log, c.auditFrom, math.MaxInt64-c.auditFrom))
+	text, err := io.ReadAll(io.NewSectionReader(log, offset, math.MaxInt64-offset))
 	if err != nil {
 		return nil, err
 	}

@@ -47,11 +47,16 @@ func NewAuthority() (*Authority, error) {
 
 // Issue returns a certificate that names a client, and also serves 127.0.0.1.
 func (a *Authority) Issue(user string, groups ...string) (KeyPair, error) {
+	return a.IssueAt(net.IPv4(127, 0, 0, 1), user, groups...)
+}
+
+// IssueAt is Issue for a server at another address.
+func (a *Authority) IssueAt(address net.IP, user string, groups ...string) (KeyPair, error) {
 	return sign(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: user, Organization: groups},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses: []net.IP{address},
 		DNSNames:    []string{"localhost"},
 	}, &a.signer)
 }

@@ -1,0 +1,100 @@
+//go:build mtest
+
+package mtest
+
+import (
+	"slices"
+	"syscall"
+
+	"github.com/cked/cked/mtest/lab"
+)
+
+func leaderKilled(w *world) {
+	worker, leader := w.halfDrain(), w.awaitCandidates()
+
+	w.must(leader.Stop("cked", syscall.SIGKILL))
+	w.releasePods()
+
+	w.awaitRemoved(worker)
+	w.awaitRecordsClosed()
+	w.must(leader.Start("cked"))
+}
+
+// The leader wakes believing that it drains a node. It sees a cordon to put back and a pod to
+// evict, and etcd is not there to tell it that the entry was cancelled.
+func leaderFrozen(w *world) {
+	worker, leader := w.halfDrain(), w.awaitCandidates()
+	// The budget has room again, and the leader has no request half sent.
+	w.awaitReady(web, w.replicas)
+
+	w.must(leader.Signal("cked", syscall.SIGSTOP))
+	w.awaitSuccessor(leader)
+	deposed, awaitStepDown := w.auditEnd(), w.expectStepDown(leader)
+	w.cancel(worker)
+	w.releasePods()
+	w.cutOffFromEtcd(leader)
+	w.must(leader.Signal("cked", syscall.SIGCONT))
+
+	awaitStepDown()
+	w.must(w.lab.Heal())
+	w.awaitCandidates()
+	w.checkSilent(deposed, leader)
+	if node, pods := w.node(worker), w.podsOn(worker); node == nil || !takesPods(node) || len(pods) == 0 {
+		w.t.Errorf("after the cancel, %s has %d pods and its Node is %v", worker.Name, len(pods), node)
+	}
+}
+
+func leaderCutOffFromEtcd(w *world) {
+	worker, leader := w.halfDrain(), w.awaitCandidates()
+	awaitStepDown := w.expectStepDown(leader)
+
+	w.cutOffFromEtcd(leader)
+	w.awaitSuccessor(leader)
+	deposed := w.auditEnd()
+	w.releasePods()
+
+	w.awaitRemoved(worker)
+	awaitStepDown()
+	w.checkSilent(deposed, leader)
+	w.must(w.lab.Heal())
+}
+
+// cutOffFromEtcd leaves a server with the API server and its own member, which has no quorum.
+func (w *world) cutOffFromEtcd(h *lab.Host) {
+	w.t.Helper()
+	w.must(w.lab.Cut(h, except(w.servers, h)...))
+}
+
+// The leader can still renew its lease, so it has to give way by itself.
+func leaderCutOffFromAPIServer(w *world) {
+	worker, leader := w.halfDrain(), w.awaitCandidates()
+
+	w.must(w.lab.Cut(leader, w.control))
+	w.releasePods()
+
+	w.awaitSuccessor(leader)
+	w.awaitRemoved(worker)
+	w.must(w.lab.Heal())
+}
+
+// Each host is restarted while it leads, as far as the elections allow.
+func rollingRestart(w *world) {
+	worker := w.halfDrain()
+	for left := w.servers; len(left) > 0; {
+		h := w.awaitCandidates()
+		if !slices.Contains(left, h) {
+			h = left[0]
+		}
+		if left = except(left, h); len(left) == 0 {
+			w.releasePods()
+		}
+		w.must(h.Stop("cked", syscall.SIGTERM))
+		w.must(h.Stop("etcd", syscall.SIGTERM))
+		w.must(h.PowerOff())
+		w.must(h.PowerOn())
+		w.awaitMembers()
+	}
+
+	w.awaitRemoved(worker)
+	w.awaitRecordsClosed()
+}

@@ -1,0 +1,41 @@
+//go:build mtest
+
+package mtest
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/cked/cked/mtest/lab"
+)
+
+func TestMain(m *testing.M) {
+	if err := lab.Enclose(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	m.Run()
+}
+
+func TestHosts(t *testing.T) {
+	w := newWorld(t, lab.Namespaces, 4, "cluster.yml")
+	w.run("rack retired", rackRetired)
+	w.run("single replica surged", singleReplicaSurged)
+	w.run("leader killed", leaderKilled)
+	w.run("leader frozen", leaderFrozen)
+	w.run("leader cut off from etcd", leaderCutOffFromEtcd)
+	w.run("leader cut off from the API server", leaderCutOffFromAPIServer)
+	w.run("quorum lost and regained", quorumLostAndRegained)
+	w.run("compaction under a watch", compactionUnderWatch)
+	w.run("rolling restart", rollingRestart)
+	w.run("worker partitioned", workerPartitioned)
+	w.run("worker powered off and fenced", workerPoweredOff)
+	w.run("kubelet restarted after removal", kubeletRestarted)
+}
+
+func TestVirtualMachines(t *testing.T) {
+	w := newWorld(t, lab.VirtualMachine, 3, "cluster-vm.yml")
+	w.run("rebooted", workerRebooted)
+	w.run("retired and powered off", workerRetiredAndPoweredOff)
+}

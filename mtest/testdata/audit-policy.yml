@@ -1,0 +1,8 @@
+apiVersion: audit.k8s.io/v1
+kind: Policy
+rules:
+  - level: Request
+    userGroups: [cked]
+    verbs: [create, update, patch, delete, deletecollection]
+    resources:
+      - resources: [nodes, pods, pods/eviction]

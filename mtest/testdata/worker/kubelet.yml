@@ -1,0 +1,19 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+# A heartbeat every 2 s, so that a dead host shows soon.
+nodeLeaseDurationSeconds: 8
+
+# What a host cannot do, or has no use for.
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+oomScoreAdj: 0
+makeIPTablesUtilChains: false
+enableServer: false
+healthzPort: 0
+
+# The state of the machine that runs the tests must not evict pods or collect the one image.
+failSwapOn: false
+localStorageCapacityIsolation: false
+evictionHard: {memory.available: "1"}
+imageGCHighThresholdPercent: 100
