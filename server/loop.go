@@ -58,6 +58,7 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 		memory: work.NewMemory(), executor: newExecutor(), inbox: make(chan func(), 1024),
 	}
 	defer t.await(stop)
+	go s.giveWay(lease)
 	if err := s.store.Bind(ctx, lease.Key, s.kube.UID); err != nil {
 		return err
 	}

@@ -152,8 +152,11 @@ func (s *Server) run(ctx context.Context) error {
 	s.log.Info("campaigning", "name", s.name, "endpoints", s.config.Endpoints)
 	var last complaint
 	for {
+		s.standBack(ctx)
 		lease, err := s.store.Campaign(ctx, s.name, s.ttl)
 		if err == nil {
+			// The end of each term is news, even if the last one ended the same way.
+			last = complaint{}
 			err = s.lead(lease, cache)
 			s.metrics.Resign()
 			lease.Resign()
@@ -162,10 +165,7 @@ func (s *Server) run(ctx context.Context) error {
 			return err
 		}
 		last.log(s.log, "not leading", err)
-		select {
-		case <-time.After(retryAfter):
-		case <-ctx.Done():
-		}
+		pause(ctx, retryAfter)
 	}
 }
 

@@ -3,6 +3,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type Client struct {
 	UID types.UID
 
 	api kubernetes.Interface
+	// unpaced shares api's connection, and does not queue behind its requests.
+	unpaced kubernetes.Interface
 }
 
 // Connect reaches the API server and learns which cluster it serves.
@@ -34,9 +37,10 @@ func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
 	config.QPS = -1
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	unpaced, unpacedErr := kubernetes.NewForConfig(config)
 	config.Wrap(newPacer().wrap)
 	api, err := kubernetes.NewForConfig(config)
-	if err != nil {
+	if err = cmp.Or(err, unpacedErr); err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w; check that kubectl works with it", err)
 	}
 	bounded, cancel := context.WithTimeout(ctx, contactTimeout)
@@ -44,7 +48,7 @@ func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
 	system, err := api.CoreV1().Namespaces().Get(bounded, metav1.NamespaceSystem, metav1.GetOptions{})
 	switch {
 	case err == nil:
-		return &Client{UID: system.UID, api: api}, nil
+		return &Client{UID: system.UID, api: api, unpaced: unpaced}, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case apierrors.IsForbidden(err):
@@ -55,4 +59,14 @@ func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
 		err = fmt.Errorf("no answer in %s", contactTimeout)
 	}
 	return nil, fmt.Errorf("cannot reach the API server at %s: %w; check that it runs, and --kubeconfig, --context and KUBECONFIG", config.Host, err)
+}
+
+// Ping checks that the API server works and accepts the credentials. A busy one passes, as it
+// never throttles this path, and so does one that keeps the path from cked.
+func (c *Client) Ping(ctx context.Context) error {
+	err := c.unpaced.Discovery().RESTClient().Get().AbsPath("/livez").Do(ctx).Error()
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

@@ -132,6 +132,9 @@ func (l *Lease) Check() error {
 // Context ends when the term does.
 func (l *Lease) Context() context.Context { return l.ctx }
 
+// End ends the term, for a reason that Check then gives. The key stays until Resign.
+func (l *Lease) End(reason error) { l.lose(reason) }
+
 // Resign ends the term and lets the next server lead at once. If etcd cannot be reached, the lease
 // runs out by itself.
 func (l *Lease) Resign() {
@@ -148,6 +151,15 @@ func (l *Lease) SetStatus(ctx context.Context, status state.Status) error {
 		return err
 	}
 	return l.store.commit(ctx, l.Key, nil, []write{w})
+}
+
+// Candidates counts the servers that stand for election, the leader among them.
+func (s *Store) Candidates(ctx context.Context) (int64, error) {
+	resp, err := s.txn(ctx, nil, clientv3.OpGet(prefixLeader, clientv3.WithPrefix(), clientv3.WithCountOnly()))
+	if err != nil {
+		return 0, err
+	}
+	return resp.Responses[0].GetResponseRange().Count, nil
 }
 
 // DeposeAll revokes every candidate's lease. It is for the one server of an embedded etcd, which

@@ -1,0 +1,56 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cked/cked/internal/storage"
+)
+
+// giveWay ends a term in which the API server is out of reach, if another server can take over.
+// Such a leader still renews its lease, so nothing else would depose it.
+func (s *Server) giveWay(lease *storage.Lease) {
+	for ctx := lease.Context(); pause(ctx, s.ttl/3); {
+		if err := s.cutOff(ctx, 1); err != nil {
+			lease.End(fmt.Errorf("giving way to another server: %w", err))
+		}
+	}
+}
+
+// standBack waits while the API server is out of reach and another server stands for election. So
+// when all are cut off, the lead stays with one of them instead of going round.
+func (s *Server) standBack(ctx context.Context) {
+	var last complaint
+	for err := s.cutOff(ctx, 0); err != nil && ctx.Err() == nil; err = s.cutOff(ctx, 0) {
+		last.log(s.log, "not campaigning", err)
+	}
+}
+
+// cutOff returns an error if there are more candidates than this server's own, and the API server
+// then fails for as long as a lease lasts.
+func (s *Server) cutOff(ctx context.Context, own int64) error {
+	if candidates, err := s.store.Candidates(ctx); err != nil || candidates <= own {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.ttl)
+	defer cancel()
+	for {
+		err := s.kube.Ping(ctx)
+		if err == nil {
+			return nil
+		}
+		if !pause(ctx, retryAfter) {
+			return fmt.Errorf("the API server has been out of reach for %s: %w", s.ttl, err)
+		}
+	}
+}
+
+// pause reports whether ctx outlasted it.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
