@@ -77,6 +77,18 @@ func leaderCutOffFromAPIServer(w *world) {
 	w.must(w.lab.Heal())
 }
 
+// Giving way helps nobody here, so the last candidate keeps the lead.
+func allCutOffFromAPIServer(w *world) {
+	worker := w.halfDrain()
+
+	w.must(w.lab.Cut(w.control, w.servers...))
+	w.releasePods()
+	w.awaitElection("one server to be left", func(candidates []*lab.Host) bool { return len(candidates) == 1 })
+
+	w.must(w.lab.Heal())
+	w.awaitRemoved(worker)
+}
+
 // Each host is restarted while it leads, as far as the elections allow.
 func rollingRestart(w *world) {
 	worker := w.halfDrain()

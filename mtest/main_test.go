@@ -26,6 +26,7 @@ func TestHosts(t *testing.T) {
 	w.run("leader frozen", leaderFrozen)
 	w.run("leader cut off from etcd", leaderCutOffFromEtcd)
 	w.run("leader cut off from the API server", leaderCutOffFromAPIServer)
+	w.run("all cut off from the API server", allCutOffFromAPIServer)
 	w.run("quorum lost and regained", quorumLostAndRegained)
 	w.run("compaction under a watch", compactionUnderWatch)
 	w.run("rolling restart", rollingRestart)

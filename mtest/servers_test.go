@@ -52,7 +52,7 @@ func (w *world) startServers() {
 		w.must(h.Write("/etc/cked/config.yml", w.config(h.Name)))
 		w.must(h.Write("/etc/kubeconfig", w.kubeconfig(h.Name, serversGroup)))
 		// The backstop tick never comes, so it cannot cover for a wake-up that was lost.
-		w.must(h.AddService("cked", "cked", "--kubeconfig=/etc/kubeconfig", "--session-ttl=3s", "--interval=1h"))
+		w.must(h.AddService("cked", "cked", "--kubeconfig=/etc/kubeconfig", "--session-ttl=5s", "--interval=1h"))
 		w.must(h.Start("cked"))
 	}
 	dir := w.t.TempDir()

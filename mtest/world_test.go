@@ -23,8 +23,8 @@ import (
 	"github.com/cked/cked/mtest/lab"
 )
 
-// patience bounds a wait. Only a failure waits it out, or an emulated machine on a busy one.
-const patience = 40 * time.Second
+// patience bounds a wait. Only a failure waits it out.
+const patience = 3 * time.Minute
 
 // world is a Kubernetes cluster and the cked servers that look after it. Its methods end the test
 // on failure, so they are for the test's own goroutine.

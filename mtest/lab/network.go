@@ -64,7 +64,12 @@ func (l *Lab) Heal() error {
 
 // ResetConnections aborts the TCP connections that a host in namespaces has made to a port.
 func (h *Host) ResetConnections(port int) error {
-	return run(exec.Command("nsenter", "--target", h.pid(), "--net", "ss", "--tcp", "--kill", "dport", "=", ":"+strconv.Itoa(port)))
+	// ss lists what it has aborted, and succeeds even if that is nothing.
+	aborted, err := exec.Command("nsenter", "--target", h.pid(), "--net", "ss", "--tcp", "--kill", "--no-header", "dport", "=", ":"+strconv.Itoa(port)).Output()
+	if err == nil && len(aborted) == 0 {
+		return fmt.Errorf("no connection from %s to port %d was aborted; the kernel needs CONFIG_INET_DIAG_DESTROY", h.Name, port)
+	}
+	return err
 }
 
 // ip runs commands of ip(8) on the router.
