@@ -3,9 +3,11 @@
 build:
 	go build -o bin/ ./cmd/...
 
-# The Kubernetes programs are fetched first, so that a slow download counts against no test's deadline.
+# The programs that tests run are fetched first, so that a slow download counts against no test's deadline.
 test:
 	@scripts/kube-programs >/dev/null
+	@scripts/prometheus-programs >/dev/null
+	@scripts/chromium-programs >/dev/null
 	go test -race -timeout 60m ./...
 
 lint:

@@ -45,3 +45,14 @@ from_conda_forge() {
 	done
 	rm -rf env
 }
+
+# private_apt ARGUMENT... runs apt-get with package lists and downloads of its own, in ./apt. It
+# needs no root, and does not depend on the age of the machine's lists.
+private_apt() {
+	local options=(-qq -o "Dir::State::Lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt" -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)")
+	if [[ ! -d apt ]]; then
+		mkdir -p apt/{lists,archives}/partial
+		apt-get "${options[@]}" update || return
+	fi
+	apt-get "${options[@]}" "$@"
+}
