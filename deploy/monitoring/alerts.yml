@@ -73,3 +73,14 @@ groups:
         annotations:
           summary: "Failed repairs: {{ $value }}."
           description: "`ckecli repair-queue list` shows them. Mend the machine, then delete its entry."
+
+      - alert: CkedInventoryStale
+        # Age alone would fire between the polls of an inventory that is asked once an hour.
+        expr: |
+          time() - max without (instance, pod) (cked_inventory_last_success_timestamp_seconds) > 15 * 60
+          and max without (instance, pod) (cked_inventory_failing) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: cked gets no good reply from {{ $labels.inventory }}, and so misses what changes there.
+          description: "`ckecli status` shows the last error."

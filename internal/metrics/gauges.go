@@ -26,12 +26,15 @@ var (
 
 	blockers   = gauge("cked_blockers", "Blockers of all entries.", "queue", "reason")
 	blockerAge = gauge("cked_oldest_blocker_age_seconds", "How long the oldest blocker has been in the way.", "queue", "reason")
+
+	inventoryTime    = gauge("cked_inventory_last_success_timestamp_seconds", "When the inventory was last asked with a good reply, or 0 if never.", "inventory")
+	inventoryFailing = gauge("cked_inventory_failing", "1 if the last question to the inventory got no good reply, else 0.", "inventory")
 )
 
 // These are reported even at zero, so that graphs have no gaps.
 var (
 	phases      = []state.Phase{state.Completed, state.UpdatingNodes, state.Working, state.Waiting, state.Halted}
-	noticeKinds = []state.NoticeKind{state.Awaited, state.Doubtful, state.TaintWithheld, state.Failing}
+	noticeKinds = []state.NoticeKind{state.Awaited, state.Doubtful, state.TaintWithheld, state.RepairWithheld, state.Failing}
 	statuses    = []cked.Status{
 		cked.Held, cked.Queued, cked.Draining, cked.Removing, cked.Rebooting, cked.Repairing, cked.Done, cked.Cancelling, cked.Cancelled,
 	}
@@ -89,6 +92,10 @@ func collect(s scrape, st *state.State, now time.Time) {
 	for _, queue := range cked.Queues() {
 		collectEntries(s, st, queue)
 		collectBlockers(s, st, queue, now)
+	}
+	for inventory, poll := range st.Polls {
+		s.put(inventoryTime, float64(max(poll.LastSuccess.Unix(), 0)), string(inventory))
+		s.put(inventoryFailing, one(poll.Failing()), string(inventory))
 	}
 }
 

@@ -50,6 +50,10 @@ func busy() *Metrics {
 	st.Status = &state.Status{Phase: state.Working, Timestamp: time.Unix(1000, 0)}
 	st.Notices = []state.Notice{{Kind: state.Awaited}}
 	st.Problems = []state.Problem{{Key: "notices"}}
+	st.Polls = map[state.Inventory]state.Poll{
+		state.Sabakan:  {LastSuccess: time.Unix(900, 0), LastFailure: time.Unix(800, 0)},
+		state.Provider: {LastFailure: noon},
+	}
 
 	m := New()
 	m.now = func() time.Time { return noon }
@@ -95,6 +99,10 @@ func TestGauges(t *testing.T) {
 		cked_entries_needing_action{queue="decommission"} 1
 		cked_entries_needing_action{queue="reboot"} 0
 		cked_failed_repairs 1
+		cked_inventory_last_success_timestamp_seconds{inventory="sabakan"} 900
+		cked_inventory_last_success_timestamp_seconds{inventory="provider"} 0
+		cked_inventory_failing{inventory="sabakan"} 0
+		cked_inventory_failing{inventory="provider"} 1
 		cked_blockers{queue="decommission",reason="pdb"} 2
 		cked_oldest_blocker_age_seconds{queue="decommission",reason="pdb"} 3600`)
 	if problems, err := promlint.New(strings.NewReader(scraped(m))).Lint(); err != nil || len(problems) > 0 {

@@ -116,3 +116,21 @@ tests:
             exp_annotations:
               summary: "Values in etcd that cked cannot read: 1."
               description: "`ckecli status` names the keys to mend."
+
+  - name: an inventory that fails is stale, and one that is seldom asked is not
+    interval: 1m
+    input_series:
+      - {series: 'cked_inventory_last_success_timestamp_seconds{inventory="sabakan"}', values: 0+60x10 600x29 2460+60x5}
+      - {series: 'cked_inventory_failing{inventory="sabakan"}', values: 0x10 1x29 0x5}
+      - {series: 'cked_inventory_last_success_timestamp_seconds{inventory="provider"}', values: 60x45}
+      - {series: 'cked_inventory_failing{inventory="provider"}', values: 0x45}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: CkedInventoryStale}
+      - eval_time: 31m
+        alertname: CkedInventoryStale
+        exp_alerts:
+          - exp_labels: {inventory: sabakan, severity: warning}
+            exp_annotations:
+              summary: cked gets no good reply from sabakan, and so misses what changes there.
+              description: "`ckecli status` shows the last error."
+      - {eval_time: 42m, alertname: CkedInventoryStale}
