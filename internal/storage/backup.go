@@ -21,7 +21,7 @@ import (
 	"github.com/cked/cked/internal/state"
 )
 
-// Backup holds the keys under a prefix and their values, but for those of running servers.
+// Backup holds the keys under a prefix and their values, but for the transient ones.
 type Backup map[string]string
 
 // backupFile is a Backup in JSON.
@@ -38,8 +38,11 @@ const (
 	firstKey = "\x00"
 )
 
+// transient reports whether a key means nothing in another etcd. A poll names a revision of this
+// one; without it, a server acts on no stored machine until sabakan has answered again.
 func transient(key string) bool {
-	return key == keyStatus || key == keyImport || strings.HasPrefix(key, prefixLeader)
+	_, part, _ := strings.Cut(key, "/")
+	return key == keyStatus || key == keyImport || strings.HasPrefix(key, prefixLeader) || part == partPoll
 }
 
 // Export reads everything at one revision, unreadable values included.

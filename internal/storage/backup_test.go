@@ -13,9 +13,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/state"
 )
 
-// formatOne is a state of stored format 1, which every later version must open. Never change it.
+// formatOne is a state of stored format 1, which every later version must open. Add keys to it, and change none.
 func formatOne(t *testing.T) Backup {
 	t.Helper()
 	data, err := os.ReadFile("testdata/format-1.json")
@@ -61,11 +62,15 @@ func TestStoredFormatOneOpens(t *testing.T) {
 	must(t, err)
 	got := []string{fmt.Sprintln(st.ClusterUID, st.Problems, st.Paused, st.NextIndex, st.Listed, st.Constraints.ControlPlaneCount,
 		st.Cluster.Decommission.MaxConcurrent, *st.Cluster.Nodes[1].Unschedulable, st.Notices[0].Kind, len(records), records[0].Operation)}
+	s := st.Sabakan
+	got = append(got, fmt.Sprintln(s.URL, s.WritesCluster, s.Template.Sabakan.WriteBack, s.Membership.Variables.Having.Racks, s.Machines[0].State,
+		s.Repairs.Disabled, s.Repairs.Variables.Having.States, st.Cluster.Provider.Command, st.Instances["cloud://i-1"].Type, len(st.Provided["cloud://i-1"].Taints)))
 	for _, e := range st.Entries {
 		got = append(got, fmt.Sprintln(e.ID(), e.Node, e.Machine.SystemUUID, e.Status, e.Result, e.HeldFor, e.Allow, e.Retired(),
 			e.Attempt != nil && e.Attempt.Prepared, len(e.Timeline), len(st.Progress[e.ID()].Blockers)))
 	}
 	if diff := cmp.Diff(`uid-osaka [] map[repair:true] map[decommission:3 reboot:1 repair:1] [192.0.2.10 db-1] 3 2 true awaited 1 cordon-node
+http://192.0.2.1:10080/graphql true true [1] RETIRING true [UNREACHABLE] [ask-cloud] c8 2
 0 web-1 sys-1 done removed  [] true false 2 0
 1 web-2 sys-2 draining   [job] false true 2 1
 2 web-3 sys-3 held  never-listed [] false false 2 0
@@ -92,6 +97,20 @@ func TestALargeStateComesBackByteForByteAndCanBeWorkedOn(t *testing.T) {
 	}
 	for _, e := range f.load().Entries {
 		must(t, f.Save(f.ctx, leader.Key, e))
+	}
+}
+
+func TestRestoredMachinesWaitForAFreshReply(t *testing.T) {
+	f := setUp(t)
+	must(t, f.Import(f.ctx, formatOne(t)))
+	st := f.load()
+	answered := state.Finding{Inventory: state.Sabakan, Poll: state.Poll{LastSuccess: noon, Search: st.Sabakan.Membership.Revision}}
+	must(t, f.Publish(f.ctx, "", st, answered))
+
+	restored, err := f.exported().State()
+	must(t, err)
+	if poll, asked := restored.Polls[state.Sabakan]; !asked || !poll.LastSuccess.IsZero() || len(restored.Sabakan.Machines) == 0 {
+		t.Errorf("restored the poll %+v and the machines %v; want the machines, and sabakan yet to be asked", poll, restored.Sabakan.Machines)
 	}
 }
 
@@ -164,6 +183,9 @@ func TestABadFileIsRefusedWhole(t *testing.T) {
 		{keyConstraints, `{"control-plane-count":0}`, "constraints: control-plane-count is 0; use 1 or more"},
 		{"decommissions/data/0000000000000009", `{"queue":"decommission","index":"1"}`, "not those of its key"},
 		{"records/0000000000000009", "{", "not the record"},
+		{keySabakanURL, "sabakan", "sabakan/url: "},
+		{keyTemplate, "{", "sabakan/template: "},
+		{keyInstances, "[]", "provider/instances: "},
 		{"large", strings.Repeat("a", maxRequest), "no value above"},
 	} {
 		b := formatOne(t)
