@@ -51,7 +51,7 @@ type dashboard struct {
 // New returns a dashboard that works until ctx ends. It does nothing while nobody looks.
 func New(ctx context.Context, c Config) http.Handler {
 	d := &dashboard{Config: c, turn: make(chan *feed, 1)}
-	d.turn <- &feed{ctx: ctx, store: c.Store, linger: linger}
+	d.turn <- &feed{ctx: ctx, store: c.Store}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", d.servePage)
 	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))

@@ -21,10 +21,9 @@ const (
 
 // feed follows etcd for as long as someone looks. It is for one goroutine at a time.
 type feed struct {
-	ctx    context.Context
-	store  *storage.Store
-	linger time.Duration
-	watch  *watch
+	ctx   context.Context
+	store *storage.Store
+	watch *watch
 }
 
 // watch is one spell of following.
@@ -49,7 +48,7 @@ func (f *feed) read(ctx context.Context) (*state.State, []*cked.Record, error) {
 		}
 	}
 	w := f.watch
-	w.idle.Reset(f.linger)
+	w.idle.Reset(linger)
 	// Not the viewer's context: the mirror of a watch that has ended would never catch up.
 	st, err := w.mirror.State(w.ctx)
 	w.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/cked/cked/internal/testcluster"
+	"github.com/cked/cked/internal/testcluster/loopback"
 )
 
 const (
@@ -55,6 +56,12 @@ func run(interrupt context.Context, bin string, keep bool) error {
 	if err != nil {
 		return err
 	}
+	port, err := loopback.Reserve("127.0.0.1")
+	if err != nil {
+		return err
+	}
+	defer port.Release()
+	install.Dashboard = port.String()
 	d := demo{cluster, install}
 	if err := d.setUp(ctx, fail); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
@@ -86,6 +93,7 @@ func (d demo) setUp(ctx context.Context, fail func(error)) error {
 	if _, err := d.install.Serve(ctx, testcluster.CkedUser, fail); err != nil {
 		return err
 	}
+	fmt.Printf("The dashboard is at http://%s/ while the demo runs; `make demo ARGS=-keep` leaves it up.\n", d.install.Dashboard)
 	return d.install.SetCluster(ctx, []byte(settings))
 }
 
@@ -117,7 +125,7 @@ func (d demo) retireRack(ctx context.Context) error {
 // invite prints the lines with which to explore the cluster.
 func (d demo) invite() {
 	fmt.Printf(`
-The cluster keeps running. In another terminal:
+The cluster keeps running, with the dashboard at http://%s/. In another terminal:
 
   alias kubectl="%s"
   alias ckecli="%s"
@@ -128,7 +136,7 @@ The cluster keeps running. In another terminal:
   ckecli decommission add node-b1 --surge --wait
 
 Press Ctrl-C here to stop it.
-`, quoted(d.cluster.Kubectl, "--kubeconfig="+d.cluster.Kubeconfig), quoted(d.install.Command(context.Background()).Args...))
+`, d.install.Dashboard, quoted(d.cluster.Kubectl, "--kubeconfig="+d.cluster.Kubeconfig), quoted(d.install.Command(context.Background()).Args...))
 }
 
 func quoted(words ...string) string { return "'" + strings.Join(words, "' '") + "'" }

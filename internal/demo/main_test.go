@@ -3,6 +3,8 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,6 +30,9 @@ func TestDemo(t *testing.T) {
 				t.Errorf("%q is not in the output", want)
 			}
 		}
+		if page := fetch(t, regexp.MustCompile(`dashboard is at (\S+)`).FindStringSubmatch(output)[1]); !strings.Contains(page, "node-a1") {
+			t.Errorf("the dashboard lacks the retired nodes:\n%s", page)
+		}
 		lines := regexp.MustCompile(`(?m)^  (alias|kubectl|ckecli) .*\n`).FindAllString(output[strings.Index(output, "another terminal"):], -1)
 		shell := exec.Command("sh", "-e")
 		shell.Stdin = strings.NewReader(strings.Join(lines, "") + "echo left; kubectl get nodes -o name\n")
@@ -43,6 +48,19 @@ func TestDemo(t *testing.T) {
 		d.readUntil("draining")
 		d.interrupt(130)
 	})
+}
+
+func fetch(t *testing.T, url string) string {
+	resp, err := http.Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	page, err := io.ReadAll(resp.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(page)
 }
 
 // running is a demo with a temporary folder and a process group of its own, as a shell would give it.

@@ -17,6 +17,8 @@ import (
 type Install struct {
 	// ConfigFile is always named, to keep the machine's own out. DataDir is empty with an outside etcd.
 	ConfigFile, DataDir string
+	// Dashboard is the address at which the next server is to serve its dashboard, if any.
+	Dashboard string
 
 	cluster  *Cluster
 	bin, dir string
@@ -57,7 +59,7 @@ func (i *Install) Serve(ctx context.Context, user string, failed func(error)) (*
 	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	cmd := i.command(context.WithoutCancel(ctx), "cked", kubeconfig, []string{"--http=", "--dashboard="})
+	cmd := i.command(context.WithoutCancel(ctx), "cked", kubeconfig, []string{"--http=", "--dashboard=" + i.Dashboard})
 	server, err := startProgram(cmd, filepath.Join(i.dir, user+".log"), func(err error) {
 		abort(err)
 		failed(err)
