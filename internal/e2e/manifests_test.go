@@ -24,6 +24,11 @@ func (w *world) kubectl(args ...string) string {
 
 func TestCkedFromTheManifestsRetiresItsOwnNode(t *testing.T) {
 	w := newWorld(t, "n1")
+	embedded := w.kubectl("apply", "--server-side", "--force-conflicts", "-k", deployFolder, "-o", `jsonpath={..env[?(@.name=="CKED_STATE_NODE")]}`)
+	if !strings.Contains(embedded, "spec.nodeName") {
+		t.Errorf("with the embedded etcd, the server is not told its node: %s", embedded)
+	}
+
 	overlay := t.TempDir()
 	w.must(os.CopyFS(overlay, os.DirFS(deployFolder)))
 	file := filepath.Join(overlay, "kustomization.yaml")
@@ -43,10 +48,5 @@ func TestCkedFromTheManifestsRetiresItsOwnNode(t *testing.T) {
 	w.awaitDone("n1", cked.Removed)
 	if nodes := w.kubectl("-n", "cked", "get", "pods", "-o", "jsonpath={..nodeName}"); !strings.Contains(nodes, "n2") || strings.Contains(nodes, "n1") {
 		t.Errorf("cked's pods are on %q", nodes)
-	}
-
-	embedded := w.kubectl("apply", "--server-side", "--dry-run=server", "-k", deployFolder, "-o", `jsonpath={..env[?(@.name=="CKED_STATE_NODE")]}`)
-	if !strings.Contains(embedded, "spec.nodeName") {
-		t.Errorf("with the embedded etcd, the server is not told its node: %s", embedded)
 	}
 }

@@ -34,7 +34,7 @@ func (d dataDir) with(args ...string) []string {
 func (w *world) spawnOn(node string, dir dataDir) *process {
 	w.t.Helper()
 	w.configFile = w.file("config.yml", fmt.Sprintf("endpoints: [%q]", "unix://"+config.Socket(string(dir))))
-	cmd := w.command("cked", dir.with("--kubeconfig", w.Kubeconfig, "--http", "")...)
+	cmd := w.command("cked", dir.with("--kubeconfig", w.Kubeconfig, "--http", "", "--dashboard", "")...)
 	cmd.Env = append(os.Environ(), "CKED_STATE_NODE="+node)
 	p := w.start(cmd)
 	w.eventually("the server leads", func() error { return w.try(dir.with("status")...).err() })
