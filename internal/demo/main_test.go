@@ -33,7 +33,8 @@ func TestDemo(t *testing.T) {
 		if page := fetch(t, regexp.MustCompile(`dashboard is at (\S+)`).FindStringSubmatch(output)[1]); !strings.Contains(page, "node-a1") {
 			t.Errorf("the dashboard lacks the retired nodes:\n%s", page)
 		}
-		lines := regexp.MustCompile(`(?m)^  (alias|kubectl|ckecli) .*\n`).FindAllString(output[strings.Index(output, "another terminal"):], -1)
+		_, invitation, _ := strings.Cut(output, "another terminal")
+		lines := regexp.MustCompile(`(?m)^  (alias|kubectl|ckecli) .*\n`).FindAllString(invitation, -1)
 		shell := exec.Command("sh", "-e")
 		shell.Stdin = strings.NewReader(strings.Join(lines, "") + "echo left; kubectl get nodes -o name\n")
 		explored, err := testcluster.Output(shell)

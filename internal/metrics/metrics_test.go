@@ -118,9 +118,9 @@ func TestGauges(t *testing.T) {
 
 func TestEachDrainIsTimedOnce(t *testing.T) {
 	m := New()
-	at := func(minute time.Duration, status cked.Status, admitted time.Duration) {
-		m.now = func() time.Time { return noon.Add(minute * time.Minute) }
-		m.Lead(stateOf(&cked.Entry{Queue: cked.Decommissions, Status: status, AdmittedAt: noon.Add(admitted * time.Minute)}))
+	at := func(minute int, status cked.Status, admitted int) {
+		m.now = func() time.Time { return noon.Add(time.Duration(minute) * time.Minute) }
+		m.Lead(stateOf(&cked.Entry{Queue: cked.Decommissions, Status: status, AdmittedAt: noon.Add(time.Duration(admitted) * time.Minute)}))
 	}
 	at(5, cked.Draining, 0) // found under way by a new leader
 	at(30, cked.Queued, 0)
