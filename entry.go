@@ -34,6 +34,8 @@ type Entry struct {
 	Batch   string `json:"batch,omitempty"`
 	// Approved says that a person named or confirmed this node.
 	Approved bool `json:"approved,omitempty"`
+	// NeverListed says that the node list made the entry for a Node that was never in it.
+	NeverListed bool `json:"never_listed,omitempty"`
 	// HeldFor says why the entry is Held.
 	HeldFor Reason `json:"held_for,omitempty"`
 
@@ -58,6 +60,8 @@ type Entry struct {
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 	// ClaimsLeft are the PersistentVolumeClaims whose data stayed on the machine.
 	ClaimsLeft []string `json:"claims_left,omitempty"`
+	// KeepsCordon says that a failed repair leaves its Node cordoned until the entry is deleted.
+	KeepsCordon bool `json:"keeps_cordon,omitempty"`
 	// Forgotten says that the finished entry no longer has any bearing on its machine.
 	Forgotten bool    `json:"forgotten,omitempty"`
 	Timeline  []Event `json:"timeline"`
@@ -70,7 +74,8 @@ type Entry struct {
 type Attempt struct {
 	// CordonedAt is when the server first saw the cordon.
 	CordonedAt time.Time `json:"cordoned_at,omitzero"`
-	// Slot says that the node was Ready when admitted. It keeps its slot while its command has it down.
+	// Slot says that it counts against max_concurrent. A node that dies by itself loses its slot;
+	// one that its command has taken down keeps it.
 	Slot bool `json:"slot,omitempty"`
 	// Prepared says that PreDrain may have started, so that undoing must run OnCancel.
 	Prepared bool `json:"prepared,omitempty"`

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/roster"
 	"github.com/cked/cked/internal/work"
 )
 
@@ -71,6 +72,9 @@ func (c MachineCommand) disrupt(ctx context.Context, inf cked.Infrastructure, le
 		node, err := r.inspect(reading, inf)
 		if err != nil {
 			return &work.Refusal{Reason: cked.ReasonAPIError, Object: e.Node, Err: err}
+		}
+		if !roster.MayHave(node, e.Address) {
+			return fmt.Errorf("the Node %s no longer has the address %s: %w", e.Node, e.Address, work.ErrStale)
 		}
 		if run.Tries == 1 {
 			run.BootID = node.Status.NodeInfo.BootID

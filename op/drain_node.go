@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -104,10 +105,8 @@ func makeMove(ctx context.Context, inf cked.Infrastructure, move work.Move) erro
 		return fmt.Errorf("its labels or annotations have changed: %w", work.ErrStale)
 	}
 	switch move.Method {
-	case work.Surge:
-		return swapHash(ctx, inf, pod, true)
-	case work.Restore:
-		return swapHash(ctx, inf, pod, false)
+	case work.Surge, work.Restore:
+		return swapHash(ctx, inf, pod, move)
 	case work.Delete:
 		return inf.Pods().Delete(ctx, pod)
 	default:
@@ -117,14 +116,18 @@ func makeMove(ctx context.Context, inf cked.Infrastructure, move work.Move) erro
 
 // swapHash moves a pod's template hash from its label to its annotation, or back. Without the label
 // the ReplicaSet lets go of the pod and starts another, while Services go on using both.
-func swapHash(ctx context.Context, inf cked.Infrastructure, pod *corev1.Pod, away bool) error {
+func swapHash(ctx context.Context, inf cked.Infrastructure, pod *corev1.Pod, move work.Move) error {
 	after := &corev1.Pod{ObjectMeta: *pod.ObjectMeta.DeepCopy()}
-	if away {
+	if move.Method == work.Surge {
 		metav1.SetMetaDataAnnotation(&after.ObjectMeta, live.SurgedAnnotation, pod.Labels[live.HashLabel])
 		delete(after.Labels, live.HashLabel)
+		if len(move.Unready) > 0 {
+			after.Annotations[live.UnreadyAnnotation] = strings.Join(move.Unready, " ")
+		}
 	} else {
 		metav1.SetMetaDataLabel(&after.ObjectMeta, live.HashLabel, pod.Annotations[live.SurgedAnnotation])
 		delete(after.Annotations, live.SurgedAnnotation)
+		delete(after.Annotations, live.UnreadyAnnotation)
 	}
 	_, err := inf.Pods().Patch(ctx, pod, after)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {

@@ -2,11 +2,13 @@ package sabakan
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 )
 
 // Variables are the arguments of searchMachines.
@@ -54,14 +56,48 @@ func ParseVariables(data []byte) (Variables, error) {
 	case !errors.Is(rest, io.EOF):
 		err = errors.New("more follows the JSON object")
 	case v.Having.incomplete() || v.NotHaving.incomplete():
-		err = errors.New("a label has no name, or a state is null")
+		err = errors.New("a label has no name, or a role is empty or has a space")
 	default:
-		return *v, nil
+		if err = checkSlips(json.NewDecoder(bytes.NewReader(data)), false); err == nil {
+			return *v, nil
+		}
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	} else if kind, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s must not be a JSON %s", cmp.Or(kind.Field, "the whole"), kind.Value)
 	}
 	return Variables{}, fmt.Errorf(`%w; write a JSON object with "having" and "notHaving", `+
 		"each of which may have labels, racks, roles, states and minDaysBeforeRetire", err)
 }
 
 func (p *Params) incomplete() bool {
-	return p != nil && (slices.Contains(p.States, "") || slices.ContainsFunc(p.Labels, func(l Label) bool { return l.Name == "" }))
+	return p != nil && (slices.ContainsFunc(p.Labels, func(l Label) bool { return l.Name == "" }) ||
+		slices.ContainsFunc(p.Roles, func(role string) bool { return role == "" || strings.Contains(role, " ") }))
+}
+
+// checkSlips refuses what decoding passes over in a valid JSON value: a repeated key, and null in a list.
+func checkSlips(decoder *json.Decoder, listed bool) error {
+	start, _ := decoder.Token()
+	if start == nil && listed {
+		return errors.New("a list has null in it")
+	}
+	if _, nested := start.(json.Delim); !nested {
+		return nil
+	}
+	for seen := map[string]bool{}; decoder.More(); {
+		if start == json.Delim('{') {
+			token, _ := decoder.Token()
+			key := strings.ToLower(fmt.Sprint(token))
+			if seen[key] {
+				return fmt.Errorf("the key %q is repeated", token)
+			}
+			seen[key] = true
+		}
+		if err := checkSlips(decoder, start == json.Delim('[')); err != nil {
+			return err
+		}
+	}
+	_, err := decoder.Token()
+	return err
 }

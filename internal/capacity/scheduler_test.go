@@ -57,6 +57,10 @@ func TestVerdictsAgreeWithTheScheduler(t *testing.T) {
 		})
 	}
 	t.Logf("%d clusters: %v", *seeds, count)
+	// The scheduler breaks ties at random, so the floor is far below the usual rate.
+	if count[bothFit] == 0 || count[bothFit]+count[bothRefuse] < 2*(count[cautious]+count[packedTighter]) {
+		t.Error("the model and the scheduler seldom agree")
+	}
 }
 
 func TestTheSpreadRemedyReleasesTheScheduler(t *testing.T) {

@@ -103,6 +103,9 @@ func (s *session) setCluster(c *cked.Cluster, yes bool) error {
 		if err := s.confirm("Store this file?"); err != nil {
 			return err
 		}
+	case !yes && len(d.Dropped) > 0 && s.readable("cluster") != nil:
+		return fmt.Errorf("this file drops %s, and cannot be checked against the stored one, which is unreadable; "+
+			"make sure that it is whole, then pass --yes", phrase.List(d.Dropped))
 	case !yes && len(d.Dropped) > 0 && !reflect.DeepEqual(c.Decommission, s.state.Cluster.Decommission):
 		return fmt.Errorf("this file drops %s and also changes decommission, as one that was cut short would; "+
 			"check it with `ckecli cluster diff`, then pass --yes", phrase.List(d.Dropped))

@@ -81,7 +81,13 @@ func (s *session) compare(c *cked.Cluster, whole bool) (*difference, error) {
 	if d.Settings, err = compareSettings(s.state.Cluster, c); err != nil {
 		return nil, err
 	}
-	d.compareLists(s.state.Cluster, c)
+	before := s.state.Cluster.Nodes
+	if s.readable("cluster") != nil {
+		for _, l := range s.state.Listed {
+			before = append(before, cked.Node{Hostname: l.Hostname, Address: l.Address})
+		}
+	}
+	d.compareLists(before, c)
 	d.stored = s.state.Declared && s.readable("cluster") == nil && d.none()
 
 	st := *s.state
@@ -103,10 +109,10 @@ func (d *difference) preview(s *session, view *live.View, whole bool) {
 	}
 }
 
-func (d *difference) compareLists(before, after *cked.Cluster) {
+func (d *difference) compareLists(before []cked.Node, after *cked.Cluster) {
 	old := map[string]*cked.Node{}
-	for i := range before.Nodes {
-		old[state.ListingOf(&before.Nodes[i]).String()] = &before.Nodes[i]
+	for i := range before {
+		old[state.ListingOf(&before[i]).String()] = &before[i]
 	}
 	for i := range after.Nodes {
 		name := state.ListingOf(&after.Nodes[i]).String()
@@ -145,11 +151,18 @@ func compareSettings(before, after *cked.Cluster) ([]string, error) {
 	return append([]string{}, phrase.Changes("setting", sides[0], sides[1])...), nil
 }
 
-// flatten puts "path: value" under the path of each value that is no object.
+// flatten puts "path: value" under the path of each value that has no object in it.
 func flatten(path string, value json.RawMessage, into map[string]string) {
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(value, &fields) != nil {
-		into[path] = fmt.Sprintf("%s: %.200s", path, value)
+	var items []json.RawMessage
+	if bytes.HasPrefix(value, []byte("[{")) && json.Unmarshal(value, &items) == nil {
+		for i, item := range items {
+			flatten(fmt.Sprintf("%s[%d]", path, i), item, into)
+		}
+		return
+	}
+	if json.Unmarshal(value, &fields) != nil || len(fields) == 0 {
+		into[path] = fmt.Sprintf("%s: %s", path, value)
 		return
 	}
 	if path != "" {

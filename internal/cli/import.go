@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
@@ -56,10 +57,20 @@ func (s *session) importCluster() (*cked.Cluster, error) {
 			fmt.Fprintf(s.err, "%s is left out: its decommission is %s.\n", node.Name, standing(e))
 			continue
 		}
+		// What has been declared of a node stays as it was written.
+		if stored := r.Listed[node.Name]; stored != nil {
+			c.Nodes = append(c.Nodes, *stored)
+			continue
+		}
 		listed := cked.Node{Hostname: node.Name, ControlPlane: cked.IsControlPlane(node), Attributes: declare.Describe(node)}
 		if addresses := cked.MachineOf(node).Addresses; len(addresses) > 0 && len(r.Find(addresses[0])) == 1 {
 			// One that cannot be written down is not needed to find the node.
 			listed.Address, _ = cked.ParseAddress(addresses[0])
+		}
+		for _, taint := range listed.Taints {
+			if taint.Effect == corev1.TaintEffectNoExecute {
+				fmt.Fprintf(s.err, "%s has the taint %s. If a controller is to take it off, delete it from this file.\n", node.Name, taint)
+			}
 		}
 		c.Nodes = append(c.Nodes, listed)
 	}

@@ -74,6 +74,10 @@ func (ad *adder) store(s *session, args []string, cancel bool) ([]*cked.Entry, c
 	if err := ad.prepare(s, args); err != nil {
 		return nil, "", err
 	}
+	// It would wait for an approval that no script is going to give.
+	if entries, _ := ad.entries(s); slices.ContainsFunc(entries, heldAsTooMany) {
+		return nil, "", errors.New("the selector chooses more nodes than approve_above lets go unconfirmed; check them with `ckecli plan`, then pass --yes")
+	}
 	entries, err := ad.submit(s)
 	return entries, cked.Done, err
 }

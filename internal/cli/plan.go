@@ -82,6 +82,7 @@ func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	p := plan{Nodes: append([]strategy.Forecast{}, strategy.Plan(snapshot, entries, time.Now())...)}
 	fits := true
 	for _, node := range p.Nodes {
+		fits = fits && len(node.Unplaced) == 0
 		for _, b := range node.Blockers {
 			p.NeedsAction, fits = p.NeedsAction || b.NeedsAction, fits && b.Reason != cked.ReasonCapacity
 		}
@@ -103,6 +104,7 @@ func reading[T any](ctx context.Context, read func(context.Context) (T, error)) 
 
 func (p plan) print(w io.Writer, detail bool) {
 	var pods []strategy.PodFate
+	var unplaced table
 	order := table{{"WAVE", "NODE", "PODS"}}
 	for _, node := range p.Nodes {
 		wave := "-"
@@ -111,6 +113,9 @@ func (p plan) print(w io.Writer, detail bool) {
 		}
 		order.add(wave, node.Node, tally(node.Pods))
 		pods = append(pods, node.Pods...)
+		if len(node.Unplaced) > 0 {
+			unplaced.add(node.Node, phrase.List(node.Unplaced))
+		}
 	}
 	fmt.Fprintf(w, "Plan for %s: %s.\n", phrase.Count(len(p.Nodes), "node"), tally(pods))
 	switch {
@@ -128,6 +133,7 @@ func (p plan) print(w io.Writer, detail bool) {
 		section(w, "Order", p.waves())
 	}
 	section(w, "Data that would be lost", short(p.losses()))
+	section(w, "Pods of dead nodes that would stay Pending", short(unplaced))
 	section(w, "Will not clear by itself", short(p.blockers(true)))
 	section(w, "Will wait", short(p.blockers(false)))
 	for _, node := range p.Nodes {

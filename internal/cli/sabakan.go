@@ -99,7 +99,10 @@ func (a *app) searchCommands(inventory state.Inventory, what string) []*cobra.Co
 			if err != nil {
 				return err
 			}
-			variables, err := sabakan.ParseVariables(data)
+			var variables sabakan.Variables
+			if data, err = clusterfile.Text(data); err == nil {
+				variables, err = sabakan.ParseVariables(data)
+			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}

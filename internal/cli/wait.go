@@ -24,7 +24,12 @@ var (
 )
 
 func timeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
-	cmd.Flags().DurationVar(timeout, "timeout", 0, "wait no longer than this, such as 30m; the entries go on (default no limit)")
+	cmd.Flags().Func("timeout", "wait no longer than this `duration`, such as 30m; the entries go on (default no limit)", func(text string) (err error) {
+		if *timeout, err = time.ParseDuration(text); err != nil || *timeout < 0 {
+			return errors.New("use a length of time such as 30m")
+		}
+		return nil
+	})
 }
 
 func (a *app) waitCommand() *cobra.Command {

@@ -37,6 +37,10 @@ func (w *walker) taints(n *yaml.Node, path string) []cked.Taint {
 }
 
 func (w *walker) taintItem(n *yaml.Node, path string) []cked.Taint {
+	if n.Kind == yaml.MappingNode && len(n.Content) == 2 && n.Content[0].Value != "effect" && isEffect(n.Content[1].Value) {
+		w.refuse(n, path, "YAML reads this as a key and its value; remove the space after the colon")
+		return []cked.Taint{{}}
+	}
 	if n.Kind == yaml.MappingNode {
 		var object taintObject
 		w.object(n, path, reflect.ValueOf(&object).Elem())
@@ -50,6 +54,11 @@ func (w *walker) taintItem(n *yaml.Node, path string) []cked.Taint {
 		w.refuse(n, path, "%s", err)
 	}
 	return []cked.Taint{{}}
+}
+
+func isEffect(word string) bool {
+	_, err := cked.ParseTaints("key:" + word)
+	return word != "" && err == nil
 }
 
 // groupKind reads {group, kind} or "Kind.group".

@@ -36,6 +36,12 @@ func ParseNodeList(name string, data []byte) ([]string, error) {
 			// Rows with a status are told by it, so that plain names may follow them.
 			customColumns = len(columns) > 1 && columns[1] != "STATUS"
 			continue
+		case strings.HasPrefix(columns[0], ";"):
+			r.add(number, "", `the line starts with ";"; start a comment with "#"`)
+			continue
+		case customColumns && strings.ContainsFunc(columns[0], isSeparator):
+			r.add(number, "", "only the first column counts after a heading; put each node on a line of its own")
+			continue
 		case customColumns || len(columns) > 1 && statusPattern.MatchString(columns[1]):
 			line = columns[0]
 		case columns[0] == "-":

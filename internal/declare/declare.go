@@ -26,6 +26,19 @@ type added struct {
 	Taints      []string `json:"taints,omitempty"`
 }
 
+// on returns those of the keys that a Node has, with their values.
+func (a added) on(node *corev1.Node) cked.Attributes {
+	has := cked.Attributes{Labels: maps.Clone(node.Labels), Annotations: maps.Clone(node.Annotations)}
+	maps.DeleteFunc(has.Labels, func(key, _ string) bool { return !slices.Contains(a.Labels, key) })
+	maps.DeleteFunc(has.Annotations, func(key, _ string) bool { return !slices.Contains(a.Annotations, key) })
+	for _, t := range node.Spec.Taints {
+		if slices.Contains(a.Taints, identity(t)) {
+			has.Taints = append(has.Taints, cked.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
+		}
+	}
+	return has
+}
+
 // Declaration is what a cluster declares for all of its nodes.
 type Declaration struct {
 	cluster   *cked.Cluster
@@ -53,6 +66,8 @@ type Subject struct {
 	Provided cked.Attributes
 	// Leaving says that an entry has the Node, and so outranks unschedulable: false.
 	Leaving bool
+	// Keep says that nothing is taken away for no longer being declared.
+	Keep bool
 	// Withheld are NoExecute taints that must not be applied now.
 	Withheld []corev1.Taint
 }
@@ -97,6 +112,9 @@ func (d *Declaration) wanted(node *corev1.Node, s Subject, ours added) cked.Attr
 	var role, own cked.Attributes
 	if s.Listed != nil {
 		role, own = d.role(node, s.Listed), s.Listed.Attributes
+	}
+	if s.Keep {
+		lay(ours.on(node))
 	}
 	lay(s.Provided)
 	lay(role)

@@ -1,6 +1,7 @@
 package declare
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,11 +25,19 @@ func Describe(node *corev1.Node) cked.Attributes {
 		a.Labels[key] = value
 	}
 	for _, t := range node.Spec.Taints {
-		if taint := (cked.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect}); !taint.Reserved() && !managedByOthers(t.Key) {
+		if taint := (cked.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect}); !taint.Reserved() && !managedByOthers(t.Key) && !passing.MatchString(t.Key) {
 			a.Taints = append(a.Taints, taint)
 		}
 	}
 	return a
+}
+
+// passing matches the keys of taints that an agent takes off once it has started.
+var passing = regexp.MustCompile(`not-ready|uninitialized|startup`)
+
+var othersDomains = []string{
+	"kubernetes.io", "k8s.io", "x-k8s.io", "karpenter.sh", "cke.cybozu.com", "cilium.io",
+	"google.com", "gke.io", "amazonaws.com", "aws.com", "k8s.aws", "azure.com", "digitalocean.com", "hetzner.cloud",
 }
 
 func managedByOthers(key string) bool {
@@ -38,5 +47,5 @@ func managedByOthers(key string) bool {
 	}
 	within := func(parent string) bool { return strings.HasSuffix("."+domain, "."+parent) }
 	return cked.ReservedKey(key) || !isRole(key) && key != "kubernetes.io/role" &&
-		slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "x-k8s.io", "karpenter.sh", "cke.cybozu.com"}, within)
+		slices.ContainsFunc(othersDomains, within)
 }

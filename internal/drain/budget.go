@@ -22,12 +22,17 @@ func NeverOpens(b *live.Budget) bool {
 	return b.Failure != "" || b.Current && b.Expected <= b.Required
 }
 
+// OpensBySurge reports whether one more healthy pod would give a budget room.
+func OpensBySurge(b *live.Budget) bool { return b.Failure == "" && b.Healthy >= b.Required }
+
 // Explain says why a budget has no room for a pod, and what would give it some.
 func Explain(view *live.View, pod *live.Pod, b *live.Budget) string {
 	switch {
 	// This comes first because the status of a budget that fails never catches up.
 	case b.Failure != "":
 		return "can never pass: Kubernetes cannot work it out (" + phrase.Clip(b.Failure) + "); use a whole number for minAvailable"
+	case pod.Surged() && view.ReplicaSetOf(pod) == nil:
+		return "it still protects " + pod.Name + ", which was surged and whose Deployment is gone; delete the budget or the pod"
 	case !b.Current:
 		return "its status has not caught up with its spec; if that lasts, check kube-controller-manager"
 	case b.Expected == 0:
@@ -41,7 +46,7 @@ func Explain(view *live.View, pod *live.Pod, b *live.Budget) string {
 		} else if b.MinAvailable != nil && b.MinAvailable.StrVal != "" {
 			remedy = "lower minAvailable"
 		}
-		if Surgeable(view, pod) == nil {
+		if OpensBySurge(b) && !pod.Surged() && Surgeable(view, pod) == nil {
 			remedy += ", or approve with --surge"
 		}
 		return "can never pass as it stands: " + counts + "; " + remedy + ", unless its operator opens it for a cordoned node"

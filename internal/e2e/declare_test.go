@@ -213,6 +213,35 @@ func TestImportSetAndGetChangeNothing(t *testing.T) {
 	w.awaitLabel("n1", "version", "1.10")
 	equal(w, "patches", w.patches("cp1")+w.patches("n1")+w.patches("n2"), 1)
 	equal(w, "entries", len(w.entries()), 0)
+
+	w.setCluster(listing("cp1", "n2") + "- {hostname: n1, annotations: {owner: storage}, taints: [old-]}")
+	w.expect(0, "cluster set "+w.file("again.yml", w.ckecli("cluster", "import")), "nothing was changed")
+}
+
+func TestAnEditDeepInALongSettingIsStored(t *testing.T) {
+	w := newWorld(t, "n1")
+	rules := "node_rules:\n" + strings.Repeat("- {selector: pool=batch, labels: {example.com/purpose: batch}}\n", 9) + "- {selector: gpu="
+	w.setCluster(rules + "old, labels: {a: b}}")
+
+	w.expect(0, "cluster set "+w.file("new.yml", rules+"new, labels: {a: b}}"), "node_rules[9].selector", "Stored")
+
+	w.expect(0, "cluster get", "gpu=new")
+}
+
+func TestADroppedNodeWhoseEntryIsCancelledKeepsWhatWasDeclared(t *testing.T) {
+	w := newBlockedWorld(t)
+	w.setCluster(listing("n2", "n3") + `- {hostname: n1, labels: {disk: ssd}, taints: ["dedicated=db:NoSchedule"]}`)
+	w.serve()
+	w.awaitLabel("n1", "disk", "ssd")
+	before := w.looks("n1")
+	w.setCluster(listing("n2", "n3"))
+	w.awaitBlocker("n1", cked.ReasonPDB)
+
+	w.ckecli("decommission", "cancel", "n1")
+
+	w.awaitStatus("n1", cked.Cancelled)
+	w.awaitPhase("completed")
+	equal(w, "n1", w.looks("n1"), before)
 }
 
 func TestAClusterWrittenByCKEsClientIsActedOnAndKeepsOurSettings(t *testing.T) {

@@ -83,6 +83,19 @@ func TestASlowHookDelaysNoOtherNodeAndACancelEndsItsWholeGroup(t *testing.T) {
 	})
 }
 
+func TestPostRemoveLeavesAloneAMachineThatWasToBeKept(t *testing.T) {
+	w := newBlockedWorld(t)
+	hook := w.script("")
+	w.setCluster(hooks(hook, "", cked.PostRemove))
+	w.serve()
+	w.add("n1", "--keep-node")
+
+	w.must(w.deleteNode("n1"))
+
+	w.awaitDone("n1", cked.AlreadyGone)
+	equal(w, "calls", hook.calls(), nil)
+}
+
 // example builds one of the programs in examples/, and returns its path.
 func (w *world) example(name string) string {
 	w.t.Helper()

@@ -161,4 +161,9 @@ func TestAnUnreadableValueIsReportedRetiresNothingAndStays(t *testing.T) {
 	equal(w, "the stored value", string(resp.Kvs[0].Value), cutShort)
 	w.setCluster("name: mended")
 	w.awaitDone("n1", cked.Removed)
+
+	w.setCluster(listing("n2", "n3"))
+	w.awaitPhase("completed", "n3")
+	w.put("cluster", cutShort)
+	w.expect(1, "cluster set "+w.file("short.yml", listing("n2")), "drops n3", "unreadable", "--yes")
 }

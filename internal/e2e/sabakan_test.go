@@ -114,10 +114,10 @@ func TestABadOrShortReplyOfSabakanRetiresNothingUnapproved(t *testing.T) {
 	stored := w.revisionOf("cluster")
 
 	for words, fault := range map[string]http.HandlerFunc{
-		"no machine":  testsabakan.Reply(http.StatusOK, `{"data":{"searchMachines":[]}}`),
-		"out of luck": testsabakan.Reply(http.StatusOK, `{"data":null,"errors":[{"message":"out of luck"}]}`),
-		"500":         testsabakan.Reply(http.StatusInternalServerError, "oops"),
-		"JSON":        testsabakan.Reply(http.StatusOK, `{"data":{"searchMachines":[{"spec":`),
+		"no machine":   testsabakan.Reply(http.StatusOK, `{"data":{"searchMachines":[]}}`),
+		"out of luck":  testsabakan.Reply(http.StatusOK, `{"data":null,"errors":[{"message":"out of luck"}]}`),
+		"500 Internal": testsabakan.Reply(http.StatusInternalServerError, "oops"),
+		"JSON":         testsabakan.Reply(http.StatusOK, `{"data":{"searchMachines":[{"spec":`),
 	} {
 		saba.Break(fault)
 		w.awaitPhase("completed", "last_error", words)

@@ -34,6 +34,21 @@ func TestASingleReplicaMovesWithAReadyPodAtEveryInstant(t *testing.T) {
 	w.never("delete", "pods")
 }
 
+func TestASurgeDoesNotWaitForAReplicaThatWasSickBefore(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	w.app("web", 2)
+	sick, healthy := w.pods("web")[0], w.pods("web")[1]
+	w.must(w.SetFate(w.ctx, sick.Name, testcluster.NeverReady))
+	w.must(w.WaitReady(w.ctx, "web", 1))
+	w.addNodes("n3")
+	report := w.watchReady()
+	w.serve()
+
+	w.add(healthy.Spec.NodeName, "--surge", "--wait")
+
+	equal(w, "fewest Ready", report().Fewest["web"], 1)
+}
+
 func TestWhatMustNotRunTwiceIsNeverSurged(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.app("recreate", 1, func(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
@@ -101,6 +116,17 @@ func TestNoSurgedPodIsLeftWithoutAnOwner(t *testing.T) {
 		w.awaitStatus("n1", cked.Cancelled)
 		w.awaitOwned(1)
 	})
+	t.Run("change of leader", func(t *testing.T) {
+		var stop func()
+		w := newSurgedWorld(t, func(w *world) { stop = w.serve() })
+		report := w.watchReady()
+		stop()
+		makeRoom(w)
+		w.serve()
+		w.awaitDone("n1", cked.Removed)
+		w.awaitOwned(1)
+		equal(w, "fewest Ready", report().Fewest["solo"], 1)
+	})
 	t.Run("rollout", func(t *testing.T) {
 		w := newSurgedWorld(t, serve)
 		report := w.watchReady()
@@ -112,15 +138,18 @@ func TestNoSurgedPodIsLeftWithoutAnOwner(t *testing.T) {
 		w.awaitOwned(1)
 		equal(w, "fewest Ready", report().Fewest["solo"], 1)
 	})
-	t.Run("Deployment deleted, then cancel", func(t *testing.T) {
+	t.Run("Deployment deleted under a budget, then cancel", func(t *testing.T) {
 		var stop func()
 		w := newSurgedWorld(t, func(w *world) { stop = w.serve() })
 		stop()
+		w.must(w.PDB(w.ctx, "solo", testcluster.MinAvailable("1")))
 		w.must(w.Client.AppsV1().Deployments(w.Namespace).Delete(w.ctx, "solo", metav1.DeleteOptions{}))
 		w.eventually("the replacement goes", func() error { return contains(fmt.Sprint(len(w.pods("solo"))), "1") })
 		w.ckecli("decommission", "cancel", "n1")
 		w.serve()
 		w.awaitStatus("n1", cked.Cancelled)
+		w.awaitPhase("completed", "whose Deployment is gone; delete the budget or the pod")
+		w.must(w.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Delete(w.ctx, "solo", metav1.DeleteOptions{}))
 		w.awaitOwned(0)
 	})
 	t.Run("timeout", func(t *testing.T) {

@@ -19,6 +19,8 @@ const (
 	SurgeAnnotation        = "cked/surge"
 	// SurgedAnnotation keeps the HashLabel that cked took from a pod.
 	SurgedAnnotation = "cked/surged"
+	// UnreadyAnnotation names the pods of its Deployment that were not Ready even before that.
+	UnreadyAnnotation = "cked/surged-beside"
 )
 
 // HashLabel ties a Deployment's pod to its ReplicaSet.
@@ -142,7 +144,7 @@ func PodOf(pod *corev1.Pod) *Pod {
 		switch key {
 		case corev1.MirrorPodAnnotationKey:
 			p.Mirror = true
-		case DoNotDisruptAnnotation, KarpenterAnnotation, SafeToEvictAnnotation, DrainOrderAnnotation, SurgeAnnotation, SurgedAnnotation:
+		case DoNotDisruptAnnotation, KarpenterAnnotation, SafeToEvictAnnotation, DrainOrderAnnotation, SurgeAnnotation, SurgedAnnotation, UnreadyAnnotation:
 			if p.Annotations == nil {
 				p.Annotations = map[string]string{}
 			}

@@ -85,6 +85,16 @@ func (v *View) AllNodes() []*corev1.Node { return v.allNodes.groups[struct{}{}] 
 // PodsOn returns the pods bound to a node.
 func (v *View) PodsOn(node string) []*Pod { return v.podsByNode.groups[node] }
 
+// StrandedPods returns, in no order, the pods that are bound to a Node which no longer exists.
+func (v *View) StrandedPods() (pods []*Pod) {
+	for node, bound := range v.podsByNode.groups {
+		if v.Node(node) == nil {
+			pods = append(pods, bound...)
+		}
+	}
+	return pods
+}
+
 // PodsOf returns the pods that a controller owns.
 func (v *View) PodsOf(owner types.UID) []*Pod { return v.podsByOwner.groups[owner] }
 

@@ -20,6 +20,8 @@ type Volume struct {
 	Affinity *corev1.NodeSelector
 	// InUseAs is its name in a Node's volumesInUse, if it is a CSI volume.
 	InUseAs corev1.UniqueVolumeName
+	// Attachable says that it is of a kind that volumesInUse may list.
+	Attachable bool
 	// onDisk says that it is a local or hostPath volume.
 	onDisk bool
 }
@@ -27,6 +29,7 @@ type Volume struct {
 // VolumeOf trims a PersistentVolume.
 func VolumeOf(pv *corev1.PersistentVolume) *Volume {
 	v := &Volume{Name: pv.Name, onDisk: pv.Spec.Local != nil || pv.Spec.HostPath != nil}
+	v.Attachable = !v.onDisk && pv.Spec.NFS == nil
 	if ref := pv.Spec.ClaimRef; ref != nil {
 		v.Claim, v.Bound = Key{ref.Namespace, ref.Name}, pv.Status.Phase == corev1.VolumeBound
 	}

@@ -2,7 +2,9 @@
 package roster
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,6 +60,7 @@ func New(view *live.View, c *cked.Cluster) *Roster {
 			r.Doubtful[node.Name] = fmt.Sprintf("%s in the node list may or may not be this Node; list it as hostname: %s", name, node.Name)
 		}
 	}
+	r.doubtAddressless()
 	for name := range r.Doubtful {
 		if twice[name] {
 			delete(r.Listed, name)
@@ -66,6 +69,16 @@ func New(view *live.View, c *cked.Cluster) *Roster {
 		}
 	}
 	return r
+}
+
+// doubtAddressless allows for a Node that registers before a cloud controller has given it its addresses.
+func (r *Roster) doubtAddressless() {
+	i := slices.IndexFunc(r.Absent, func(listed *cked.Node) bool { return listed.Hostname == "" })
+	for _, node := range r.Managed {
+		if i >= 0 && !slices.ContainsFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type != corev1.NodeHostName }) {
+			r.Doubtful[node.Name] = cmp.Or(r.Doubtful[node.Name], "it has no address yet, and may be "+r.Absent[i].Address+" of the node list")
+		}
+	}
 }
 
 // Manages reports whether node_selector selects a Node.

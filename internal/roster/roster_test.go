@@ -45,7 +45,8 @@ func TestADoubtfulMatchIsNeverASureOne(t *testing.T) {
 		{"another name at its address", []cked.Node{{Hostname: "z", Address: "10.0.0.1"}}, "", "a", 0},
 		{"with or without a domain", []cked.Node{{Hostname: "b"}, {Hostname: "c.example.com"}}, "", "b.example.com c", 0},
 		{"twice", []cked.Node{{Hostname: "a"}, {Address: "10.0.0.1"}}, "", "a", 0},
-		{"not registered", []cked.Node{{Hostname: "z"}, {Address: "10.9.9.9"}}, "", "", 2},
+		{"not registered", []cked.Node{{Hostname: "z"}}, "", "", 1},
+		{"or not given its address yet", []cked.Node{{Address: "10.9.9.9"}}, "", "10.0.0.4", 1},
 	} {
 		r := New(view, &cked.Cluster{Nodes: c.list})
 		listed, doubtful := slices.Sorted(maps.Keys(r.Listed)), slices.Sorted(maps.Keys(r.Doubtful))

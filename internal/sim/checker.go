@@ -153,7 +153,7 @@ func (c *checker) markAdded(m *machine, added mark, by *task) {
 			c.broken(noBypass, "the taint %s on %s deletes %s", added, m.name, p.name)
 		}
 	case c.warrant(m, by, func(e *cked.Entry) bool {
-		keptOut := e.Queue == cked.Decommissions && e.Result != "" && e.Result != cked.Replaced && !e.Forgotten
+		keptOut := e.Queue == cked.Decommissions && e.Result != "" && e.Result != cked.Replaced && (!e.Forgotten || e.Status != cked.Done)
 		marksOnly := added != cordon && added.detail != "NoSchedule"
 		return keptOut || admitted(e) || marksOnly && e.Status == cked.Queued
 	}) == nil && !c.lastWord(m, by):

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cked/cked"
@@ -97,7 +98,7 @@ func (c *checker) entryChanged(was, e *cked.Entry, by *writer) {
 	case e.Result != cked.Removed && e.Result != cked.AlreadyGone:
 	case m.node != nil && m.node.UID == e.Machine.UID:
 		c.broken(nothingLost, "%s, and its Node is still there", describe(e))
-	case was.Status != cked.Held && !c.hookRan(e, cked.PostRemove, by.basis.Cluster):
+	case was.Status != cked.Held && !e.KeepNode && (e.Approved || !e.AdmittedAt.IsZero()) && !c.hookRan(e, cked.PostRemove, by.basis.Cluster):
 		c.broken(nothingLost, "%s, and its post_remove hook has not succeeded", describe(e))
 	}
 }
@@ -154,6 +155,9 @@ func (c *checker) entryAdmitted(e *cked.Entry, by *writer) {
 		if other.Queue == e.Queue {
 			queue++
 		}
+		if (other.Status == cked.Queued || other.Status == cked.Cancelling) && theirs.node != nil && !cordonedByCked(theirs) {
+			continue // only its on_cancel hook is left
+		}
 		// A node that is down holds a slot only if its entry's command may have taken it down.
 		if c.surelyReady(theirs) || story.healthy && story.commanded <= by.began && theirs.node != nil && other.Machine.UID == theirs.node.UID {
 			if slots++; theirs.zone == m.zone {
@@ -197,4 +201,8 @@ func (c *checker) within(setting string, e *cked.Entry, used int, limit *cked.Sh
 
 func (c *checker) downUnasked(m *machine) bool {
 	return m.node != nil && !m.ready() && c.steady(m) && !slices.ContainsFunc(c.stored.Entries, func(e *cked.Entry) bool { return e.Node == m.name })
+}
+
+func cordonedByCked(m *machine) bool {
+	return strings.Contains(m.node.Annotations["cked/added"], "cordon")
 }

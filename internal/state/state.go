@@ -167,6 +167,8 @@ const (
 	Awaited NoticeKind = "awaited"
 	// Doubtful is a listed node that cannot be told apart from another.
 	Doubtful NoticeKind = "doubtful"
+	// TooLate is a node that was listed again once it was being removed.
+	TooLate NoticeKind = "too-late"
 	// TaintWithheld is a declared NoExecute taint that would bypass a PodDisruptionBudget.
 	TaintWithheld NoticeKind = "taint-withheld"
 	// RepairWithheld is a machine that auto-repair leaves alone because too many need it.

@@ -39,6 +39,8 @@ type Move struct {
 	Method Method
 	// Budget is the one whose room it uses up, if any.
 	Budget *live.Budget
+	// Unready is what a Surge notes in live.UnreadyAnnotation.
+	Unready []string
 }
 
 // Method is a way to act on a pod.

@@ -10,7 +10,9 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/capacity"
 	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/marks"
 	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/work"
 )
 
 // fleet is what the gates count: the nodes, and the entries that have been admitted.
@@ -25,6 +27,8 @@ type fleet struct {
 	// slots are the entries that hold one, and zoneSlots their number in each zone.
 	slots     []*entry
 	zoneSlots map[string]int
+	// emptying are the admitted entries whose pods need room elsewhere.
+	emptying []*entry
 	// admissions are the times of those in the last hour, oldest first.
 	admissions []time.Time
 	// controlPlane is the admitted entry of a control-plane node, if there is one.
@@ -40,9 +44,11 @@ func (d *decision) admit() {
 	if len(d.candidates) == 0 {
 		return
 	}
-	// Repairs go first, control-plane reboots last, and those that have had a turn behind the rest.
+	// Drains under way go first, then repairs, control-plane reboots last, and those that have had a turn behind the rest.
 	place := func(e *entry) int {
 		switch {
+		case e.revived():
+			return -2
 		case e.Queue == cked.Reboots && e.Machine.ControlPlane:
 			return 1
 		case e.Queue == cked.Repairs && e.AdmittedAt.IsZero():
@@ -56,6 +62,10 @@ func (d *decision) admit() {
 	f := d.newFleet()
 	asked := map[*entry]bool{}
 	for _, e := range d.candidates {
+		if e.revived() {
+			d.readmit(f, e)
+			continue
+		}
 		blockers := d.checkGates(f, e)
 		if len(blockers) == 0 {
 			blockers = d.checkCapacity(f, e)
@@ -76,6 +86,33 @@ func (d *decision) admit() {
 			next.Note(d.event(cked.EventAdmitted, ""))
 		})
 	}
+}
+
+// keepSlot has a drain give up its slot when its node dies, and wait for one when that is back.
+func (d *decision) keepSlot(e *entry) bool {
+	if e.revived() {
+		d.candidates = append(d.candidates, e)
+		return true
+	}
+	return e.Status == cked.Draining && e.Attempt.Slot && !e.ready() && !e.takenDown() &&
+		d.update(e, func(next *cked.Entry) { next.Attempt.Slot = false })
+}
+
+// readmit lets the drain of a node that is Ready again go on, if there is a slot and room for its pods.
+func (d *decision) readmit(f *fleet, e *entry) {
+	goesOn := !d.lacksSlot(f, e) && len(d.checkCapacity(f, e)) == 0
+	d.count(f, e)
+	d.update(e, func(next *cked.Entry) {
+		if next.Attempt.Slot = goesOn; !goesOn {
+			next.Status = cked.Queued
+			next.Note(d.event(cked.EventRequeued, "the Node is Ready again, and has to wait for its turn"))
+		}
+	})
+}
+
+func (d *decision) lacksSlot(f *fleet, e *entry) bool {
+	return controlPlaneGate(d, f, e) != nil ||
+		!e.Allows(cked.ReasonBudget) && (concurrencyGate(d, f, e) != nil || zoneGate(d, f, e) != nil)
 }
 
 // makeWay requeues a stalled drain whose slot is all that e waits for. asked are the holders that
@@ -105,7 +142,7 @@ func (d *decision) makeWay(f *fleet, e *entry, asked map[*entry]bool) {
 		}
 	}
 	for _, holder := range f.slots {
-		if d.yields(holder) && wanted(holder) {
+		if wanted(holder) && d.yields(holder, e) && d.fitsWithout(f, e, holder) {
 			asked[holder] = d.requeue(holder, "it has stalled, and "+e.Node+" waits for its slot")
 			return
 		}
@@ -118,7 +155,14 @@ func (d *decision) newFleet() *fleet {
 		if d.settings.MaxPerZone != nil {
 			f.zoneSizes[d.zone(node)]++
 		}
-		if live.Ready(node) || d.retired(node) {
+		if d.retired(node) {
+			continue
+		}
+		if live.Ready(node) {
+			// Or a broken health check would have every node cordoned in turn.
+			if d.cordoner(node) != nil {
+				f.unhealthy++
+			}
 			continue
 		}
 		e := d.byNode[node.Name]
@@ -141,7 +185,7 @@ func (d *decision) newFleet() *fleet {
 	}
 	slices.SortFunc(f.admissions, time.Time.Compare)
 	for _, e := range d.open {
-		if e.Attempt != nil {
+		if e.Attempt != nil && (!e.revived() || !slices.Contains(d.candidates, e)) {
 			d.count(f, e)
 		}
 	}
@@ -153,7 +197,12 @@ func (d *decision) count(f *fleet, e *entry) {
 	if e.Machine.ControlPlane || e.node != nil && cked.IsControlPlane(e.node) {
 		f.controlPlane = e
 	}
-	if f.admitted[e.Queue]++; !e.ready() && !e.takenDown() {
+	if f.admitted[e.Queue]++; e.node == nil || d.handedBack(e) {
+		return
+	}
+	f.emptying = append(f.emptying, e)
+	// A drain whose node has just died has its slot until it is stored that it has none.
+	if !e.ready() && !e.takenDown() && (e.Status != cked.Draining || !e.Attempt.Slot) {
 		return
 	}
 	f.slots = append(f.slots, e)
@@ -162,6 +211,15 @@ func (d *decision) count(f *fleet, e *entry) {
 		f.schedulable--
 	}
 }
+
+// handedBack reports whether an attempt is undone but for OnCancel, which must hold up no other node.
+func (d *decision) handedBack(e *entry) bool {
+	return e.Attempt != nil && e.Attempt.Prepared && (e.Status == cked.Queued || e.Status == cked.Cancelling) &&
+		marks.Unwound(e.node) && !d.busy(work.Lane{Node: e.Node})
+}
+
+// revived reports whether a drain that has no slot, as its node was down, needs one now.
+func (e *entry) revived() bool { return e.Status == cked.Draining && !e.Attempt.Slot && e.ready() }
 
 func (e *entry) ready() bool { return e.node != nil && live.Ready(e.node) }
 
@@ -179,50 +237,4 @@ func (d *decision) zone(node *corev1.Node) string {
 
 func takesPods(node *corev1.Node) bool {
 	return live.Ready(node) && !node.Spec.Unschedulable && node.DeletionTimestamp == nil
-}
-
-// checkCapacity is the last gate, because passing it takes room.
-func (d *decision) checkCapacity(f *fleet, e *entry) []cked.Blocker {
-	// The pods of a dead node need a new home whether it is retired or not.
-	// Those of a node that comes back may wait for it.
-	if !d.settings.CapacityCheck || !e.ready() || e.Queue != cked.Decommissions {
-		return nil
-	}
-	pods := d.rescheduled(e)
-	if len(pods) == 0 {
-		return nil
-	}
-	if f.room == nil {
-		f.room = capacity.New(d.View, func(node string) bool {
-			owner := d.byNode[node]
-			return owner != nil && (owner.Attempt != nil || owner.Queue == cked.Decommissions && owner.Status != cked.Held)
-		})
-		for _, admitted := range f.slots {
-			f.room.Reserve(admitted.node, d.rescheduled(admitted))
-		}
-	}
-	if e.Allows(cked.ReasonCapacity) {
-		f.room.Reserve(e.node, pods)
-		return nil
-	}
-	var blockers []cked.Blocker
-	for _, misfit := range f.room.Place(e.node, pods) {
-		d.Patient = true
-		blockers = append(blockers, *stuck(cked.ReasonCapacity, misfit.Pod.String(), misfit.Why+waiver(e, cked.ReasonCapacity)))
-	}
-	return blockers
-}
-
-// rescheduled returns the movable pods that will be started again, and have not been yet. One that
-// a waived local volume ties to the node is known to fit nowhere.
-func (d *decision) rescheduled(e *entry) []*live.Pod {
-	var local []*live.Volume
-	if e.Allows(cked.ReasonLocalVolume) {
-		local = d.localVolumes(e)
-	}
-	return slices.DeleteFunc(d.movable(e), func(pod *live.Pod) bool {
-		waitedFor := d.rules(e).Judge(pod).Reason == cked.ReasonJob
-		return pod.Owner.UID == "" || pod.Surged() || waitedFor ||
-			local != nil && slices.ContainsFunc(d.View.VolumesOf(pod), func(v *live.Volume) bool { return slices.Contains(local, v) })
-	})
 }

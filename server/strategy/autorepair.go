@@ -38,6 +38,7 @@ func (d *decision) autoRepair() {
 
 // unrepaired returns the ailing machines that are due for a repair, and the length of the queue.
 func (d *decision) unrepaired() (machines []*sabakan.Machine, queued int) {
+	grace := time.Duration(d.State.Constraints.WaitSecondsToRepairRebooting) * time.Second
 	taken, rebooting := map[string]bool{}, map[string]bool{}
 	note := func(set map[string]bool, e *cked.Entry) {
 		for _, name := range append(roster.Names(e), e.Address) {
@@ -55,11 +56,11 @@ func (d *decision) unrepaired() (machines []*sabakan.Machine, queued int) {
 		// A machine that has been retired and switched off is not to be switched on again.
 		case e.Queue == cked.Decommissions && (underWay(e) || e.Retired()):
 			note(taken, e)
-		case e.Status == cked.Rebooting:
+		// sabakan is slower than the Node to see that a machine is back.
+		case e.Status == cked.Rebooting, e.Result == cked.Rebooted && e.FinishedAt.Add(grace).After(d.State.Polls[state.AutoRepair].LastSuccess):
 			note(rebooting, e)
 		}
 	}
-	grace := time.Duration(d.State.Constraints.WaitSecondsToRepairRebooting) * time.Second
 	for i := range d.Ailing.Value {
 		m := &d.Ailing.Value[i]
 		// cked cannot tell a crash from a reboot of a machine that is no Node.

@@ -19,6 +19,19 @@ func controlPlaneGate(_ *decision, f *fleet, e *entry) *cked.Blocker {
 	return nil
 }
 
+// peerGate takes no control-plane node down for maintenance while another is down: that could cost etcd its quorum.
+func peerGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
+	if !e.ready() || !cked.IsControlPlane(e.node) {
+		return nil
+	}
+	for _, node := range d.View.AllNodes() {
+		if cked.IsControlPlane(node) && !live.Ready(node) && !d.retired(node) {
+			return wait(cked.ReasonControlPlane, node.Name, "this control-plane node is not Ready; it opens when that is mended or retired")
+		}
+	}
+	return nil
+}
+
 func controlPlaneCountGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
 	if !cked.IsControlPlane(e.node) {
 		return nil

@@ -19,6 +19,8 @@ func (d *decision) unreachable(e *entry) *cked.Blocker {
 	message := "the Node is not Ready, and its pods may still be running; bring it back"
 	if e.Queue == cked.Decommissions {
 		message += ", or power it off and say so with `ckecli decommission approve " + e.Node + " --powered-off`"
+	} else if e.Queue == cked.Repairs {
+		message += ", or begin the repair with a step that has no need_drain"
 	}
 	return stuck(cked.ReasonNodeUnreachable, e.Node, message)
 }
@@ -59,7 +61,10 @@ func (d *decision) voidProof(e *entry) bool {
 	if e.PoweredOff.Holds(e.node) {
 		return false
 	}
-	isFence := func(key string) bool { return strings.HasPrefix(key, stepKey(cked.Fence, "")) }
+	at := func(point cked.HookPoint) func(string) bool {
+		return func(key string) bool { return strings.HasPrefix(key, stepKey(point, "")) }
+	}
+	isFence := at(cked.Fence)
 	_, fenced := marks.Fenced(e.node)
 	switch {
 	case fenced && d.byNode[e.Node] == e:
@@ -70,7 +75,8 @@ func (d *decision) voidProof(e *entry) bool {
 	d.confirm(e, func(next *cked.Entry) {
 		next.PoweredOff, next.StepsDone = nil, slices.DeleteFunc(next.StepsDone, isFence)
 		if next.Status == cked.Removing && !next.Attempt.Irreversible {
-			next.Status = cked.Draining
+			// PostDrain has to see the end of the real drain that follows.
+			next.Status, next.StepsDone = cked.Draining, slices.DeleteFunc(next.StepsDone, at(cked.PostDrain))
 		}
 		next.Note(d.event(cked.EventRevived, "the Node has shown signs of life, which voids the proof of power-off"))
 	})

@@ -102,6 +102,7 @@ func (d *decision) advance(e *entry) {
 func (d *decision) retire(e *entry) {
 	switch {
 	case d.watchClock(e):
+	case d.keepSlot(e):
 	case d.secure(e):
 	case d.paused(e):
 	case d.spareState(e):

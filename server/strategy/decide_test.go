@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cked/cked"
@@ -72,7 +73,13 @@ func TestWhereEntriesComeFrom(t *testing.T) {
 		{"a node was never listed", given(file(three)), "n1 is held never-listed"},
 		{"and such nodes are removed", given(file(three + "decommission: {unlisted: remove}")), "n1 is queued"},
 		{"or ignored", given(file(three + "decommission: {unlisted: ignore}")), ""},
-		{"or it is outside node_selector", given(file(three+"node_selector: '!team'"), labelled("n1", "team", "x")), ""},
+		{"which stops a removal that had begun",
+			given(file(three+"decommission: {unlisted: ignore}"), entry("n1", secured, fromList, func(e *cked.Entry) { e.NeverListed, e.Approved = true, false })), "n1 is cancelling"},
+		{"a Node with no address yet may be a listed one",
+			given(file("decommission: {unlisted: remove}\nnodes: [{address: 192.0.2.1}, {hostname: n2}, {hostname: n3}, {hostname: n4}]")), "n1 is held never-listed"},
+		{"sabakan's entries wait while it is disabled",
+			given(entry("n1", marked, func(e *cked.Entry) { e.Source, e.Approved = cked.FromSabakan, false })), "n1 waits on paused sabakan"},
+		{"a Node is outside node_selector", given(file(three+"node_selector: '!team'"), labelled("n1", "team", "x")), ""},
 		{"a doubtful match is held all the same",
 			given(file("decommission: {unlisted: remove}\nnodes: [{hostname: n1.example.com}, {hostname: n2}, {hostname: n3}, {hostname: n4}]")), "n1 is held never-listed"},
 		{"listing a node again cancels its entry", given(entry("n1", secured, fromList), file(four)), "n1 is cancelling"},
@@ -86,8 +93,20 @@ func TestTheGates(t *testing.T) {
 	const n1Waits = "n1 waits on pdb shop/web"
 	with := func(more ...fact) []fact { return append(busy[:len(busy):len(busy)], more...) }
 	zone := func(name string) fact { return labelled(name, corev1.LabelTopologyZone, "a") }
-	stalled := func(s *scene) { s.State.Entries[0].Attempt.Stalled = true }
-	plane := func(name string) fact { return labelled(name, cked.ControlPlaneLabel, "") }
+	stalledFor := func(d time.Duration) fact {
+		return func(s *scene) {
+			s.State.Entries[0].Attempt.Stalled = true
+			s.State.Progress[s.State.Entries[0].ID()] = state.Progress{Blockers: []cked.Blocker{{Reason: cked.ReasonPDB, Object: "shop/web", Since: now.Add(-d)}}}
+		}
+	}
+	stalled, noSlot := stalledFor(time.Hour), func(e *cked.Entry) { e.Attempt.Slot = false }
+	big := func(p *live.Pod) { p.Requests.MilliCPU = 3000 }
+	// One big pod fits on each of n1, n2 and n3.
+	tight := func(s *scene) {
+		for _, name := range []string{"n1", "n2", "n3"} {
+			node(name, func(n *corev1.Node) { n.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("4") })(s)
+		}
+	}
 	firing := func(s *scene) { s.Alerts.At, s.Alerts.Value = now, []string{"DiskFull"} }
 	check(t, []rule{
 		{"max_concurrent", with(entry("n2", marked)), n1Waits + "; n2 waits on budget max_concurrent"},
@@ -97,6 +116,19 @@ func TestTheGates(t *testing.T) {
 			given(entry("n1", requested), entry("n2", marked)), "mark-node(mark n1); n2 waits on budget max_concurrent"},
 		{"a stalled drain gives way", with(stalled, entry("n2", marked)), "n1 is queued; n2 waits on budget max_concurrent"},
 		{"unless it is told to wait", with(stalled, entry("n2", marked), settings("drain: {on_timeout: wait}")), n1Waits + "; n2 waits on budget max_concurrent"},
+		{"or its wait has only just begun", with(stalledFor(time.Minute), entry("n2", marked)), n1Waits + "; n2 waits on budget max_concurrent; wake in 4m0s"},
+		{"or the other could not start anyway", with(stalled, entry("n2", marked), pod("db-1", "n2", big)), n1Waits + "; n2 waits on budget max_concurrent"},
+		{"on_cancel holds no slot",
+			given(settings("hooks: {on_cancel: {command: [x]}}"), entry("n1", secured, is(cked.Cancelling)), node("n1", marks.Undo), entry("n2", marked)),
+			"on-cancel-hook(confirm-node n1) on_cancel; n2 is draining"},
+		{"of two dead nodes that come back, one has to wait", given(entry("n1", secured, noSlot), entry("n2", secured, noSlot)), "n1 is draining; n2 is queued"},
+		{"a healthy control-plane node gives way to the dead one that costs it its quorum",
+			given(plane("n1"), plane("n2"), plane("n3"), members("n1", "n2", "n3"), down("n3"), entry("n1", drained), entry("n3", marked)),
+			"n1 is queued; n3 waits on control-plane n1; wake in 15s"},
+		{"room is kept for a StatefulSet's pod while it terminates",
+			given(tight, settings("max_concurrent: 2"), entry("n1", secured), entry("n2", marked), pod("web-1", "n2", big),
+				pod("db-1", "n1", big, func(p *live.Pod) { p.Owner.Kind, p.Deadline = "StatefulSet", now })),
+			"n1 waits on terminating shop/db-1; n2 waits on capacity shop/web-1"},
 		{"max_per_zone", with(zone("n1"), zone("n2"), entry("n2", marked), entry("n3", marked), settings("max_concurrent: 9, max_per_zone: 1")),
 			"n3 is draining; " + n1Waits + "; n2 waits on budget max_per_zone"},
 		{"max_per_hour", with(entry("n2", marked), settings("max_concurrent: 9, max_per_hour: 1")), n1Waits + "; n2 waits on budget max_per_hour"},
@@ -128,15 +160,19 @@ func TestTheDrain(t *testing.T) {
 			"drain-node(evict-pods shop/web-1); n1 waits on pdb shop/web"},
 		{"also across nodes", given(draining, entry("n2", secured), pod("web-1", "n1"), pod("web-2", "n2"), budget("web", 1)),
 			"drain-node(evict-pods shop/web-1); n2 waits on pdb shop/web"},
+		{"a pod that went down with its Node has used room", given(draining, pod("web-1", "n1"), pod("web-2", "n2"), deleted("n2"), budget("web", 1)), "n1 waits on pdb shop/web"},
 		{"an unready pod needs none", given(draining, pod("web-1", "n1", func(p *live.Pod) { p.Ready = false }), budget("web", 0)), "drain-node(evict-pods shop/web-1)"},
 		{"a later pod waits for an earlier one to be gone",
 			given(draining, pod("web-1", "n1", terminating), pod("db-1", "n1", annotated(live.DrainOrderAnnotation, "1"))), "n1 waits on terminating shop/web-1"},
 		{"an opt-out is waited out", given(draining, pod("web-1", "n1", annotated(live.DoNotDisruptAnnotation, "3m"))),
 			"n1 waits on do-not-disrupt shop/web-1; wake in 2m0s"},
-		{"pre_drain comes first", given(draining, pod("web-1", "n1"), settings("hooks: {pre_drain: {command: [ceph-out]}}")), "pre-drain-hook(run-hook ceph-out) pre_drain"},
+		{"pre_drain comes first", given(draining, pod("web-1", "n1"), settings("hooks: {pre_drain: {command: [ceph-out]}}")), "pre-drain-hook(confirm-node n1) pre_drain"},
+		{"a step that panics is a blocker", given(draining, func(s *scene) {
+			s.Steps = map[cked.HookPoint][]cked.Step{cked.PreDrain: {{Name: "bug", Next: func(*cked.Entry) (cked.Operator, *cked.Blocker) { panic("oops") }}}}
+		}), "n1 waits on hook pre_drain/bug; wake in 2s"},
 
-		{"a dead node is not forced", given(draining, pod("db-1", "n1", terminating), down("n1")), "n1 waits on node-unreachable n1"},
-		{"until it is proved off", given(draining, pod("db-1", "n1", terminating), down("n1"), off), "n1 is removing"},
+		{"a dead node is not forced", given(down("n1"), draining, pod("db-1", "n1", terminating)), "n1 waits on node-unreachable n1"},
+		{"until it is proved off", given(down("n1"), draining, pod("db-1", "n1", terminating), off), "n1 is removing"},
 		{"and only then is it out of service", given(entry("n1", secured, is(cked.Removing)), pod("db-1", "n1"), down("n1"), off), "taint-node(out-of-service n1)"},
 		{"Ready again voids the proof",
 			given(entry("n1", secured, is(cked.Removing)), down("n1"), off, node("n1", func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue })),

@@ -75,6 +75,8 @@ type entry struct {
 	progress state.Progress
 	// decided says that the entry is being changed or made, so that nothing more is done about it.
 	decided bool
+	// planned says that it is one of those that a plan is about.
+	planned bool
 	// staying are the pods that its drain will leave on the node.
 	staying []*live.Pod
 }
@@ -111,6 +113,7 @@ func newDecision(s Snapshot, now time.Time) *decision {
 			d.unprepared[request{e.Queue, e.Request}] = true
 		}
 	}
+	d.discountStranded()
 	return d
 }
 

@@ -32,6 +32,7 @@ func (d *decision) queue(e *entry) {
 	case e.Attempt != nil:
 		d.unwind(e)
 	case e.blockIf(d.unfit(e.Entry)):
+	case owner != e && d.paused(e):
 	case owner != e:
 		e.block(cked.ReasonBudget, e.Node, fmt.Sprintf("the node is busy with %s entry %d", owner.Queue, owner.Index))
 	case d.drains(e.Entry) && !marks.Marked(e.node, e.ID()):
@@ -104,14 +105,14 @@ func (d *decision) cancel(e *entry) {
 	}
 }
 
-// release takes an entry's marks from its Node. A machine that an older entry has retired is handed
-// back to that one, still cordoned.
+// release takes an entry's marks from its Node. A Node that an older entry keeps cordoned is handed
+// back to that one.
 func (d *decision) release(e *entry) bool {
 	if e.node == nil || marks.Undone(e.node, e.ID()) {
 		return false
 	}
-	if keeper := d.keeper(e.node); keeper != nil {
-		return d.run(e, op.KeepOut(e.node, keeper.ID()))
+	if older := d.cordoner(e.node); older != nil {
+		return d.run(e, op.KeepOut(e.node, older.ID()))
 	}
 	return d.run(e, op.UndoNode(e.node, e.ID(), d.keepDeclaredCordon(e.node)))
 }
@@ -120,7 +121,7 @@ func (d *decision) release(e *entry) bool {
 func (d *decision) unwind(e *entry) {
 	switch {
 	case d.interruptSteps(e):
-	case e.node != nil && marks.BelongTo(e.node, e.ID()) && !marks.Unwound(e.node) && !d.retired(e.node):
+	case e.node != nil && marks.BelongTo(e.node, e.ID()) && !marks.Unwound(e.node) && d.cordoner(e.node) == nil:
 		d.run(e, op.UnwindNode(e.node, d.keepDeclaredCordon(e.node)))
 	case d.undoSteps(e):
 	default:
@@ -128,12 +129,14 @@ func (d *decision) unwind(e *entry) {
 	}
 }
 
-// undoSteps waits for surged pods to have an owner again, and runs OnCancel if that is due.
+// undoSteps waits for surged pods to be back with their ReplicaSets, and runs OnCancel if that is due.
 func (d *decision) undoSteps(e *entry) bool {
 	if e.Attempt == nil {
 		return false
 	}
-	if slices.ContainsFunc(d.View.PodsOn(e.Node), func(p *live.Pod) bool { return p.Surged() && p.Running() }) {
+	if slices.ContainsFunc(d.View.PodsOn(e.Node), func(p *live.Pod) bool {
+		return p.Surged() && p.Running() && d.View.ReplicaSetOf(p) != nil
+	}) {
 		return true
 	}
 	// A step knows the machine by its name, which must not lead it to a stranger.
@@ -156,8 +159,8 @@ func (d *decision) lose(e *entry) {
 	switch {
 	case d.interruptSteps(e):
 	case e.Attempt != nil && e.Attempt.Irreversible && (e.node == nil || e.Machine.Runs(e.node)) && d.removeMember(e):
-	case e.node == nil && (e.Status == cked.Held || e.Queue != cked.Decommissions):
-		// Nobody has approved its removal, so PostRemove must not run.
+	case e.node == nil && (e.Status == cked.Held || !e.Approved && e.AdmittedAt.IsZero() || e.KeepNode || e.Queue != cked.Decommissions):
+		// Neither a person nor the gates have let cked remove it, so PostRemove must not run.
 		d.confirm(e, func(next *cked.Entry) { d.finish(next, cked.Done, cked.AlreadyGone) })
 	case e.node == nil:
 		d.confirm(e, func(next *cked.Entry) {

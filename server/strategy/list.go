@@ -28,9 +28,8 @@ func (d *decision) followList() {
 	}
 
 	d.withdraw()
-	d.forgetListed(listings, changed)
+	settled := d.forgetListed(listings, changed)
 	var batch []*cked.Entry
-	settled := true
 	for _, node := range d.roster.Managed {
 		if len(listings) == 0 || d.State.Sabakan.WritesCluster || d.roster.Listed[node.Name] != nil {
 			continue
@@ -95,7 +94,7 @@ func (d *decision) unlisted(node *corev1.Node, dropped bool, index int64) *cked.
 		return nil
 	}
 	e := cked.NewEntry(index, node, cked.FromCluster, cked.Event{At: d.now, Message: why})
-	if doubtful {
+	if e.NeverListed = !dropped; doubtful {
 		e.Timeline[0].Message = "it is not surely in the node list"
 		e.Hold(cked.ReasonNeverListed, cked.Event{At: d.now, Message: doubt})
 	} else if !dropped && d.settings.Unlisted == cked.UnlistedHold {
@@ -122,8 +121,10 @@ func (d *decision) withdraw() {
 			why = "node_selector leaves it out"
 		case doubtful && !e.Approved && e.Status != cked.Held:
 			why = "it may be in the node list after all"
-		case e.HeldFor == cked.ReasonNeverListed && d.settings.Unlisted == cked.UnlistedIgnore:
+		case e.NeverListed && !e.Approved && d.settings.Unlisted == cked.UnlistedIgnore:
 			why = "unlisted nodes are ignored"
+		case e.NeverListed && !e.Approved && d.settings.Unlisted == cked.UnlistedHold && e.Status != cked.Held:
+			why = "unlisted nodes need approval now"
 		default:
 			continue
 		}
@@ -141,8 +142,8 @@ func (d *decision) recall(e *entry, why string) {
 }
 
 // forgetListed lets a fresh listing override a retirement, and any listing a cancel of the list's
-// own entry.
-func (d *decision) forgetListed(listings []state.Listing, changed bool) {
+// own entry. It reports whether it has seen to them all.
+func (d *decision) forgetListed(listings []state.Listing, changed bool) bool {
 	fresh := map[string]bool{}
 	if changed {
 		old := map[state.Listing]bool{}
@@ -153,10 +154,24 @@ func (d *decision) forgetListed(listings []state.Listing, changed bool) {
 			fresh[l.String()] = fresh[l.String()] || !old[l]
 		}
 	}
+	relisted := func(e *cked.Entry) bool {
+		return changed && slices.ContainsFunc(roster.Names(e), func(name string) bool { return fresh[name] })
+	}
 	for _, e := range d.State.Entries {
 		cancelled := e.Status == cked.Cancelled && e.Source == cked.FromCluster && !e.Forgotten && d.roster.Listed[e.Node] != nil
-		if cancelled || changed && e.Retired() && slices.ContainsFunc(roster.Names(e), func(name string) bool { return fresh[name] }) {
+		if cancelled || e.Retired() && relisted(e) {
 			d.forget(e, "it is in the node list")
 		}
 	}
+	all := true
+	for _, e := range d.open {
+		if e.Status == cked.Removing && !e.Forgotten && relisted(e.Entry) {
+			d.update(e, func(next *cked.Entry) { next.Forgotten = true })
+			all = false
+		}
+		if e.Status == cked.Removing && e.Forgotten {
+			d.notice(state.TooLate, e.Node, "it is listed again, but its removal cannot be stopped; it may rejoin afterwards")
+		}
+	}
+	return all
 }

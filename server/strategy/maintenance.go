@@ -46,45 +46,8 @@ func (d *decision) empty(e *entry) bool {
 	case !d.before(e.AdmittedAt.Add(d.timeout(e))):
 		return d.requeue(e, fmt.Sprintf("not drained within %s", d.timeout(e)))
 	}
-	return d.secure(e) || d.paused(e) || d.spareState(e) || d.drain(e) || d.awaitVolumes(e) || d.reportDrained(e) || d.settle(e)
-}
-
-// bind ties an entry that names an address to the Node that has it, and follows that Node through
-// what a reboot or a repair may do to it.
-func (d *decision) bind(e *entry) bool {
-	if e.Machine.Is(e.node) {
-		return false
-	}
-	if e.Machine.UID != "" && e.Queue == cked.Reboots && (e.node == nil || !e.Machine.Runs(e.node)) {
-		d.lose(e)
-		return true
-	}
-	found := d.roster.Find(e.Address)
-	if e.Machine.UID != "" && e.node != nil {
-		found = append(found[:0:0], e.node)
-	}
-	switch {
-	case len(found) > 1:
-		return e.blockIf(stuck(cked.ReasonNodeUnreachable, e.Address, "several Nodes have this address; cancel the entry, or delete the stale Node"))
-	case len(found) == 1 && d.byNode[found[0].Name] != nil && d.byNode[found[0].Name] != e && e.Attempt != nil:
-		return e.block(cked.ReasonBudget, found[0].Name, "the machine has registered as a Node that another entry has")
-	case len(found) == 1:
-		return d.update(e, func(next *cked.Entry) {
-			next.Node, next.Machine = found[0].Name, cked.MachineOf(found[0])
-			if next.RequestedAt.IsZero() {
-				next.RequestedAt = d.now.UTC()
-				next.Note(d.event(cked.EventRequested, "found in the queue"))
-			}
-		})
-	case e.Queue == cked.Reboots:
-		return e.blockIf(stuck(cked.ReasonNodeUnreachable, e.Address,
-			fmt.Sprintf("no Node has this name or address; `ckecli reboot-queue cancel %d` drops the entry", e.Index)))
-	case e.Machine.UID != "":
-		// The machine is still there to repair, though its Node is not.
-		d.confirm(e, func(next *cked.Entry) { next.Machine = cked.Machine{} })
-		return true
-	}
-	return false
+	return d.keepSlot(e) || d.secure(e) || d.paused(e) || d.spareState(e) || d.drain(e) || d.awaitVolumes(e) || d.reportDrained(e) ||
+		d.settle(e) || e.blockIf(peerGate(d, nil, e))
 }
 
 // unfit returns why the settings have no command for an entry, or nil.

@@ -26,5 +26,6 @@ func (m *Memo) renew(cluster *cked.Cluster, nodes int) {
 
 func (m *Memo) hasConverged(node *corev1.Node, s declare.Subject) bool {
 	was, ok := m.converged[node]
-	return ok && was.Listed == s.Listed && was.Leaving == s.Leaving && (m.cluster.Provider == nil || reflect.DeepEqual(was.Provided, s.Provided))
+	return ok && was.Listed == s.Listed && was.Leaving == s.Leaving && was.Keep == s.Keep &&
+		(m.cluster.Provider == nil || reflect.DeepEqual(was.Provided, s.Provided))
 }

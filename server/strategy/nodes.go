@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,6 +68,16 @@ func (d *decision) keeper(node *corev1.Node) *cked.Entry {
 
 func (d *decision) retired(node *corev1.Node) bool { return d.keeper(node) != nil }
 
+// cordoner returns the finished entry that keeps a Node cordoned, or nil: its keeper, or a failed repair.
+func (d *decision) cordoner(node *corev1.Node) *cked.Entry {
+	for _, e := range d.finished[node.Name] {
+		if e.KeepsCordon && e.Status == cked.Done && e.Machine.UID == node.UID {
+			return cmp.Or(d.keeper(node), e)
+		}
+	}
+	return d.keeper(node)
+}
+
 // afterEntry keeps out a machine that has returned, and lets in one that is no longer kept out.
 // It reports whether the Node has to be changed for that.
 func (d *decision) afterEntry(node *corev1.Node) bool {
@@ -97,6 +108,8 @@ func (d *decision) subject(node *corev1.Node) (declare.Subject, bool) {
 	e := d.byNode[node.Name]
 	_, marked := node.Annotations[marks.EntryAnnotation]
 	s := declare.Subject{Listed: d.roster.Listed[node.Name], Provided: d.provided(node), Leaving: marked || e != nil && e.Status != cked.Held}
+	// It has left the list, or the list has lost track of it, but it stays: so must what was declared for it.
+	s.Keep = s.Listed == nil && len(d.State.Cluster.Nodes) > 0 && (e != nil || d.settledBefore(node, func(*cked.Entry) bool { return true }))
 	_, hasHostname := node.Labels[corev1.LabelHostname]
 	switch doubt, doubtful := d.roster.Doubtful[node.Name]; {
 	case doubtful:

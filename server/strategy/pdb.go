@@ -67,6 +67,21 @@ func (d *decision) spend(b *live.Budget) {
 	}
 }
 
+// discountStranded takes from each budget the pods that went down with their Node. Its status
+// counts them as healthy until Kubernetes collects them, which takes a minute.
+func (d *decision) discountStranded() {
+	if len(d.open) == 0 {
+		return
+	}
+	for _, pod := range d.View.StrandedPods() {
+		if pod.Ready && pod.Running() {
+			for _, b := range d.budgetsOf(pod) {
+				d.spend(b)
+			}
+		}
+	}
+}
+
 func overlap(pod *live.Pod, budgets []*live.Budget) *cked.Blocker {
 	names := make([]string, len(budgets))
 	for i, b := range budgets {

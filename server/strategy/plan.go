@@ -7,6 +7,7 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/drain"
 	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/quorum"
 	"github.com/cked/cked/internal/work"
 )
 
@@ -20,6 +21,8 @@ type Forecast struct {
 	// Claims are those whose data would stay on the machine.
 	Claims   []string       `json:"claims_left"`
 	Blockers []cked.Blocker `json:"blockers"`
+	// Unplaced are the pods of a dead node that fit nowhere else. They do not keep it from going.
+	Unplaced []string `json:"unplaced,omitempty"`
 }
 
 // PodFate is what would become of one pod.
@@ -48,6 +51,7 @@ func Plan(s Snapshot, entries []*cked.Entry, now time.Time) []Forecast {
 			if d.forecastAdmission(f, e) {
 				starting = append(starting, e)
 			}
+			forecast.Unplaced = d.forecastUnplaced(f, e)
 			forecast.Pods, forecast.Claims = d.forecastDrain(e), append(forecast.Claims, d.removal(e).Claims...)
 		}
 		forecast.Blockers = d.dated(condense(e.progress.Blockers), d.State.Progress[e.ID()].Blockers)
@@ -93,7 +97,10 @@ func suppose(s Snapshot, entries []*cked.Entry, now time.Time) (*decision, []*en
 	for _, e := range entries {
 		supposed[e] = true
 	}
-	return d, slices.DeleteFunc(slices.Clone(d.open), func(e *entry) bool { return !supposed[e.Entry] })
+	for _, e := range d.open {
+		e.planned = supposed[e.Entry]
+	}
+	return d, slices.DeleteFunc(slices.Clone(d.open), func(e *entry) bool { return !e.planned })
 }
 
 // forecastAdmission gathers what would keep an entry queued, and reports whether all of that
@@ -117,7 +124,22 @@ func (d *decision) forecastAdmission(f *fleet, e *entry) bool {
 		f.schedulable--
 	}
 	d.finished[e.Node] = append(d.finished[e.Node], &cked.Entry{Queue: e.Queue, Status: cked.Done, Machine: e.Machine})
+	if hasMember(e) && d.Members != nil {
+		if _, others, err := quorum.Spare(d.Members.Value, e.Entry); err == nil {
+			d.Members = &Reading[[]cked.Member]{At: d.Members.At, Value: others}
+		}
+	}
 	return true
+}
+
+func (d *decision) forecastUnplaced(f *fleet, e *entry) (pods []string) {
+	if e.ready() || e.Attempt != nil {
+		return nil
+	}
+	for _, misfit := range d.place(f, e) {
+		pods = append(pods, misfit.Pod.String())
+	}
+	return pods
 }
 
 // forecastDrain returns the fate of each pod in the order of the drain, and gathers its blockers.
@@ -125,7 +147,7 @@ func (d *decision) forecastDrain(e *entry) []PodFate {
 	rules := d.rules(e)
 	var fates []fate
 	for _, pod := range d.View.PodsOn(e.Node) {
-		fates = append(fates, fate{pod, rules.Judge(pod)})
+		fates = append(fates, fate{pod, d.judgeReturn(e, pod, rules.Judge(pod))})
 	}
 	slices.SortStableFunc(fates, func(a, b fate) int { return drain.RankOf(a.pod, a.Verdict).Compare(drain.RankOf(b.pod, b.Verdict)) })
 	pods := make([]PodFate, len(fates))
@@ -169,7 +191,7 @@ func (d *decision) forecastEviction(e *entry, pod *live.Pod, fate *PodFate) {
 	case blocker == nil:
 		add("no PodDisruptionBudget is in the way")
 	// The replacement of a surged pod makes the room that it needs.
-	case !fate.Surge || blocker.Reason != cked.ReasonPDB:
+	case !fate.Surge || blocker.Reason != cked.ReasonPDB || !drain.OpensBySurge(d.budgetsOf(pod)[0]):
 		add("it waits on " + string(blocker.Reason) + " " + blocker.Object)
 		e.blockIf(blocker)
 	}
@@ -201,9 +223,4 @@ func (d *decision) waves(f *fleet, waiting []*entry) (waves [][]*entry) {
 		f.slots, f.zoneSlots, f.controlPlane = nil, map[string]int{}, nil
 	}
 	return waves
-}
-
-func (d *decision) lacksSlot(f *fleet, e *entry) bool {
-	return controlPlaneGate(d, f, e) != nil ||
-		!e.Allows(cked.ReasonBudget) && (concurrencyGate(d, f, e) != nil || zoneGate(d, f, e) != nil)
 }

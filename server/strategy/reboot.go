@@ -18,10 +18,14 @@ func (d *decision) reboot(e *entry) {
 	booted := run != nil && e.node.Status.NodeInfo.BootID != run.BootID
 	switch {
 	case d.awaitCommand(e):
-	case run != nil && !live.Ready(e.node):
+	case run != nil && d.giveWay(e):
+	// A failed command did not take down a node that was down already.
+	case run != nil && !live.Ready(e.node) && (e.Attempt.Slot || run.Command != cked.OutcomeFailed):
 		d.awaitBoot(e)
 	case booted && d.State.Halt() != nil:
 		d.paused(e)
+	case booted && !live.Ready(e.node):
+		d.awaitBoot(e)
 	case booted && len(settings.BootCheckCommand) > 0 && run.Check != cked.OutcomeOK:
 		check := op.MachineCommand{Setting: "boot_check_command", Args: settings.BootCheckCommand, Timeout: command.Timeout}
 		d.background(e, check.Setting, op.CheckBoot(e.Entry, check))
@@ -29,7 +33,7 @@ func (d *decision) reboot(e *entry) {
 		d.giveBack(e, cked.Rebooted)
 	// It may go down at any moment, so it stays cordoned.
 	case run != nil && d.secure(e):
-	case run != nil && run.Command != cked.OutcomeUnknown && !retries(run, settings.CommandLimits):
+	case run != nil && !retries(run, settings.CommandLimits):
 		d.awaitShutdown(e)
 	case d.paused(e), e.blockIf(d.unfit(e.Entry)), d.awaitRetry(e, command.Setting, settings.CommandLimits):
 	case run != nil && d.drain(e):
@@ -42,36 +46,51 @@ func (d *decision) reboot(e *entry) {
 func (d *decision) awaitShutdown(e *entry) {
 	run := e.Attempt.Run
 	patient := d.before(run.EndedAt.Add(d.timeout(e)))
+	failure := run.Failure
+	if run.Command == cked.OutcomeUnknown {
+		failure = "the server stopped while reboot_command ran"
+	}
 	switch {
 	case run.Command == cked.OutcomeOK:
 		e.blockIf(&cked.Blocker{Reason: cked.ReasonHook, Object: "reboot_command", NeedsAction: !patient, Message: fmt.Sprintf(
 			"it exited 0 at %s, but the Node has no new bootID yet; reboot the machine, or `ckecli reboot-queue cancel %d`", clock(run.EndedAt), e.Index)})
 	case patient:
-		// A command often fails just because the machine went down under it.
-		e.block(cked.ReasonHook, "reboot_command", run.Failure+"; the node stays cordoned for eviction_timeout_seconds, in case it reboots all the same")
+		// A command often fails just because the machine went down under it, and its Node is Ready for a while yet.
+		e.block(cked.ReasonHook, "reboot_command", failure+"; the node stays cordoned for eviction_timeout_seconds, in case it reboots all the same")
 	default:
-		d.requeue(e, run.Failure)
+		d.requeue(e, failure)
 	}
 }
 
-// awaitBoot waits for a node that is down. It keeps its slot however long that takes, so that a
-// bad update stops at one node, but it gives way to a repair of that node, and to its decommission
-// once the machine is known to be off.
+// awaitBoot waits for a node that is down. One that the reboot took down keeps its slot however
+// long that takes, so that a bad update stops there.
 func (d *decision) awaitBoot(e *entry) {
+	if !e.Attempt.Slot && !d.before(e.Attempt.Run.EndedAt.Add(d.timeout(e))) {
+		d.requeue(e, "it was down before, and has not come back")
+		return
+	}
+	e.block(cked.ReasonNodeUnreachable, e.Node, fmt.Sprintf(
+		"it is rebooting, and not Ready yet; if it stays down, repair it or `ckecli reboot-queue cancel %d`", e.Index))
+}
+
+// giveWay cancels a reboot that has not worked for the sake of a repair of that node, or of its
+// decommission once the machine is known to be off.
+func (d *decision) giveWay(e *entry) bool {
 	grace := time.Duration(d.State.Constraints.WaitSecondsToRepairRebooting) * time.Second
+	if e.ready() {
+		grace = max(grace, d.timeout(e))
+	}
 	for _, other := range d.open {
 		if other.Node != e.Node || other.Status != cked.Queued || d.State.Paused[other.Queue] || d.unfit(other.Entry) != nil {
 			continue
 		}
 		if other.PoweredOff.Holds(e.node) || other.Queue == cked.Repairs && !d.before(e.Attempt.Run.StartedAt.Add(grace)) {
-			d.update(e, func(next *cked.Entry) {
+			return d.update(e, func(next *cked.Entry) {
 				next.Cancel(cked.Event{At: d.now, Message: "it gives way to a " + string(other.Queue)})
 			})
-			return
 		}
 	}
-	e.block(cked.ReasonNodeUnreachable, e.Node, fmt.Sprintf(
-		"it is rebooting, and not Ready yet; if it stays down, repair it or `ckecli reboot-queue cancel %d`", e.Index))
+	return false
 }
 
 // unreachableGate keeps reboots from adding to trouble that nobody is dealing with.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
@@ -18,11 +19,14 @@ func (d *decision) awaitVolumes(e *entry) bool {
 	if e.Allows(cked.ReasonVolume) {
 		return false
 	}
-	kept := map[string]bool{}
+	// unnamed holds the kept volumes whose name in volumesInUse is not known, as they are not CSI's.
+	kept, unnamed := map[string]bool{}, map[string]bool{}
 	for _, pod := range e.staying {
 		for _, volume := range d.View.VolumesOf(pod) {
 			if !pod.Finished() {
-				kept[volume.Name], kept[string(volume.InUseAs)] = true, true
+				if kept[volume.Name], kept[string(volume.InUseAs)] = true, true; volume.InUseAs == "" && volume.Attachable {
+					unnamed[volume.Name] = true
+				}
 			}
 		}
 	}
@@ -44,8 +48,9 @@ func (d *decision) awaitVolumes(e *entry) bool {
 		}
 	}
 	// The kubelet of a machine that is off will never update its list.
-	for _, name := range e.node.Status.VolumesInUse {
-		if !kept[string(name)] && e.PoweredOff == nil {
+	inUse := slices.DeleteFunc(slices.Clone(e.node.Status.VolumesInUse), func(name corev1.UniqueVolumeName) bool { return kept[string(name)] })
+	if e.PoweredOff == nil && len(inUse) > len(unnamed) {
+		for _, name := range inUse {
 			wait(string(name), "the kubelet still lists it in volumesInUse")
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/marks"
 	"github.com/cked/cked/op"
 )
 
@@ -85,6 +86,7 @@ func (d *decision) firstStatus(e *cked.Entry) cked.Status {
 func (d *decision) fail(e *entry, why string) {
 	d.update(e, func(next *cked.Entry) {
 		next.Note(d.event(cked.EventStep, why))
+		next.KeepsCordon = e.node != nil && marks.BelongTo(e.node, e.ID()) && e.node.Spec.Unschedulable
 		d.finish(next, cked.Done, cked.Failed)
 	})
 }

@@ -187,6 +187,8 @@ func workersGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
 	case e.Source != cked.FromSabakan:
 	case a == nil && d.State.Sabakan.WritesCluster:
 		return wait(cked.ReasonUnhealthyCluster, constraint, "sabakan has not answered since its settings changed; see `ckecli status`")
+	case a == nil && !e.Approved:
+		return stuck(cked.ReasonPaused, "sabakan", "the integration that asked for this is off; `ckecli sabakan enable` resumes it, or approve or cancel the entry")
 	case a != nil && a.ready*100 < rate*a.inService:
 		return wait(cked.ReasonUnhealthyCluster, constraint, "%d of sabakan's %d machines in service are Ready nodes, and %s is %d%%; it opens when more are%s",
 			a.ready, a.inService, constraint, rate, waiver(e, cked.ReasonUnhealthyCluster))

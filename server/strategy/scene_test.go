@@ -156,9 +156,16 @@ func entry(name string, far stage, edits ...func(*cked.Entry)) fact {
 		n := live.Editable(s.View.Node(name))
 		e := cked.NewEntry(int64(len(s.State.Entries)), n, cked.FromRequest, cked.Event{At: earlier})
 		e.Request, e.Approved = 0, true
+		// The marks name the queue, which an edit may change.
+		probe := e.Clone()
+		probe.Attempt = &cked.Attempt{}
+		for _, edit := range edits {
+			edit(probe)
+		}
+		e.Queue = probe.Queue
 		for _, step := range []func(){
 			func() { marks.Mark(n, e.ID(), earlier) },
-			func() { e.Status, e.AdmittedAt, e.Attempt = cked.Draining, earlier, &cked.Attempt{Slot: true} },
+			func() { e.Status, e.AdmittedAt, e.Attempt = cked.Draining, earlier, &cked.Attempt{Slot: live.Ready(n)} },
 			func() { marks.Cordon(n) },
 			func() { marks.Taint(n, earlier) },
 			func() { e.Attempt.CordonedAt, e.Attempt.Prepared = earlier, true },
@@ -171,7 +178,7 @@ func entry(name string, far stage, edits ...func(*cked.Entry)) fact {
 		}
 		s.View.Nodes.Put(n)
 		s.State.Entries = append(s.State.Entries, e)
-		s.State.NextIndex[cked.Decommissions]++
+		s.State.NextIndex[e.Queue] = e.Index + 1
 	}
 }
 
@@ -205,5 +212,15 @@ func budget(app string, room int32) fact {
 			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
 			Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: room, CurrentHealthy: 10, DesiredHealthy: 10 - room, ExpectedPods: 10},
 		}))
+	}
+}
+
+// members gives the cluster an etcd with a member on each of these nodes. All but the last are healthy.
+func members(names ...string) fact {
+	return func(s *scene) {
+		s.Members = &strategy.Reading[[]cked.Member]{At: now}
+		for i, name := range names {
+			s.Members.Value = append(s.Members.Value, cked.Member{ID: uint64(i), Name: name, PeerURLs: []string{"https://" + name + ":2380"}, Healthy: i < len(names)-1})
+		}
 	}
 }

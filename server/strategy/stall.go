@@ -21,14 +21,32 @@ func (d *decision) watchClock(e *entry) bool {
 	return e.decided
 }
 
-// yields reports whether a stalled drain should give its slot away. Jobs, opt-outs, hooks and
-// terminating pods end by themselves, and starting over would not bring that any nearer.
-func (d *decision) yields(e *entry) bool {
-	if d.settings.Drain.OnTimeout != cked.OnTimeoutRequeue || e.Status != cked.Draining || !e.Attempt.Stalled || e.decided {
+// yields reports whether a drain should give its slot to an entry that waits for it.
+func (d *decision) yields(e, to *entry) bool {
+	if e.Status != cked.Draining || e.decided {
+		return false
+	}
+	// It cannot go on until that dead control-plane node is mended or retired.
+	if !to.ready() && to.Machine.ControlPlane && slices.ContainsFunc(e.progress.Blockers, func(b cked.Blocker) bool {
+		return b.Reason == cked.ReasonQuorum || b.Reason == cked.ReasonControlPlane
+	}) {
+		return true
+	}
+	return d.settings.Drain.OnTimeout == cked.OnTimeoutRequeue && e.Attempt.Stalled && d.gettingNowhere(e)
+}
+
+// gettingNowhere reports whether a drain has lately moved no pod, and waited on more than Jobs,
+// opt-outs, hooks and terminating pods. Those end by themselves, and starting over would not bring
+// that any nearer; nor must the first short wait after hours of them undo it all.
+func (d *decision) gettingNowhere(e *entry) bool {
+	lately := min(d.timeout(e)/2, 5*time.Minute)
+	if slices.ContainsFunc(e.Timeline, func(event cked.Event) bool { return event.Kind == cked.EventMoved && d.before(event.At.Add(lately)) }) {
 		return false
 	}
 	patient := []cked.Reason{cked.ReasonJob, cked.ReasonDoNotDisrupt, cked.ReasonHook, cked.ReasonTerminating, cked.ReasonPaused}
-	return slices.ContainsFunc(e.progress.Blockers, func(b cked.Blocker) bool { return !slices.Contains(patient, b.Reason) })
+	return slices.ContainsFunc(d.dated(condense(e.progress.Blockers), d.State.Progress[e.ID()].Blockers), func(b cked.Blocker) bool {
+		return !slices.Contains(patient, b.Reason) && !d.before(b.Since.Add(lately))
+	})
 }
 
 // requeue sends a drain to the back of the queue, where it is unwound.

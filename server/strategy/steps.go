@@ -2,6 +2,7 @@ package strategy
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -52,7 +53,7 @@ func (d *decision) runSteps(e *entry, point cked.HookPoint) bool {
 		return false
 	}
 	key := stepKey(point, step.Name)
-	switch operator, blocker := step.Next(e.Clone()); {
+	switch operator, blocker := ask(step, e.Clone()); {
 	case blocker != nil:
 		d.before(d.now.Add(askAgain))
 		return e.blockIf(&cked.Blocker{
@@ -65,6 +66,16 @@ func (d *decision) runSteps(e *entry, point cked.HookPoint) bool {
 	default:
 		return d.update(e, func(next *cked.Entry) { next.StepsDone = append(next.StepsDone, key) })
 	}
+}
+
+// ask keeps a bug in an added step from taking down this leader, and then each of the next.
+func ask(step *cked.Step, e *cked.Entry) (operator cked.Operator, blocker *cked.Blocker) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			operator, blocker = nil, stuck(cked.ReasonHook, "", fmt.Sprint("the step panicked: ", cause))
+		}
+	}()
+	return step.Next(e)
 }
 
 // background asks for an operator that may take long. setting names it in blockers.

@@ -2,6 +2,8 @@ package strategy
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -13,12 +15,20 @@ import (
 	"github.com/cked/cked/internal/work"
 )
 
+// maxUnready bounds the names that a surged pod carries.
+const maxUnready = 100
+
 // surge is how far a Deployment is into having its pods replaced ahead of their eviction.
 type surge struct {
 	// extra counts the pods that it runs above its replicas, which maxSurge bounds.
 	extra int
-	// spare counts its Ready pods above its replicas, surged ones included.
+	// spare counts its Ready pods above its replicas, surged ones included, and unready too.
 	spare int
+	// unready names the pods that were not Ready before any was surged. They are no replacements,
+	// and are not waited for.
+	unready []string
+	// begun says that one of its pods is surged.
+	begun bool
 	pods  []*live.Pod
 }
 
@@ -37,7 +47,10 @@ func (d *decision) surgeOf(deployment *live.Deployment) *surge {
 		for _, pod := range d.View.PodsOf(rs.UID) {
 			if pod.Running() && !pod.Surged() {
 				s.pods, owned = append(s.pods, pod), owned+1
-				if pod.Ready {
+				if !pod.Ready && !s.begun && len(s.unready) < maxUnready {
+					s.unready = append(s.unready, pod.Name)
+				}
+				if pod.Ready || slices.Contains(s.unready, pod.Name) {
 					s.spare++
 				}
 			}
@@ -64,6 +77,7 @@ func (d *decision) countSurged() {
 	d.surges = map[types.UID]*surge{}
 	for _, pod := range d.View.SurgedPods() {
 		s := d.tallyOf(d.View.DeploymentOf(pod))
+		s.begun, s.unready = true, strings.Fields(pod.Annotations[live.UnreadyAnnotation])
 		if s.extra++; pod.Ready {
 			s.spare++
 		}
@@ -115,7 +129,7 @@ func (d *decision) surgePod(e *entry, pod *live.Pod, b *batch) *cked.Blocker {
 	if budgets := d.budgetsOf(pod); len(budgets) > 1 {
 		return overlap(pod, budgets)
 	}
-	added, blocker := d.offer(b, work.Move{Pod: pod, Method: work.Surge})
+	added, blocker := d.offer(b, work.Move{Pod: pod, Method: work.Surge, Unready: s.unready})
 	if added {
 		s.extra++
 	}

@@ -1,0 +1,88 @@
+package strategy_test
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/sabakan"
+)
+
+var commands = file(`
+reboot: {reboot_command: [cycle]}
+repair: {repair_procedures: [{machine_types: [bmc], repair_operations: [
+  {operation: unreachable, health_check_command: [check], repair_steps: [{repair_command: [reset], need_drain: true}]}]}]}`)
+
+// A reboot or a repair is a decommission's entry in another queue, with the Node's name for an address.
+func reboot(e *cked.Entry) { e.Queue, e.Address = cked.Reboots, e.Node }
+
+func repair(e *cked.Entry) {
+	e.Queue, e.Address, e.Repair = cked.Repairs, e.Node, &cked.RepairOrder{Operation: "unreachable", MachineType: "bmc"}
+}
+
+func ran(outcome cked.Outcome, ago time.Duration) func(*cked.Entry) {
+	return func(e *cked.Entry) {
+		e.Status, e.Attempt.Run = cked.Rebooting, &cked.Run{StartedAt: now.Add(-ago), EndedAt: now.Add(-ago), Tries: 1, Command: outcome}
+	}
+}
+
+func ended(result cked.Result) func(*cked.Entry) {
+	return func(e *cked.Entry) {
+		e.Status, e.Result, e.Attempt, e.FinishedAt, e.KeepsCordon = cked.Done, result, nil, now.Add(-time.Second), result == cked.Failed
+	}
+}
+
+func at(name, address string) fact {
+	return node(name, func(n *corev1.Node) {
+		n.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address}}
+	})
+}
+
+func plane(name string) fact { return labelled(name, cked.ControlPlaneLabel, "") }
+
+func TestAReboot(t *testing.T) {
+	booted := node("n1", func(n *corev1.Node) { n.Status.NodeInfo.BootID = "new" })
+	machineID := func(id string) fact { return node("n1", func(n *corev1.Node) { n.Status.NodeInfo.MachineID = id }) }
+	check(t, []rule{
+		{"runs its command on a drained node", given(commands, entry("n1", drained, reboot)), "reboot-node(run-reboot-command cycle) reboot_command; wake in 9m0s"},
+		{"and then waits for a new boot", given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, time.Hour))), "n1 waits on hook reboot_command"},
+		{"after which the node is given back", given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, 0)), booted), "undo-node(undo n1)"},
+		{"is not run again just because its leader stopped",
+			given(commands, entry("n1", drained, reboot, ran(cked.OutcomeUnknown, 0))), "n1 waits on hook reboot_command; wake in 10m0s"},
+		{"keeps its slot while its node is down",
+			given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, time.Hour)), down("n1"), entry("n2", marked)),
+			"n1 waits on node-unreachable n1; n2 waits on budget max_concurrent"},
+		{"but not if that was down before", given(commands, down("n1"), entry("n1", drained, reboot, ran(cked.OutcomeFailed, time.Hour))), "n1 is queued"},
+		{"gives way to a repair once it has not worked",
+			given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, time.Hour)), entry("n1", requested, repair)), "n1 is cancelling; n1 waits on budget n1"},
+		{"knows a netbooted machine again",
+			given(commands, machineID("1"), entry("n1", drained, reboot, ran(cked.OutcomeOK, 0)), machineID("2"), booted), "n1 is rebooting"},
+		{"follows its Node to a new address before the command",
+			given(commands, entry("n1", drained, reboot, func(e *cked.Entry) { e.Address = "192.0.2.1" }), at("n1", "192.0.2.9"), at("n2", "192.0.2.1")), "n1 is draining"},
+		{"spares a control-plane node while another is down",
+			given(commands, plane("n1"), plane("n2"), entry("n1", drained, reboot), down("n2")), "n1 waits on control-plane n2; wake in 9m0s"},
+	})
+}
+
+func TestARepair(t *testing.T) {
+	ailing := func(s *scene) {
+		s.State.Polls = map[state.Inventory]state.Poll{state.AutoRepair: {LastSuccess: now}}
+		s.State.Constraints.MaximumRepairQueueEntries, s.State.Constraints.WaitSecondsToRepairRebooting = 5, 600
+		s.Ailing.At, s.Ailing.Value = now, []sabakan.Machine{{Address: "n1", State: sabakan.Unreachable, InState: time.Minute}}
+	}
+	unbound := func(e *cked.Entry) { e.Machine = cked.Machine{} }
+	check(t, []rule{
+		{"that has failed gets its cordon back from a later entry",
+			given(commands, entry("n1", drained, repair, ended(cked.Failed)), entry("n1", marked, reboot, is(cked.Cancelling))), "cordon-node(keep-out n1)"},
+		{"and counts as unhealthy", given(settings("max_unhealthy: 0"), entry("n1", drained, repair, ended(cked.Failed)), entry("n2", marked)),
+			"n2 waits on unhealthy-cluster max_unhealthy"},
+		{"does not switch on a machine that was retired meanwhile",
+			given(commands, entry("n1", drained, ended(cked.Removed)), entry("n1", requested, repair, unbound), deleted("n1")), "n1 is cancelling"},
+		{"is queued for a machine that sabakan finds ailing", given(commands, ailing), "n1 is queued"},
+		{"but not for one that has just rebooted", given(commands, ailing, entry("n1", marked, reboot, ended(cked.Rebooted)), node("n1", marks.Undo)), ""},
+	})
+}
