@@ -4,16 +4,17 @@ import (
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/cked/cked/internal/storage"
 )
 
 // giveWay ends a term in which the API server is out of reach, if another server can take over.
-// Such a leader still renews its lease, so nothing else would depose it.
-func (s *Server) giveWay(lease *storage.Lease) {
-	for ctx := lease.Context(); pause(ctx, s.ttl/3); {
-		if err := s.cutOff(ctx, 1); err != nil {
-			lease.End(fmt.Errorf("giving way to another server: %w", err))
+// Such a leader still renews its lease, so nothing else would depose it. An idle one sends nothing.
+func (t *term) giveWay() {
+	for ctx := t.lease.Context(); pause(ctx, t.ttl/3); {
+		if t.idle.Load() {
+			continue
+		}
+		if err := t.cutOff(ctx, 1); err != nil {
+			t.lease.End(fmt.Errorf("giving way to another server: %w", err))
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cked/cked"
@@ -23,7 +24,7 @@ const (
 	grace = 400 * time.Millisecond
 )
 
-// term is one spell as the leader. Only its loop touches its fields.
+// term is one spell as the leader. Only its loop changes its fields.
 type term struct {
 	*Server
 	lease   *storage.Lease
@@ -40,6 +41,8 @@ type term struct {
 	events      *announcer
 	// background are all the goroutines that the term has started.
 	background sync.WaitGroup
+	// idle says that the last decision found nothing to do.
+	idle atomic.Bool
 	// inbox carries their results to the loop.
 	inbox chan func()
 
@@ -58,7 +61,7 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 		memory: work.NewMemory(), executor: newExecutor(), inbox: make(chan func(), 1024),
 	}
 	defer t.await(stop)
-	go s.giveWay(lease)
+	go t.giveWay()
 	if err := s.store.Bind(ctx, lease.Key, s.kube.UID); err != nil {
 		return err
 	}
@@ -134,6 +137,7 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 	}
 	t.refreshReadings(ctx, st, d)
 	t.events.observe(st)
+	t.idle.Store(d.Phase == state.Completed)
 	return d, t.report(ctx, st, d.Phase)
 }
 

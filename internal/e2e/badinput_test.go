@@ -38,7 +38,7 @@ func TestBadInputNamesTheRemedyAndChangesNothing(t *testing.T) {
 		"decommission add worker-1 --allow pdb":       {"nothing waives pdb"},
 		"decommission add worker-1 --allow bare-pods": {"did you mean bare-pod?"},
 		"decommission add worker-1 --powered-off":     {"worker-1 is Ready"},
-		"decommission add worker-1 --timeout 5":       {"missing unit", "--help"},
+		"decommission add worker-1 --timeout 5":       {"such as 30m", "--help"},
 		"decommission cancel":                         {"NODE... | --batch NAME | --all"},
 		"decommission cancel worker-1":                {"has no decommission entry"},
 		"decommission approve --batch none":           {"no entry is in the batch"},
