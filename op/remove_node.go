@@ -93,13 +93,18 @@ func (r Removal) inspect(ctx context.Context, inf cked.Infrastructure) (*corev1.
 	case r.Entry.PoweredOff != nil && !r.Entry.PoweredOff.Holds(node):
 		return nil, fmt.Errorf("the Node %s shows signs of life: %w", node.Name, work.ErrStale)
 	}
-	pods, err := inf.Pods().OnNode(ctx, node.Name)
+	return node, confirmEmpty(ctx, inf, node.Name, r.Staying)
+}
+
+// confirmEmpty makes sure that a fresh list shows no pod on a node but those that may stay.
+func confirmEmpty(ctx context.Context, inf cked.Infrastructure, node string, staying map[types.UID]bool) error {
+	pods, err := inf.Pods().OnNode(ctx, node)
 	for i := range pods {
-		if pod := live.PodOf(&pods[i]); !r.Staying[pod.UID] && !drain.Fixture(pod) {
-			return nil, fmt.Errorf("pod %s is on Node %s: %w", pod.Key, node.Name, work.ErrStale)
+		if pod := live.PodOf(&pods[i]); !staying[pod.UID] && !drain.Fixture(pod) {
+			return fmt.Errorf("pod %s is on Node %s: %w", pod.Key, node, work.ErrStale)
 		}
 	}
-	return node, err
+	return err
 }
 
 // noteRemoved sets the result, unless a finalizer holds the Node. If it fails, the next decision

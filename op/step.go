@@ -6,18 +6,38 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/live"
 	"github.com/cked/cked/internal/work"
 )
 
-// RunStep runs the operator of a step, and then notes on the entry that the step is done. node is
-// what the cache shows under the entry's name, or nil. A step knows its machine only by that name
-// and may well power it off, so it starts only once a fresh read has shown the same.
-func RunStep(e *cked.Entry, node *corev1.Node, key string, operator cked.Operator, now time.Time) cked.Operator {
+// Premise is what the decision to run a step saw in the cache.
+type Premise struct {
+	// Node is the one of the entry's name, or nil.
+	Node *corev1.Node
+	// Staying are the pods that may be on it. It is nil if the step does not need it empty.
+	Staying map[types.UID]bool
+}
+
+func (p Premise) confirm(ctx context.Context, inf cked.Infrastructure, name string) error {
+	err := confirmNode(ctx, inf, name, p.Node, sameMachineAndHealth)
+	if err != nil || p.Node == nil || p.Staying == nil {
+		return err
+	}
+	return confirmEmpty(ctx, inf, name, p.Staying)
+}
+
+func sameMachineAndHealth(cached, fresh *corev1.Node) bool {
+	return cked.MachineOf(cached).Is(fresh) && (live.Ready(cached) && live.Ready(fresh) || cked.PowerOffOf(cached).Holds(fresh))
+}
+
+// RunStep runs the operator of a step, and then notes on the entry that the step is done. A step
+// knows its machine only by name and may well power it off, so fresh reads confirm its premise first.
+func RunStep(e *cked.Entry, premise Premise, key string, operator cked.Operator, now time.Time) cked.Operator {
 	confirm := func(ctx context.Context, inf cked.Infrastructure, _ string) error {
-		if err := confirmNode(ctx, inf, e.Node, node, sameMachineAndHealth); err != nil {
+		if err := premise.confirm(ctx, inf, e.Node); err != nil {
 			return &work.Refusal{Reason: cked.ReasonAPIError, Object: e.Node, NotYet: true, Err: err}
 		}
 		return nil
@@ -26,10 +46,6 @@ func RunStep(e *cked.Entry, node *corev1.Node, key string, operator cked.Operato
 		return amend(ctx, inf, leaderKey, e, func(e *cked.Entry) { noteStep(e, key, key+" succeeded", now) })
 	}
 	return &step{operator, command{cked.Command{Name: "confirm-node", Target: e.Node}, confirm}, command{cked.Command{Name: "finish-step", Target: key}, finish}}
-}
-
-func sameMachineAndHealth(cached, fresh *corev1.Node) bool {
-	return cked.MachineOf(cached).Is(fresh) && live.Ready(cached) == live.Ready(fresh)
 }
 
 type step struct {

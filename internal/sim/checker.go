@@ -238,7 +238,7 @@ func (c *checker) programRan(m *machine, succeeded bool, by *task) {
 		}
 		s.repairs = append(s.repairs, e.Repair.Step)
 	}
-	takesDown := setting == "reboot_command" || setting == string(cked.PostRemove) && m.node != nil
+	needsEmpty := setting == "reboot_command" || setting == string(cked.PostDrain) || setting == string(cked.PostRemove) && m.node != nil
 	switch victim := c.victim(m, by, func(p *pod) bool { return !p.tolerant() }); {
 	// A repair is for whatever answers at its address, and a check only looks.
 	case e.Queue == cked.Repairs || strings.HasSuffix(setting, "check_command"):
@@ -246,7 +246,7 @@ func (c *checker) programRan(m *machine, succeeded bool, by *task) {
 		c.broken(onlyMeant, "%s runs on %s, which is another machine than that of its entry", setting, m.name)
 	case setting == string(cked.Fence) && m.ready() && m.changed < by.began:
 		c.broken(noBypass, "the fence hook runs on %s, which is Ready", m.name)
-	case takesDown && victim != nil && m.power != off && m.changed < by.began:
+	case needsEmpty && victim != nil && m.power != off && m.changed < by.began:
 		c.broken(noBypass, "%s runs on %s under pod %s", setting, m.name, victim.name)
 	}
 }

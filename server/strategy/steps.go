@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/phrase"
 	"github.com/cked/cked/internal/work"
@@ -61,7 +63,7 @@ func (d *decision) runSteps(e *entry, point cked.HookPoint) bool {
 			Message: phrase.Clip(blocker.Message), NeedsAction: blocker.NeedsAction,
 		})
 	case operator != nil:
-		d.background(e, string(point), op.RunStep(e.Entry, e.node, key, operator, d.now))
+		d.background(e, string(point), op.RunStep(e.Entry, d.premise(e, point), key, operator, d.now))
 		return true
 	default:
 		return d.update(e, func(next *cked.Entry) { next.StepsDone = append(next.StepsDone, key) })
@@ -76,6 +78,19 @@ func ask(step *cked.Step, e *cked.Entry) (operator cked.Operator, blocker *cked.
 		}
 	}()
 	return step.Next(e)
+}
+
+// premise returns what the steps at a point rest on. Past the drain, that includes the pods: all
+// that the cache shows have been judged, and any other has not.
+func (d *decision) premise(e *entry, point cked.HookPoint) op.Premise {
+	p := op.Premise{Node: e.node}
+	if point == cked.PostDrain || point == cked.PostRemove {
+		p.Staying = map[types.UID]bool{}
+		for _, pod := range d.View.PodsOn(e.Node) {
+			p.Staying[pod.UID] = true
+		}
+	}
+	return p
 }
 
 // background asks for an operator that may take long. setting names it in blockers.
