@@ -59,6 +59,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # A test names the node or budget that it means, even if all tests mean the same.
+      - {path: _test\.go, linters: [unparam], text: always receives}
 
 formatters:
   enable:

@@ -9,6 +9,7 @@ import (
 	"github.com/cked/cked/internal/state"
 	"github.com/cked/cked/internal/storage"
 	"github.com/cked/cked/internal/testcluster"
+	"github.com/cked/cked/internal/testcluster/child"
 	"github.com/cked/cked/internal/testcluster/large"
 )
 
@@ -17,7 +18,7 @@ type bed struct {
 	*trial
 	*testcluster.Cluster
 	cked   *testcluster.Install
-	server *testcluster.Process
+	server *child.Process
 	// fail ends the run.
 	fail     func(error)
 	cleanups []func()

@@ -35,9 +35,9 @@ type site struct {
 func newSite(t *testing.T, size int) *site {
 	s := &site{t: t, etcd: testetcd.New(t, testetcd.Options{})}
 	var err error
-	// It is left open, because etcd's client must not be closed while the feed may be starting a watch.
 	s.store, err = storage.Open(t.Context(), &config.Config{Etcd: config.Etcd{Endpoints: s.etcd.Endpoints, Timeout: 30 * time.Second}})
 	s.must(err)
+	t.Cleanup(s.store.Close)
 	s.put("leader/1", "ops1")
 
 	nodes := make([]*corev1.Node, size)

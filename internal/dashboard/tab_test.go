@@ -46,9 +46,9 @@ func startChromium(t *testing.T) *rod.Browser {
 		args = append(args, "--no-sandbox") // it does not start as root without
 	}
 	ended := make(chan error, 1)
-	kill, err := child.Start(filepath.Join(dir, "chromium"), args, filepath.Join(profile, "log"), func(err error) { ended <- err })
+	process, err := child.Start(child.Command(filepath.Join(dir, "chromium"), args...), filepath.Join(profile, "log"), func(err error) { ended <- err })
 	must(err)
-	t.Cleanup(kill)
+	t.Cleanup(process.Kill)
 	var url string
 	testcluster.Eventually(t, "Chromium listens", func() (err error) {
 		if len(ended) > 0 {

@@ -18,13 +18,14 @@ func attributes(text string) cked.Attributes {
 	a := cked.Attributes{Labels: map[string]string{}, Annotations: map[string]string{}}
 	for word := range strings.FieldsSeq(text) {
 		key, value, _ := strings.Cut(word, "=")
-		if taints, err := cked.ParseTaints(word); err == nil {
+		switch taints, err := cked.ParseTaints(word); {
+		case err == nil:
 			a.Taints = append(a.Taints, taints...)
-		} else if key[0] == '@' {
+		case key[0] == '@':
 			a.Annotations[key[1:]] = value
-		} else if strings.HasSuffix(word, "cordon") {
+		case strings.HasSuffix(word, "cordon"):
 			a.Unschedulable = new(word == "cordon")
-		} else {
+		default:
 			a.Labels[key] = value
 		}
 	}

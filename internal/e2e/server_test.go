@@ -17,7 +17,7 @@ import (
 
 // serve runs a server in this process, where the race detector sees it, and waits until some
 // server leads. stop ends it as SIGTERM would.
-func (w *world) serve(options ...server.Option) (stop func()) {
+func (w *world) serve() (stop func()) {
 	w.t.Helper()
 	config := server.Config{
 		ConfigFile: w.configFile, Kubeconfig: w.kubeconfig, SessionTTL: w.sessionTTL, Interval: w.interval,
@@ -27,7 +27,7 @@ func (w *world) serve(options ...server.Option) (stop func()) {
 	var s *server.Server
 	// A role takes a moment to come into force.
 	w.eventually("the server starts", func() (err error) {
-		s, err = server.New(ctx, config, options...)
+		s, err = server.New(ctx, config)
 		return err
 	})
 	done := make(chan error, 1)

@@ -39,11 +39,11 @@ type Table[T any] struct {
 
 	keyOf   func(*T) Key
 	items   map[Key]*T
-	indexes []interface {
-		add(*T)
-		remove(*T)
-	}
+	indexes []upkeep[T]
 }
+
+// upkeep keeps one index in step with its table.
+type upkeep[T any] struct{ add, remove func(*T) }
 
 func newTable[T any](keyOf func(*T) Key) *Table[T] {
 	return &Table[T]{keyOf: keyOf, items: map[Key]*T{}}
@@ -93,7 +93,7 @@ type index[G comparable, T any] struct {
 
 func newIndex[G comparable, T any](t *Table[T], groupsOf func(*T) []G) *index[G, T] {
 	ix := &index[G, T]{keyOf: t.keyOf, groupsOf: groupsOf, groups: map[G][]*T{}}
-	t.indexes = append(t.indexes, ix)
+	t.indexes = append(t.indexes, upkeep[T]{ix.add, ix.remove})
 	return ix
 }
 

@@ -50,7 +50,7 @@ func Open(ctx context.Context, c *config.Config) (*Store, error) {
 		return nil, s.explain(ctx, err)
 	}
 	client.KV = namespace.NewKV(client.KV, c.Prefix)
-	client.Watcher = namespace.NewWatcher(client.Watcher, c.Prefix)
+	client.Watcher = prefixedWatcher{namespace.NewWatcher(client.Watcher, c.Prefix), client.Watcher}
 	client.Lease = namespace.NewLease(client.Lease, c.Prefix)
 	s.client = client
 	if _, err := s.read(ctx, clientv3.OpGet(keyFormat), clientv3.OpGet(keyCKEVault), clientv3.OpGet(keyCKEVersion)); err != nil {
@@ -59,6 +59,15 @@ func Open(ctx context.Context, c *config.Config) (*Store, error) {
 	}
 	return s, nil
 }
+
+// prefixedWatcher closes only the watcher underneath, which ends every watch. The Close of etcd's
+// namespace package races with a watch that is just starting.
+type prefixedWatcher struct {
+	clientv3.Watcher
+	plain clientv3.Watcher
+}
+
+func (w prefixedWatcher) Close() error { return w.plain.Close() }
 
 func checkSocket(ctx context.Context, dataDir string) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", config.Socket(dataDir))

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"iter"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -22,6 +21,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/cked/cked/internal/testcluster/child"
 	"github.com/cked/cked/internal/testcluster/loopback"
 )
 
@@ -75,7 +75,7 @@ func (c *Cluster) Stop() {
 }
 
 func (c *Cluster) start(ctx context.Context) error {
-	bin, err := programsDir(ctx)
+	bin, err := child.Dir(ctx, "kube-programs")
 	if err != nil {
 		return err
 	}
@@ -92,14 +92,13 @@ func (c *Cluster) start(ctx context.Context) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	run := func(name string, args ...string) error {
-		cmd := exec.Command(filepath.Join(bin, name), args...)
-		// An environment of its own keeps the user's proxy and Kubernetes settings out; it trades memory for CPU.
-		if cmd.Env = []string{"GOGC=200"}; c.opts.Objects != nil {
+		cmd := child.Command(filepath.Join(bin, name), args...)
+		if c.opts.Objects != nil {
 			cmd.Env = []string{"GOGC=50"} // these take gigabytes
 		}
-		p, err := startProgram(cmd, filepath.Join(c.dir, name+".log"), abort)
+		p, err := child.Start(cmd, filepath.Join(c.dir, name+".log"), abort)
 		if err == nil {
-			c.untilStop.add(p.kill)
+			c.untilStop.add(p.Kill)
 		}
 		return err
 	}

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/cked/cked/internal/testcluster/child"
 )
 
 // An Install is the built cked and ckecli, aimed at a cluster and at a state of their own.
@@ -52,7 +54,7 @@ func (c *Cluster) Install(bin string, endpoints ...string) (*Install, error) {
 
 // Serve starts a server that acts as user and lasts as long as the cluster, and returns once some
 // server leads. If it ends unasked, failed is told why.
-func (i *Install) Serve(ctx context.Context, user string, failed func(error)) (*Process, error) {
+func (i *Install) Serve(ctx context.Context, user string, failed func(error)) (*child.Process, error) {
 	kubeconfig, err := i.cluster.AdminKubeconfigFor(user)
 	if err != nil {
 		return nil, err
@@ -60,14 +62,14 @@ func (i *Install) Serve(ctx context.Context, user string, failed func(error)) (*
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	cmd := i.command(context.WithoutCancel(ctx), "cked", kubeconfig, []string{"--http=", "--dashboard=" + i.Dashboard})
-	server, err := startProgram(cmd, filepath.Join(i.dir, user+".log"), func(err error) {
+	server, err := child.Start(cmd, filepath.Join(i.dir, user+".log"), func(err error) {
 		abort(err)
 		failed(err)
 	})
 	if err != nil {
 		return nil, err
 	}
-	i.cluster.untilReset.add(server.kill)
+	i.cluster.untilReset.add(server.Kill)
 	err = Poll(ctx, "a server to lead", func() error {
 		_, err := i.Ckecli(ctx, "status")
 		return err
@@ -111,7 +113,7 @@ func Output(cmd *exec.Cmd) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("%.300s: %w\n%s", strings.Join(cmd.Args, " "), err, end(slices.Concat(stdout.Bytes(), stderr.Bytes())))
+		return nil, fmt.Errorf("%.300s: %w\n%s", strings.Join(cmd.Args, " "), err, child.Tail(slices.Concat(stdout.Bytes(), stderr.Bytes())))
 	}
 	return stdout.Bytes(), nil
 }

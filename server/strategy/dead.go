@@ -17,10 +17,13 @@ func (d *decision) unreachable(e *entry) *cked.Blocker {
 		return nil
 	}
 	message := "the Node is not Ready, and its pods may still be running; bring it back"
-	if e.Queue == cked.Decommissions {
+	switch e.Queue {
+	case cked.Decommissions:
 		message += ", or power it off and say so with `ckecli decommission approve " + e.Node + " --powered-off`"
-	} else if e.Queue == cked.Repairs {
+	case cked.Repairs:
 		message += ", or begin the repair with a step that has no need_drain"
+	case cked.Reboots:
+		message += ", or repair it"
 	}
 	return stuck(cked.ReasonNodeUnreachable, e.Node, message)
 }

@@ -140,10 +140,9 @@ func (d *decision) surgePod(e *entry, pod *live.Pod, b *batch) *cked.Blocker {
 // without an owner for longer than one timeout, and none is evicted for want of a replacement.
 func (d *decision) resting(e *entry) bool {
 	timeout := d.timeout(e)
-	rounds := d.now.Sub(e.AdmittedAt) / timeout
-	start := e.AdmittedAt.Add(rounds * timeout)
+	start := e.AdmittedAt.Add(d.now.Sub(e.AdmittedAt).Truncate(timeout))
 	d.before(start.Add(timeout))
-	return rounds > 0 && d.before(start.Add(min(timeout/2, time.Minute)))
+	return start.After(e.AdmittedAt) && d.before(start.Add(min(timeout/2, time.Minute)))
 }
 
 // restoreSurged gives back to their ReplicaSets the surged pods that no drain is about to evict,

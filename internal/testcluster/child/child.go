@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 )
 
 // Dir returns the folder that one of the project's scripts prints, having installed programs in it if need be.
@@ -24,45 +25,73 @@ func Dir(ctx context.Context, script string) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-// Start runs a program until kill is called or this process ends. When it exits, exited is told why.
-func Start(path string, args []string, logFile string, exited func(error)) (kill func(), err error) {
+// A Process is a program that runs until it is signalled or this process ends.
+type Process struct {
+	process   *os.Process
+	signalled atomic.Bool
+	done      chan struct{}
+}
+
+// Start runs cmd with its output in logFile. If it ends unasked, failed is told why.
+func Start(cmd *exec.Cmd, logFile string, failed func(error)) (*Process, error) {
 	log, err := os.Create(logFile)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	cmd := exec.Command(path, args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = diesWithParent()
-	// An environment of its own keeps the user's proxy and Kubernetes settings out; it trades memory for CPU.
-	cmd.Env = []string{"GOGC=200"}
 
-	started, done := make(chan error), make(chan struct{})
+	p, started := &Process{done: make(chan struct{})}, make(chan error)
 	go func() {
-		defer close(done)
+		defer close(p.done)
 		// The parent-death signal is sent when the thread that forked ends, so keep that thread.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
-		started <- err
-		if err == nil {
-			_ = cmd.Wait() // ProcessState says the same
-			exited(fmt.Errorf("%s ended (%s):\n%s", path, cmd.ProcessState, tail(logFile)))
+		if started <- err; err != nil {
+			return
+		}
+		_ = cmd.Wait() // ProcessState says the same
+		if !p.signalled.Load() {
+			failed(fmt.Errorf("%s ended (%s):\n%s", cmd.Path, cmd.ProcessState, tail(logFile)))
 		}
 	}()
 	if err := <-started; err != nil {
 		return nil, err
 	}
-	return func() {
-		_ = cmd.Process.Kill() // fails only if it has already ended
-		<-done
-	}, nil
+	p.process = cmd.Process
+	return p, nil
 }
+
+// PID returns the process's ID.
+func (p *Process) PID() int { return p.process.Pid }
+
+// End sends a signal, and returns once the process has ended.
+func (p *Process) End(signal os.Signal) {
+	p.signalled.Store(true)
+	_ = p.process.Signal(signal) // fails only if it has already ended
+	<-p.done
+}
+
+// Kill is End with SIGKILL.
+func (p *Process) Kill() { p.End(os.Kill) }
 
 func tail(file string) string {
 	text, err := os.ReadFile(file)
 	if err != nil {
 		return err.Error()
 	}
-	return string(text[max(0, len(text)-2000):])
+	return Tail(text)
+}
+
+// Tail returns as much of the end of an output as an error can carry.
+func Tail(text []byte) string { return string(text[max(0, len(text)-2000):]) }
+
+// Command prepares a program with an environment of its own, which keeps the user's proxy and
+// Kubernetes settings out, and trades memory for CPU.
+func Command(path string, args ...string) *exec.Cmd {
+	cmd := exec.Command(path, args...)
+	cmd.Env = []string{"GOGC=200"}
+	return cmd
 }

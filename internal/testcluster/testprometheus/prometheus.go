@@ -76,9 +76,9 @@ func (p *Prometheus) Restart(rules string) {
 
 	ended := make(chan error, 1)
 	args := []string{"--config.file", config, "--storage.tsdb.path", data, "--web.listen-address", p.port.String()}
-	kill, err := child.Start(program(p.t, "prometheus"), args, filepath.Join(p.dir, "log"), func(err error) { ended <- err })
+	process, err := child.Start(child.Command(program(p.t, "prometheus"), args...), filepath.Join(p.dir, "log"), func(err error) { ended <- err })
 	p.must(err)
-	p.kill = kill
+	p.kill = process.Kill
 	testcluster.Eventually(p.t, "Prometheus is ready", func() error {
 		if len(ended) > 0 {
 			p.t.Fatal(<-ended)
