@@ -70,7 +70,7 @@ type story struct {
 	healthy bool
 	// admitted is when that was, and silent since when it has named no blocker and not changed.
 	admitted, silent moment
-	// commanded is when a reboot or repair command first ran on its machine after that.
+	// commanded is when a reboot or repair command first ran after that, on a Ready node.
 	commanded moment
 	// repairs holds the steps whose command has run.
 	repairs []int
@@ -229,7 +229,7 @@ func (c *checker) programRan(m *machine, succeeded bool, by *task) {
 	if s.started = append(s.started, setting); succeeded {
 		s.succeeded = append(s.succeeded, setting)
 	}
-	if setting == "reboot_command" || setting == "repair_command" {
+	if (setting == "reboot_command" || setting == "repair_command") && c.surelyReady(m) {
 		s.commanded = min(s.commanded, c.now)
 	}
 	if setting == "repair_command" {

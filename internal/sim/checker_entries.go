@@ -1,9 +1,7 @@
 package sim
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cked/cked"
@@ -32,7 +30,10 @@ func (c *checker) wrote(before *state.State, by *writer) {
 			c.entryMade(e)
 		case was.Attempt == nil && e.Attempt != nil:
 			c.entryAdmitted(e, by)
-			fallthrough
+			c.entryChanged(was, e, by)
+		// Its node was down, and the drain goes on now that it is back.
+		case was.Attempt != nil && e.Attempt != nil && !was.Attempt.Slot && e.Attempt.Slot:
+			c.slotTaken(e, by)
 		default:
 			c.entryChanged(was, e, by)
 		}
@@ -118,91 +119,4 @@ func (c *checker) entryRemoving(e *cked.Entry, by *writer) {
 	if m.controlPlane && (left == 0 || c.surelyReady(m) && left < st.Constraints.ControlPlaneCount) {
 		c.broken(withinBudget, "%s, which leaves %d control-plane nodes Ready", describe(e), left)
 	}
-}
-
-func (c *checker) steady(m *machine) bool      { return c.now-m.changed > c.blur }
-func (c *checker) surelyReady(m *machine) bool { return m.ready() && c.steady(m) }
-func (c *checker) mayExist(m *machine) bool    { return m.node != nil || !c.steady(m) }
-
-func (c *checker) count(fits func(*machine) bool) (n int) {
-	for _, m := range c.machines {
-		if fits(m) {
-			n++
-		}
-	}
-	return n
-}
-
-// entryAdmitted judges the gates.
-func (c *checker) entryAdmitted(e *cked.Entry, by *writer) {
-	m, s := c.machine(e.Node), c.story(e)
-	s.boots, s.healthy, s.admitted, s.commanded = m.boots, c.surelyReady(m), by.began, never
-	if !c.steady(m) {
-		s.boots = -1
-	}
-	var queue, slots, zoneSlots, hour int
-	for _, other := range c.stored.Entries {
-		theirs, story := c.machine(other.Node), c.story(other)
-		if story.healthy && by.began-story.admitted < time.Hour {
-			hour++
-		}
-		if other.Attempt == nil {
-			continue
-		}
-		if other != e && (theirs == m || other.Machine.ControlPlane && e.Machine.ControlPlane) {
-			c.broken(withinBudget, "%s, while %s", describe(e), describe(other))
-		}
-		if other.Queue == e.Queue {
-			queue++
-		}
-		if (other.Status == cked.Queued || other.Status == cked.Cancelling) && theirs.node != nil && !cordonedByCked(theirs) {
-			continue // only its on_cancel hook is left
-		}
-		// A node that is down holds a slot only if its entry's command may have taken it down.
-		if c.surelyReady(theirs) || story.healthy && story.commanded <= by.began && theirs.node != nil && other.Machine.UID == theirs.node.UID {
-			if slots++; theirs.zone == m.zone {
-				zoneSlots++
-			}
-		}
-	}
-	settings := c.stored.Cluster
-	if most, limited := map[cked.Queue]*int{cked.Reboots: settings.Reboot.MaxConcurrentReboots, cked.Repairs: settings.Repair.MaxConcurrentRepairs}[e.Queue]; limited {
-		c.within("its queue's limit", e, queue, new(cked.Count(*cmp.Or(most, new(1)))), 0)
-	}
-	if c.stored.Halt() != nil || c.stored.Paused[e.Queue] {
-		c.broken(badInput, "%s, while its queue stands still", describe(e))
-	}
-	if !s.healthy {
-		return
-	}
-	d, total := &settings.Decommission, c.count(c.mayExist)
-	if !e.Allows(cked.ReasonBudget) {
-		c.within("max_concurrent", e, slots, &d.MaxConcurrent, total)
-		c.within("max_per_zone", e, zoneSlots, d.MaxPerZone, c.count(func(other *machine) bool { return other.zone == m.zone && c.mayExist(other) }))
-		c.within("max_per_hour", e, hour, d.MaxPerHour, total)
-	}
-	if !e.Allows(cked.ReasonUnhealthyCluster) {
-		c.within("max_unhealthy", e, c.count(c.downUnasked), &d.MaxUnhealthy, total)
-	}
-	open := func(w cked.Window) bool { open, _ := w.At(c.start.Add(by.began)); return open }
-	if len(d.Windows) > 0 && !slices.ContainsFunc(d.Windows, open) && !e.Allows(cked.ReasonWindow) {
-		c.broken(withinBudget, "%s, and no window is open", describe(e))
-	}
-	if d.Alerts != nil && c.alert != "" && by.began-c.alertSince > 15*time.Second && !e.Allows(cked.ReasonAlert) {
-		c.broken(withinBudget, "%s, while %s fires", describe(e), c.alert)
-	}
-}
-
-func (c *checker) within(setting string, e *cked.Entry, used int, limit *cked.Share, total int) {
-	if limit != nil && used > limit.Of(total) {
-		c.broken(withinBudget, "%s, which makes %d against %s: %s", describe(e), used, setting, limit)
-	}
-}
-
-func (c *checker) downUnasked(m *machine) bool {
-	return m.node != nil && !m.ready() && c.steady(m) && !slices.ContainsFunc(c.stored.Entries, func(e *cked.Entry) bool { return e.Node == m.name })
-}
-
-func cordonedByCked(m *machine) bool {
-	return strings.Contains(m.node.Annotations["cked/added"], "cordon")
 }

@@ -26,7 +26,10 @@ const (
 	conditionMark
 )
 
-var cordon = mark{kind: cordonMark, key: "unschedulable"}
+var (
+	cordon     = mark{kind: cordonMark, key: "unschedulable"}
+	drainTaint = mark{taintMark, "cked/retiring", string(corev1.TaintEffectNoSchedule)}
+)
 
 func (m mark) String() string { return strings.TrimSuffix(m.key+":"+m.detail, ":") }
 

@@ -223,6 +223,13 @@ func (l *workload) answer(e *cked.Entry, b cked.Blocker) {
 	switch aboutPods := b.Reason == cked.ReasonBarePod || b.Reason == cked.ReasonPodReturns; {
 	case b.NeedsAction && (b.Reason == cked.ReasonQuorum || b.Reason == cked.ReasonControlPlane) && l.machine(e.Node).power != up:
 		l.do("bring-back " + e.Node)
+	// The nodes that failed repairs keep cordoned count as unhealthy.
+	case b.Reason == cked.ReasonUnhealthyCluster:
+		for _, failed := range l.stored.Entries {
+			if failed.Status == cked.Done && failed.Result == cked.Failed {
+				l.do("cancel " + failed.Node + " queue=repair")
+			}
+		}
 	case aboutPods && e.Queue == cked.Decommissions:
 		l.do("approve " + e.Node + " allow=" + string(b.Reason))
 	case aboutPods || e.Status == cked.Rebooting && b.NeedsAction:
