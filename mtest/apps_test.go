@@ -30,7 +30,7 @@ const (
 func (w *world) deploy(app string, replicas, minAvailable int) {
 	meta, selector := metav1.ObjectMeta{Name: app}, testcluster.Selector(app)
 	template := testcluster.PodTemplate(app)
-	template.Spec.TerminationGracePeriodSeconds = new(int64(patience.Seconds()))
+	template.Spec.TerminationGracePeriodSeconds = new(int64(w.patience().Seconds()))
 	template.Spec.Containers = []corev1.Container{{
 		Name: app, Image: image, ImagePullPolicy: corev1.PullNever,
 		Command: []string{"/busybox", "sh", "-c", string(w.read("testdata/serve.sh"))},
@@ -38,7 +38,7 @@ func (w *world) deploy(app string, replicas, minAvailable int) {
 		// A busy machine must not make a pod flap.
 		ReadinessProbe: &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt(appPort)}},
-			PeriodSeconds: 1, FailureThreshold: 60,
+			PeriodSeconds: int32(w.slowdown), FailureThreshold: 60,
 		},
 	}}
 	deployments := w.kube.AppsV1().Deployments(namespace)

@@ -119,7 +119,7 @@ func get(ctx context.Context, address string) error {
 	return errors.Join(err, expect(response.StatusCode == http.StatusOK && len(body) > 0, "%s answers %s, %q", address, response.Status, body))
 }
 
-// traffic is a client that calls one Service 25 times a second.
+// traffic is a client that calls one Service many times a second.
 type traffic struct {
 	balancer *balancer
 	service  string
@@ -144,7 +144,7 @@ func (w *world) call(service string) *traffic {
 	var calls sync.WaitGroup
 	tr := &traffic{balancer: b, service: service, failures: map[string][]error{}, stop: func() { cancel(); calls.Wait() }}
 	calls.Go(func() {
-		for n, tick := 0, time.Tick(40*time.Millisecond); ctx.Err() == nil; n++ {
+		for n, tick := 0, time.Tick(w.stretch(40*time.Millisecond)); ctx.Err() == nil; n++ {
 			calls.Go(func() { tr.note(b.call(ctx, service, n)) })
 			<-tick
 		}

@@ -19,7 +19,7 @@ import (
 func (w *world) try(args ...string) ([]byte, error) {
 	program, err := lab.Program("ckecli")
 	w.must(err)
-	ctx, cancel := context.WithTimeout(w.ctx, patience)
+	ctx, cancel := context.WithTimeout(w.ctx, w.patience())
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, slices.Concat(w.adminFlags, args)...)
 	var stderr bytes.Buffer

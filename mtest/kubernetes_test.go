@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,7 +32,7 @@ func (w *world) startControlPlane() {
 	admin := w.kubeconfig("admin", adminsGroup)
 	w.must(h.Write("/etc/kubeconfig", admin))
 	w.must(h.Write("/etc/audit-policy.yml", w.read("testdata/audit-policy.yml")))
-	w.must(h.AddService("etcd", "etcd", "--data-dir=/var/lib/etcd"))
+	w.must(h.AddService("etcd", "etcd", "--data-dir=/var/lib/etcd", "--log-level=warn"))
 	w.must(h.AddService("kube-apiserver", "kube-apiserver",
 		"--etcd-servers=http://127.0.0.1:2379",
 		"--advertise-address="+h.Address.String(),
@@ -56,7 +57,7 @@ func (w *world) startControlPlane() {
 	shared := []string{"--kubeconfig=/etc/kubeconfig", "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200", "--kube-api-burst=400"}
 	for _, command := range [][]string{
 		{"kube-scheduler"},
-		{"kube-controller-manager", "--node-monitor-grace-period=10s", "--node-monitor-period=1s"},
+		{"kube-controller-manager", fmt.Sprint("--node-monitor-grace-period=", w.stretch(10*time.Second)), "--node-monitor-period=1s"},
 	} {
 		w.must(h.AddService(command[0], append(command, shared...)...))
 		w.must(h.Start(command[0]))

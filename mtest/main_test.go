@@ -19,7 +19,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestHosts(t *testing.T) {
-	w := newWorld(t, lab.Namespaces, 4, "cluster.yml")
+	w := newWorld(t, layout{kind: lab.Namespaces, size: 4, clusterFile: "cluster.yml", slowdown: 1})
 	w.run("rack retired", rackRetired)
 	w.run("single replica surged", singleReplicaSurged)
 	w.run("leader killed", leaderKilled)
@@ -36,7 +36,7 @@ func TestHosts(t *testing.T) {
 }
 
 func TestVirtualMachines(t *testing.T) {
-	w := newWorld(t, lab.VirtualMachine, 3, "cluster-vm.yml")
+	w := newWorld(t, layout{kind: lab.VirtualMachine, size: 2, clusterFile: "cluster-vm.yml", slowdown: 5})
 	w.run("rebooted", workerRebooted)
 	w.run("retired and powered off", workerRetiredAndPoweredOff)
 }

@@ -37,7 +37,7 @@ func (w *world) startServers() {
 	}
 	for _, h := range w.servers {
 		w.issue(h)
-		w.must(h.AddService("etcd", "etcd", "--name="+h.Name, "--data-dir=/var/lib/etcd", "--initial-cluster="+strings.Join(peers, ","),
+		w.must(h.AddService("etcd", "etcd", "--name="+h.Name, "--log-level=warn", "--data-dir=/var/lib/etcd", "--initial-cluster="+strings.Join(peers, ","),
 			"--listen-client-urls="+clientURL(h), "--advertise-client-urls="+clientURL(h),
 			"--listen-peer-urls="+peerURL(h), "--initial-advertise-peer-urls="+peerURL(h),
 			"--cert-file=/etc/tls/host.crt", "--key-file=/etc/tls/host.key", "--trusted-ca-file=/etc/tls/ca.crt", "--client-cert-auth",

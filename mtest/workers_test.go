@@ -29,13 +29,13 @@ const (
 	rackLabel = "rack"
 )
 
-// startWorkers powers on some workers, two to a rack.
-func (w *world) startWorkers(kind lab.Kind, count int) {
+// startWorkers powers on the workers, two to a rack.
+func (w *world) startWorkers() {
 	archive := w.buildImage()
 	files, err := filepath.Glob("testdata/worker/*")
 	w.must(err)
-	for i := range count {
-		h := w.addHost(fmt.Sprint("worker", i+1), kind, "kubelet", "containerd", "containerd-shim-runc-v2", "ctr", "runc", "ptp", "host-local", "loopback")
+	for i := range w.size {
+		h := w.addHost(fmt.Sprint("worker", i+1), w.kind, "kubelet", "containerd", "containerd-shim-runc-v2", "ctr", "runc", "ptp", "host-local", "loopback")
 		w.workers = append(w.workers, h)
 		for _, file := range files {
 			w.must(h.Write("/etc/worker/"+filepath.Base(file), w.read(file)))

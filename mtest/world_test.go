@@ -23,12 +23,26 @@ import (
 	"github.com/cked/cked/mtest/lab"
 )
 
+// layout is how worlds differ.
+type layout struct {
+	// kind and size are those of the workers.
+	kind lab.Kind
+	size int
+	// clusterFile is the file of testdata that is stored as cluster.yml.
+	clusterFile string
+	// slowdown stretches deadlines and thins the traffic, for workers that may be emulated.
+	slowdown int
+}
+
 // patience bounds a wait. Only a failure waits it out.
-const patience = 3 * time.Minute
+func (l layout) patience() time.Duration { return l.stretch(2 * time.Minute) }
+
+func (l layout) stretch(d time.Duration) time.Duration { return time.Duration(l.slowdown) * d }
 
 // world is a Kubernetes cluster and the cked servers that look after it. Its methods end the test
 // on failure, so they are for the test's own goroutine.
 type world struct {
+	layout
 	// t is the case that is running.
 	t   *testing.T
 	ctx context.Context
@@ -51,9 +65,9 @@ type world struct {
 	traffic *traffic
 }
 
-// newWorld boots a world whose workers are of a kind, and stores a file of testdata as cluster.yml.
-func newWorld(t *testing.T, kind lab.Kind, workers int, clusterFile string) *world {
-	w := &world{t: t, ctx: t.Context(), replicas: workers + 1}
+// newWorld boots a world, and returns once web serves.
+func newWorld(t *testing.T, l layout) *world {
+	w := &world{layout: l, t: t, ctx: t.Context(), replicas: l.size + 1}
 	var err error
 	w.lab, err = lab.New()
 	w.must(err)
@@ -63,9 +77,9 @@ func newWorld(t *testing.T, kind lab.Kind, workers int, clusterFile string) *wor
 	w.must(err)
 
 	w.startControlPlane()
-	w.startWorkers(kind, workers)
+	w.startWorkers()
 	w.startServers()
-	w.ckecli("cluster", "set", "--yes", filepath.Join("testdata", clusterFile))
+	w.ckecli("cluster", "set", "--yes", filepath.Join("testdata", w.clusterFile))
 	w.balancer = w.startBalancer()
 	w.serveRouter()
 	w.awaitWorkers()
@@ -96,7 +110,7 @@ func (w *world) run(name string, test func(*world)) {
 	defer func() { w.t = parent }()
 	parent.Run(name, func(t *testing.T) {
 		w.t = t
-		defer w.showLogsOnFailure(w.logSizes(), "cked")
+		defer w.showLogsOnFailure(w.logSizes(), "cked", "console")
 		w.mend()
 		start := w.auditEnd()
 		w.traffic = w.call(web)
@@ -151,7 +165,7 @@ func (w *world) read(file string) []byte {
 
 func (w *world) eventually(what string, check func() error) {
 	w.t.Helper()
-	ctx, cancel := context.WithTimeout(w.ctx, patience)
+	ctx, cancel := context.WithTimeout(w.ctx, w.patience())
 	defer cancel()
 	w.must(testcluster.Poll(ctx, what, check))
 }
@@ -179,16 +193,22 @@ func (w *world) logSizes() map[string]int {
 }
 
 // showLogsOnFailure prints the end of what matching services have logged, since they go with the lab.
-func (w *world) showLogsOnFailure(from map[string]int, services string) {
+func (w *world) showLogsOnFailure(from map[string]int, services ...string) {
 	if !w.t.Failed() {
 		return
 	}
 	const most = 40
 	for _, h := range w.lab.Hosts() {
-		files, _ := filepath.Glob(h.LogFile(services)) // fails only on a bad pattern
+		var files []string
+		for _, pattern := range services {
+			matches, _ := filepath.Glob(h.LogFile(pattern)) // fails only on a bad pattern
+			files = append(files, matches...)
+		}
 		for _, file := range files {
 			lines := slices.Collect(strings.Lines(string(w.read(file)[from[file]:])))
-			w.t.Logf("%s: %s\n%s", h.Name, filepath.Base(file), strings.Join(lines[max(0, len(lines)-most):], ""))
+			if len(lines) > 0 {
+				w.t.Logf("%s: %s\n%s", h.Name, filepath.Base(file), strings.Join(lines[max(0, len(lines)-most):], ""))
+			}
 		}
 	}
 }

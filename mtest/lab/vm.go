@@ -4,7 +4,6 @@ package lab
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -14,11 +13,10 @@ import (
 	"strings"
 )
 
-// PowerPort is where a virtual machine takes a line, "reboot" or "poweroff", and runs it.
-const PowerPort = "7000"
+// powerPort is where a virtual machine takes a line, "reboot" or "poweroff", and runs it.
+const powerPort = "7000"
 
-// modules are what a virtual machine needs of those that Debian may leave out of its kernel, each
-// after the ones that it needs itself.
+// modules are what a virtual machine needs of those that Debian may leave out of its kernel.
 var modules = []string{
 	"virtio", "virtio_ring", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "virtio_blk",
 	"failover", "net_failover", "virtio_net", "overlay", "veth",
@@ -59,7 +57,12 @@ func accelerators() []string {
 }
 
 func (h *Host) makeImage(image string) error {
-	if err := h.AddService("power", "nc", "-ll", "-p", PowerPort, "-e", "/lab/power"); err != nil {
+	err := errors.Join(
+		h.AddService("power", "nc", "-ll", "-p", powerPort, "-e", "/lab/power"),
+		// The console's is the only log that shows outside.
+		h.AddService("tail", "tail", "-f", "/var/log/*.log", ">/dev/console"),
+	)
+	if err != nil {
 		return err
 	}
 	return run(exec.Command("mkfs.ext4", "-q", "-d", h.Path("/"), image, "2G"))
@@ -72,12 +75,12 @@ func (h *Host) makeInitramfs(archive string) error {
 	}
 	dir := filepath.Join(h.dir, "initramfs")
 	err = errors.Join(
-		h.lab.link(h.Path("/bin/busybox"), dir+"/bin/sh"),
+		h.lab.link(h.Path("/bin/busybox"), dir+"/bin/busybox"),
 		h.lab.link(h.Path("/lab/enter-vm"), dir+"/init"),
 		filepath.WalkDir(tree, func(path string, _ fs.DirEntry, err error) error {
 			name, _, isModule := strings.Cut(filepath.Base(path), ".ko")
-			if order := slices.Index(modules, name); isModule && order >= 0 {
-				return h.lab.link(path, fmt.Sprintf("%s/modules/%02d-%s", dir, order, filepath.Base(path)))
+			if isModule && slices.Contains(modules, name) {
+				return h.lab.link(path, filepath.Join(dir, "modules", filepath.Base(path)))
 			}
 			return err
 		}),
