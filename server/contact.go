@@ -3,13 +3,14 @@ package server
 import (
 	"context"
 	"fmt"
-	"time"
+
+	"github.com/cked/cked/internal/delay"
 )
 
 // giveWay ends a term in which the API server is out of reach, if another server can take over.
 // Such a leader still renews its lease, so nothing else would depose it. An idle one sends nothing.
 func (t *term) giveWay() {
-	for ctx := t.lease.Context(); pause(ctx, t.ttl/3); {
+	for ctx := t.lease.Context(); delay.For(ctx, t.ttl/3) == nil; {
 		if t.idle.Load() {
 			continue
 		}
@@ -41,17 +42,8 @@ func (s *Server) cutOff(ctx context.Context, own int64) error {
 		if err == nil {
 			return nil
 		}
-		if !pause(ctx, retryAfter) {
+		if delay.For(ctx, retryAfter) != nil {
 			return fmt.Errorf("the API server has been out of reach for %s: %w", s.ttl, err)
 		}
 	}
-}
-
-// pause reports whether ctx outlasted it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

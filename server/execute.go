@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/cked/cked"
@@ -42,6 +43,7 @@ func (t *term) execute(ctx context.Context, st *state.State, d *strategy.Decisio
 	if len(d.Tasks) == 0 {
 		return nil
 	}
+	maps.DeleteFunc(t.executor.refused, func(_ work.Subject, r *cked.Record) bool { return time.Since(r.EndAt) > time.Hour })
 	starts, commands := make([]*storage.Start, len(d.Tasks)), make([]cked.Commander, len(d.Tasks))
 	for i, task := range d.Tasks {
 		commands[i] = task.Operator.NextCommand()

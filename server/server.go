@@ -14,6 +14,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
+	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/embedded"
 	"github.com/cked/cked/internal/kube"
 	"github.com/cked/cked/internal/metrics"
@@ -165,7 +166,7 @@ func (s *Server) run(ctx context.Context) error {
 			return err
 		}
 		last.log(s.log, "not leading", err)
-		pause(ctx, retryAfter)
+		_ = delay.For(ctx, retryAfter)
 	}
 }
 

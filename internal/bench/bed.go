@@ -103,12 +103,3 @@ func (b *bed) requests(keep func(testcluster.AuditEvent) bool) ([]testcluster.Au
 }
 
 func isEviction(e testcluster.AuditEvent) bool { return e.Subresource == "eviction" }
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}

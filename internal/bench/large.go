@@ -13,6 +13,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
+	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/testcluster"
 	"github.com/cked/cked/internal/testcluster/large"
 )
@@ -123,7 +124,7 @@ func (c *churn) measure(ctx context.Context, s spell) error {
 	}
 	began, n := time.Now(), int(c.lasts.Seconds()*churnRate)
 	err = each(ctx, n, func(ctx context.Context, i int) error {
-		if err := pause(ctx, time.Until(began.Add(time.Duration(i)*time.Second/churnRate))); err != nil {
+		if err := delay.For(ctx, time.Until(began.Add(time.Duration(i)*time.Second/churnRate))); err != nil {
 			return err
 		}
 		return c.flip(ctx, c.flips+i)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/testcluster"
 	"github.com/cked/cked/internal/testcluster/large"
 )
@@ -62,7 +63,7 @@ func (b *bed) beginDrains(ctx context.Context, nodes []string) error {
 	}
 	return testcluster.Poll(ctx, "the drains to begin", func() error {
 		// Listing hundreds of entries any more often would take a core from the server.
-		if err := pause(ctx, time.Second); err != nil {
+		if err := delay.For(ctx, time.Second); err != nil {
 			return err
 		}
 		list, err := b.cked.Ckecli(ctx, "decommission", "list", "-o", "json")
@@ -98,7 +99,7 @@ func (b *bed) measureRoom(ctx context.Context, cluster large.Cluster) error {
 		if err := b.giveRoom(ctx, budget); err != nil {
 			return err
 		}
-		if err := pause(ctx, roomPause); err != nil {
+		if err := delay.For(ctx, roomPause); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -118,22 +117,12 @@ func (d *difference) compareLists(before []cked.Node, after *cked.Cluster) {
 		name := state.ListingOf(&after.Nodes[i]).String()
 		if old[name] == nil {
 			d.Listed = append(d.Listed, name)
-		} else if !sameJSON(old[name], &after.Nodes[i]) {
+		} else if !state.SameJSON(old[name], &after.Nodes[i]) {
 			d.Redeclared = append(d.Redeclared, name)
 		}
 		delete(old, name)
 	}
 	d.Dropped = append(d.Dropped, slices.Sorted(maps.Keys(old))...)
-}
-
-// sameJSON tells no empty list or map from a missing one.
-func sameJSON(a, b *cked.Node) bool {
-	if reflect.DeepEqual(a, b) {
-		return true
-	}
-	first, errA := json.Marshal(a)
-	second, errB := json.Marshal(b)
-	return errA == nil && errB == nil && bytes.Equal(first, second)
 }
 
 // compareSettings lists the changes to all but the node list.

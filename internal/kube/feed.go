@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/klog/v2"
 
+	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/live"
 )
 
@@ -87,7 +88,7 @@ func (s *store[O, T, P]) follow(ctx context.Context, source *cache.ListWatch, re
 	// The default back-off reaches a minute, for which a drain would stand still after an outage.
 	retry := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 3 * time.Second}
 	reflector := cache.NewReflectorWithOptions(source, P(new(O)), s, cache.ReflectorOptions{Name: resource, Backoff: &retry})
-	delay := retry.DelayFunc()
+	backOff := retry.DelayFunc()
 	for {
 		if err := reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil {
 			select {
@@ -96,9 +97,7 @@ func (s *store[O, T, P]) follow(ctx context.Context, source *cache.ListWatch, re
 				klog.ErrorS(err, "watch failed", "resource", resource)
 			}
 		}
-		select {
-		case <-time.After(delay()):
-		case <-ctx.Done():
+		if delay.For(ctx, backOff()) != nil {
 			return
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/cked/cked/internal/delay"
 )
 
 const (
@@ -56,12 +58,8 @@ func (p paced) RoundTrip(req *http.Request) (*http.Response, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if wait := time.Until(time.Unix(0, p.resume.Load())); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	if delay.For(ctx, time.Until(time.Unix(0, p.resume.Load()))) != nil {
+		return nil, ctx.Err()
 	}
 	if guard, ok := ctx.Value(guardKey{}).(func() error); ok {
 		if err := guard(); err != nil {

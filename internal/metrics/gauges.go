@@ -34,7 +34,7 @@ var (
 // These are reported even at zero, so that graphs have no gaps.
 var (
 	phases      = []state.Phase{state.Completed, state.UpdatingNodes, state.Working, state.Waiting, state.Halted}
-	noticeKinds = []state.NoticeKind{state.Awaited, state.Doubtful, state.TaintWithheld, state.RepairWithheld, state.Failing}
+	noticeKinds = []state.NoticeKind{state.Awaited, state.Doubtful, state.TooLate, state.TaintWithheld, state.RepairWithheld, state.Failing}
 	statuses    = []cked.Status{
 		cked.Held, cked.Queued, cked.Draining, cked.Removing, cked.Rebooting, cked.Repairing, cked.Done, cked.Cancelling, cked.Cancelled,
 	}

@@ -1,6 +1,11 @@
 package state
 
-import "github.com/cked/cked"
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/cked/cked"
+)
 
 // Change is a set of writes that were worked out from one State.
 type Change struct {
@@ -18,4 +23,11 @@ type Change struct {
 // Empty reports whether there is nothing to write.
 func (c *Change) Empty() bool {
 	return len(c.Entries) == 0 && len(c.Expired) == 0 && len(c.Progress) == 0 && c.Listed == nil && c.Notices == nil
+}
+
+// SameJSON reports whether two values would be stored alike. It tells no empty list or map from a missing one.
+func SameJSON[T any](a, b T) bool {
+	first, errA := json.Marshal(a)
+	second, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(first, second)
 }

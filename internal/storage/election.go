@@ -13,6 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 
+	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/state"
 )
 
@@ -86,18 +87,18 @@ func (l *Lease) renew() {
 		switch {
 		case err == nil:
 			l.renewed.Store(&sent)
-			pause(l.ctx, l.ttl/4)
+			_ = delay.For(l.ctx, l.ttl/4)
 		case errors.Is(err, rpctypes.ErrLeaseNotFound):
 			l.lose(fmt.Errorf("%w: its lease has ended", ErrNotLeader))
 		default:
-			pause(l.ctx, min(retryPause, l.left()))
+			_ = delay.For(l.ctx, min(retryPause, l.left()))
 		}
 	}
 }
 
 // watchKey ends the term as soon as the key goes, as it does when someone revokes the lease.
 func (l *Lease) watchKey() {
-	for ; l.ctx.Err() == nil; pause(l.ctx, retryPause) {
+	for ; l.ctx.Err() == nil; _ = delay.For(l.ctx, retryPause) {
 		resp, err := l.store.fenced(l.ctx, l.Key, nil)
 		if errors.Is(err, ErrNotLeader) {
 			l.lose(fmt.Errorf("%w: its key is gone", ErrNotLeader))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
+	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/state"
 	"github.com/cked/cked/internal/testcluster/testetcd"
 )
@@ -126,7 +127,7 @@ func cancelEntry(e *cked.Entry) bool { return e.Cancel(cked.Event{At: noon, By: 
 func (f *fixture) until(what string, holds func() bool) {
 	f.t.Helper()
 	for !holds() {
-		if pause(f.ctx, 5*time.Millisecond); f.ctx.Err() != nil {
+		if delay.For(f.ctx, 5*time.Millisecond) != nil {
 			f.t.Fatal("gave up waiting until " + what)
 		}
 	}

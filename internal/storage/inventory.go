@@ -157,15 +157,15 @@ func (s *Store) Publish(ctx context.Context, leaderKey string, basis *state.Stat
 		w.size, w.ops, err = w.size+more.size, append(w.ops, more.ops...), errors.Join(err, failure)
 	}
 	var guards []clientv3.Cmp
-	if f.Instances != nil && !sameJSON(f.Instances, basis.Instances) {
+	if f.Instances != nil && !state.SameJSON(f.Instances, basis.Instances) {
 		add(putFacts(keyInstances, f.Instances))
 	}
 	if g := f.Generated; g != nil {
 		guards = clusterUnchanged(basis)
-		if !sameJSON(g.Machines, basis.Sabakan.Machines) {
+		if !state.SameJSON(g.Machines, basis.Sabakan.Machines) {
 			add(putFacts(keyMachines, g.Machines))
 		}
-		if !sameJSON(g.Cluster, basis.Cluster) {
+		if !state.SameJSON(g.Cluster, basis.Cluster) {
 			add(replaceCluster(basis, g.Cluster, maxRequest-w.size))
 		}
 	}
@@ -184,11 +184,4 @@ func putFacts[T any](key string, facts T) (write, error) {
 		return putRaw(key, compress(data)), err
 	}
 	return putRaw(key, string(data)), err
-}
-
-// sameJSON reports whether storing a would give what b was read from.
-func sameJSON[T any](a, b T) bool {
-	first, errA := json.Marshal(a)
-	second, errB := json.Marshal(b)
-	return errA == nil && errB == nil && slices.Equal(first, second)
 }

@@ -9,6 +9,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/state"
 )
 
@@ -70,7 +71,7 @@ func (m *Mirror) State(ctx context.Context) (*state.State, error) {
 func (m *Mirror) run(ctx context.Context, interval time.Duration, revision int64) {
 	for ctx.Err() == nil {
 		if !m.follow(ctx, interval, revision) {
-			pause(ctx, retryPause)
+			_ = delay.For(ctx, retryPause)
 		}
 		written := m.store.written.Load()
 		resp, err := m.store.txn(ctx, nil, everything()...)
@@ -136,10 +137,3 @@ func (m *Mirror) update(change func(*image) (changed bool)) {
 }
 
 const retryPause = 200 * time.Millisecond
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}

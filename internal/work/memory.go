@@ -26,7 +26,8 @@ const (
 type Memory struct {
 	runs     map[Lane]*Run
 	setbacks map[Subject]*Setback
-	failing  map[string]bool
+	// failing holds when the last task on each node failed, if it did.
+	failing map[string]time.Time
 	// spent are the evictions of finished tasks, while their budgets look as they did before.
 	spent []spending
 }
@@ -56,7 +57,7 @@ type Setback struct {
 
 // NewMemory returns the memory of a leader that has done nothing yet.
 func NewMemory() *Memory {
-	return &Memory{runs: map[Lane]*Run{}, setbacks: map[Subject]*Setback{}, failing: map[string]bool{}}
+	return &Memory{runs: map[Lane]*Run{}, setbacks: map[Subject]*Setback{}, failing: map[string]time.Time{}}
 }
 
 // Running returns the task that has a lane, or nil.
@@ -69,7 +70,7 @@ func (m *Memory) Runs() iter.Seq[*Run] { return maps.Values(m.runs) }
 func (m *Memory) Setback(s Subject) *Setback { return m.setbacks[s] }
 
 // Failing reports whether the last task on a node failed.
-func (m *Memory) Failing(node string) bool { return m.failing[node] }
+func (m *Memory) Failing(node string) bool { return !m.failing[node].IsZero() }
 
 // Start gives a task its lane.
 func (m *Memory) Start(t Task, now time.Time) { m.runs[t.Lane] = &Run{Task: t, Started: now} }
@@ -78,7 +79,7 @@ func (m *Memory) Start(t Task, now time.Time) { m.runs[t.Lane] = &Run{Task: t, S
 func (m *Memory) Finish(lane Lane, effects *Effects, err error, now time.Time) {
 	run := m.runs[lane]
 	run.ended, run.effects = now, effects
-	if m.failing[lane.Node] = true; err == nil {
+	if m.failing[lane.Node] = now; err == nil {
 		delete(m.failing, lane.Node)
 	}
 
@@ -146,6 +147,7 @@ func (m *Memory) Refresh(view *live.View, now time.Time) (next time.Time) {
 		return b == nil || b.Version != s.Budget.Version || !pending(s.until)
 	})
 	maps.DeleteFunc(m.setbacks, func(_ Subject, s *Setback) bool { return now.Sub(s.RetryAt) > forgetAfter })
+	maps.DeleteFunc(m.failing, func(_ string, at time.Time) bool { return now.Sub(at) > forgetAfter })
 	return next
 }
 
