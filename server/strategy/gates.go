@@ -154,7 +154,7 @@ func healthGate(d *decision, f *fleet, e *entry) *cked.Blocker {
 	if f.unhealthy <= d.settings.MaxUnhealthy.Of(f.total) || e.Approved && !live.Ready(e.node) {
 		return nil
 	}
-	return wait(cked.ReasonUnhealthyCluster, "max_unhealthy", "%d of %d nodes are not Ready or have failed a repair, and max_unhealthy is %s; it opens when they recover%s",
+	return wait(cked.ReasonUnhealthyCluster, "max_unhealthy", "%d of %d nodes are not Ready or have failed a repair, and max_unhealthy is %s; it opens when they recover, or those repairs are deleted%s",
 		f.unhealthy, f.total, d.settings.MaxUnhealthy, waiver(e, cked.ReasonUnhealthyCluster))
 }
 
