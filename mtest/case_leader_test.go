@@ -28,15 +28,18 @@ func leaderFrozen(w *world) {
 	w.awaitReady(web, w.replicas)
 
 	w.must(leader.Signal("cked", syscall.SIGSTOP))
+	// Otherwise the news would be waiting in its sockets.
+	w.must(leader.Stop("etcd", syscall.SIGKILL))
+	w.cutOffFromEtcd(leader)
 	w.awaitSuccessor(leader)
 	deposed, awaitStepDown := w.auditEnd(), w.expectStepDown(leader)
 	w.cancel(worker)
 	w.releasePods()
-	w.cutOffFromEtcd(leader)
 	w.must(leader.Signal("cked", syscall.SIGCONT))
 
 	awaitStepDown()
 	w.must(w.lab.Heal())
+	w.must(leader.Start("etcd"))
 	w.awaitCandidates()
 	w.checkSilent(deposed, leader)
 	if node, pods := w.node(worker), w.podsOn(worker); node == nil || !takesPods(node) || len(pods) == 0 {
