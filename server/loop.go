@@ -18,8 +18,10 @@ import (
 )
 
 const (
-	// patience is how long a change outside a decision's focus may wait for the next decision.
+	// patience is how long a change outside a decision's focus may wait for the next decision. In a
+	// large cluster it is longer, so that such changes never cost more than one part in thrift of a core.
 	patience = time.Second
+	thrift   = 200
 	// grace is how long a leader that stops waits for its tasks to close their records.
 	grace = 400 * time.Millisecond
 )
@@ -46,7 +48,8 @@ type term struct {
 	// inbox carries their results to the loop.
 	inbox chan func()
 
-	// rested is when the watches have had the cache for as long as the last decision had it.
+	// took is how long the last decision had the cache, and rested when the watches have had their turn.
+	took     time.Duration
 	rested   time.Time
 	status   state.Status
 	problems []state.Problem
@@ -124,7 +127,8 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 		t.addReadings(&snapshot)
 		d = strategy.DecideOps(snapshot, now)
 		d.Wake = earliest(d.Wake, earliest(refresh, nextPoll))
-		t.rested = time.Now().Add(time.Since(now))
+		t.took = time.Since(now)
+		t.rested = time.Now().Add(t.took / 4)
 		return d.Focus
 	})
 
@@ -154,7 +158,7 @@ func (t *term) sleep(ctx context.Context, d *strategy.Decision) {
 		select {
 		case <-other:
 			other = nil
-			alarm.Reset(min(time.Until(wake), patience))
+			alarm.Reset(min(time.Until(wake), max(patience, thrift*t.took)))
 			continue
 		case deliver := <-t.inbox:
 			deliver()

@@ -81,7 +81,7 @@ func TestAPDBBlocksAndOpens(t *testing.T) {
 
 	got, err := watcher.Report(ctx)
 	must(t, err)
-	want := testcluster.ReadyReport{Fewest: map[string]int{"web": 2}, Created: map[string]int{"web": 1}}
+	want := testcluster.ReadyReport{Fewest: map[string]int{"web": 2}, Most: map[string]int{"web": 3}, Created: map[string]int{"web": 1}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
