@@ -19,6 +19,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: cked}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "10180"}
     spec:
       serviceAccountName: cked
       securityContext:

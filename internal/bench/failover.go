@@ -9,23 +9,23 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/cked/cked/internal/config"
 	"github.com/cked/cked/internal/testcluster"
 	"github.com/cked/cked/internal/testcluster/testetcd"
 )
 
-const (
-	// standbyUser tells the second server's requests from the first's.
-	standbyUser = "standby"
-	// sessionTTL is cked's default, in seconds.
-	sessionTTL = 15
-)
+// standbyUser tells the second server's requests from the first's.
+const standbyUser = "standby"
 
 var takeover = &measure{name: "From the signal to the standby's first eviction", format: "%.2f s"}
 
 func failoverRow(o options) row {
 	term, kill := failoverTrial("SIGTERM", o.bin, syscall.SIGTERM), failoverTrial("SIGKILL", o.bin, syscall.SIGKILL)
 	return row{"Failover", []*trial{term, kill}, func() []target {
-		return []target{under("After SIGTERM, s", term.figure(takeover), 1), atMost("After SIGKILL, s", kill.figure(takeover), sessionTTL+2)}
+		return []target{
+			under("After SIGTERM, s", term.figure(takeover), 1),
+			atMost("After SIGKILL, s", kill.figure(takeover), config.DefaultSessionTTL.Seconds()+2),
+		}
 	}}
 }
 

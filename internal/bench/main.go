@@ -54,7 +54,7 @@ func rowNames() []string {
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "the `folder` of the built cked and ckecli")
-	flag.StringVar(&o.rows, "rows", "rack", "what to measure: all, or some of "+strings.Join(rowNames(), ","))
+	flag.StringVar(&o.rows, "rows", "rack,bulk,room,finished,failover,decide", "what to measure: all, or some of "+strings.Join(rowNames(), ","))
 	flag.IntVar(&o.runs, "runs", 3, "how many runs each median is taken from")
 	flag.BoolVar(&o.slow, "slow", false, "add the runs of kubectl that take minutes")
 	flag.IntVar(&o.bulk, "bulk", 200, "how many empty `nodes` the bulk, scale and finished rows retire")

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -27,6 +28,12 @@ type Flags struct {
 	Kubeconfig string
 	Context    string
 }
+
+// The defaults of --session-ttl and --interval.
+const (
+	DefaultSessionTTL = 15 * time.Second
+	DefaultInterval   = time.Minute
+)
 
 // Config is the content of the config file.
 type Config struct {

@@ -29,7 +29,7 @@ import (
 type Options struct {
 	Namespace string // where workloads go; default "default"
 	Audit     bool   // keep the log that Cluster.Audit reads
-	Delays    Delays // default DefaultDelays
+	Delays    Delays // default 20 ms each
 
 	// Objects, if set, are written straight into etcd, which is many times faster than creating them.
 	// The cluster is then an API server alone: no controller, scheduler or kubelet changes them.
@@ -59,7 +59,7 @@ type Cluster struct {
 
 // Start returns a cluster once its controllers and scheduler are at work. The context bounds only the start.
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
-	opts.Delays = cmp.Or(opts.Delays, DefaultDelays)
+	opts.Delays = cmp.Or(opts.Delays, defaultDelays)
 	c := &Cluster{opts: opts}
 	if err := c.start(ctx); err != nil {
 		c.Stop()

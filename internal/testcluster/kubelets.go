@@ -22,8 +22,8 @@ type Delays struct {
 	Stop  time.Duration // from its graceful deletion until it is gone
 }
 
-// DefaultDelays keep tests fast.
-var DefaultDelays = Delays{Start: 20 * time.Millisecond, Stop: 20 * time.Millisecond}
+// defaultDelays keep tests fast.
+var defaultDelays = Delays{Start: 20 * time.Millisecond, Stop: 20 * time.Millisecond}
 
 // A Fate is what a kubelet makes of a pod. It may be changed at any time, but a finished pod stays finished.
 type Fate string

@@ -83,8 +83,8 @@ func (c *Cluster) Stop() {
 	os.RemoveAll(c.dir)
 }
 
-// NewClient returns another client with every right, for the caller to close.
-func (c *Cluster) NewClient() (*clientv3.Client, error) { return clientv3.New(c.config) }
+// newClient returns another client with every right, for the caller to close.
+func (c *Cluster) newClient() (*clientv3.Client, error) { return clientv3.New(c.config) }
 
 func (c *Cluster) start(ctx context.Context, opts Options) (err error) {
 	var serverTLS transport.TLSInfo
@@ -120,7 +120,7 @@ func (c *Cluster) start(ctx context.Context, opts Options) (err error) {
 			return err
 		}
 	}
-	c.Client, err = c.NewClient()
+	c.Client, err = c.newClient()
 	return err
 }
 
@@ -184,7 +184,7 @@ func (c *Cluster) issueCertificates() (info transport.TLSInfo, err error) {
 
 func (c *Cluster) requirePassword(ctx context.Context, password string) error {
 	const root = "root"
-	client, err := c.NewClient()
+	client, err := c.newClient()
 	if err != nil {
 		return err
 	}
