@@ -14,9 +14,13 @@ import (
 
 const taintNode = "taint-node"
 
-// TaintNode keeps new pods and load balancers off a Node.
-func TaintNode(node *corev1.Node, now time.Time) cked.Operator {
-	return nodeEditor(taintNode, "taint", node, func(n *corev1.Node) { marks.Taint(n, now) })
+// TaintNode keeps new pods and load balancers off a Node. If it has pods to drain, it says that too.
+func TaintNode(node *corev1.Node, hasPods bool, now time.Time) cked.Operator {
+	return nodeEditor(taintNode, "taint", node, func(n *corev1.Node) {
+		if marks.Taint(n); hasPods {
+			marks.SetDrained(n, false, now)
+		}
+	})
 }
 
 // FenceNode has Kubernetes take the pods and volumes from a machine, if the proof that it is off

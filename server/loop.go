@@ -43,7 +43,7 @@ type term struct {
 	events      *announcer
 	// background are all the goroutines that the term has started.
 	background sync.WaitGroup
-	// idle says that the last decision found nothing to do.
+	// idle says that the last decision found nothing to do, in a view that is kept current.
 	idle atomic.Bool
 	// inbox carries their results to the loop.
 	inbox chan func()
@@ -120,6 +120,7 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 	// This comes first, as it voids the readings of a question that has changed.
 	nextPoll := t.pollInventories(ctx, st)
 	var d *strategy.Decision
+	var current bool
 	t.cache.Read(func(view *live.View) live.Focus {
 		now := time.Now()
 		refresh := t.memory.Refresh(view, now)
@@ -127,7 +128,7 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 		t.addReadings(&snapshot)
 		d = strategy.DecideOps(snapshot, now)
 		d.Wake = earliest(d.Wake, earliest(refresh, nextPoll))
-		t.took = time.Since(now)
+		t.took, current = time.Since(now), view.Outage == nil
 		t.rested = time.Now().Add(t.took / 4)
 		return d.Focus
 	})
@@ -141,7 +142,7 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 	}
 	t.refreshReadings(ctx, st, d)
 	t.events.observe(st)
-	t.idle.Store(d.Phase == state.Completed)
+	t.idle.Store(d.Phase == state.Completed && current)
 	return d, t.report(ctx, st, d.Phase)
 }
 

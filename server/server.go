@@ -32,12 +32,8 @@ type Config struct {
 	Logger     *slog.Logger
 }
 
-const (
-	defaultSessionTTL = 15 * time.Second
-	defaultInterval   = time.Minute
-	// retryAfter is the pause after etcd has failed.
-	retryAfter = 500 * time.Millisecond
-)
+// retryAfter is the pause after etcd has failed.
+const retryAfter = 500 * time.Millisecond
 
 // Server is one replica of the engine.
 type Server struct {
@@ -70,7 +66,7 @@ func Run(ctx context.Context, c Config, options ...Option) error {
 // either. The caller must Close the Server.
 func New(ctx context.Context, c Config, options ...Option) (*Server, error) {
 	s := &Server{
-		ttl: cmp.Or(c.SessionTTL, defaultSessionTTL), interval: cmp.Or(c.Interval, defaultInterval),
+		ttl: cmp.Or(c.SessionTTL, config.DefaultSessionTTL), interval: cmp.Or(c.Interval, config.DefaultInterval),
 		log: cmp.Or(c.Logger, slog.Default()), steps: map[cked.HookPoint][]cked.Step{}, metrics: metrics.New(),
 	}
 	if s.ttl < time.Second || s.interval < 0 {
@@ -106,6 +102,9 @@ func (s *Server) connect(ctx context.Context, flags config.Flags) (err error) {
 		return err
 	}
 	if dir := s.config.DataDir; dir != "" {
+		if s.config.StateNode == "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+			s.log.Warn("cked runs in a pod with its only state, and may drain its own node; set CKED_STATE_NODE from spec.nodeName")
+		}
 		if s.etcd, err = embedded.Start(ctx, dir, s.log); err != nil {
 			return err
 		}

@@ -1,12 +1,13 @@
 # Prometheus rules for cked; docs/monitoring.md explains each.
 #
-# Every rule drops the instance and pod labels, so that an alert keeps its identity when another
+# The rules drop the instance, pod and node labels, so that an alert keeps its identity when another
 # replica takes the lead. Other labels, such as job or cluster, keep installations apart.
 groups:
   - name: cked
     rules:
       - alert: CkedNoLeader
-        expr: max without (instance, pod) (cked_leader) == 0 or absent(cked_leader)
+        # Any label that set a standby apart would make this fire, so it names the ones to keep.
+        expr: max by (cluster, namespace, job) (cked_leader) == 0 or absent(cked_leader)
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -14,15 +15,23 @@ groups:
           description: Check that cked runs and is scraped. Its log and /health tell whether it reaches etcd.
 
       - alert: CkedNotDeciding
-        expr: time() - max without (instance, pod) (cked_status_timestamp_seconds) > 15 * 60
+        expr: time() - max without (instance, pod, node) (cked_status_timestamp_seconds) > 15 * 60
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: The cked leader has completed no decision for {{ $value | humanizeDuration }}.
           description: Its log says why it cannot go on. A full etcd is one cause.
 
+      - alert: CkedCutOff
+        expr: max without (instance, pod, node) (cked_notices{kind="cut-off"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The cked leader cannot watch Kubernetes, so nodes that are cordoned stay so.
+          description: "`ckecli status` shows the error. Expired credentials are one cause."
+
       - alert: CkedHalted
-        expr: max without (instance, pod) (cked_phase{phase="halted"}) == 1
+        expr: max without (instance, pod, node) (cked_phase{phase="halted"}) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -30,7 +39,7 @@ groups:
           description: "`ckecli status` names the key to mend."
 
       - alert: CkedUnreadableValue
-        expr: max without (instance, pod) (cked_unreadable_values) > 0
+        expr: max without (instance, pod, node) (cked_unreadable_values) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -39,36 +48,44 @@ groups:
 
       - alert: CkedDrainStalled
         # The drain's own timeout has been waited out already. The range bridges a change of leader.
-        expr: max without (instance, pod) (max_over_time(cked_stalled_drains[2m])) > 0
+        expr: max without (instance, pod, node) (max_over_time(cked_stalled_drains[2m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "Stalled drains in the {{ $labels.queue }} queue: {{ $value }}."
           description: cked keeps trying. Its dashboard shows the blockers, and what would release each.
 
       - alert: CkedEntryNeedsAction
-        expr: max without (instance, pod) (cked_entries_needing_action) > 0
+        expr: max without (instance, pod, node) (cked_entries_needing_action) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "Entries in the {{ $labels.queue }} queue that waiting will not help: {{ $value }}."
           description: cked's dashboard shows the blockers, and what would release each.
 
+      - alert: CkedEntryStuck
+        # These may clear by themselves, and also come after the drain, where no timeout runs.
+        expr: max without (instance, pod, node) (cked_oldest_blocker_age_seconds{reason=~"node-unreachable|hook|finalizer|api-error"}) > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: An entry in the {{ $labels.queue }} queue has waited on {{ $labels.reason }} for {{ $value | humanizeDuration }}.
+          description: cked keeps trying. Its dashboard shows the blockers, and what would release each.
+
       - alert: CkedEntryHeld
-        expr: max without (instance, pod) (cked_oldest_blocker_age_seconds{reason=~"never-listed|mass-removal|missing-from-inventory"}) > 3600
+        expr: max without (instance, pod, node) (cked_oldest_blocker_age_seconds{reason=~"never-listed|mass-removal|missing-from-inventory"}) > 3600
         labels: {severity: warning}
         annotations:
           summary: cked has held an entry as {{ $labels.reason }} for {{ $value | humanizeDuration }}.
           description: "`ckecli decommission list` shows it. Approve it, or cancel it."
 
       - alert: CkedQueuePaused
-        expr: max without (instance, pod) (cked_oldest_blocker_age_seconds{reason="paused"}) > 24 * 3600
+        expr: max without (instance, pod, node) (cked_oldest_blocker_age_seconds{reason="paused"}) > 24 * 3600
         labels: {severity: warning}
         annotations:
           summary: An entry has waited {{ $value | humanizeDuration }} for the {{ $labels.queue }} queue to be enabled.
           description: Enable the queue, or cancel its entries. A node that was draining is still cordoned.
 
       - alert: CkedRepairFailed
-        expr: max without (instance, pod) (max_over_time(cked_failed_repairs[2m])) > 0
+        expr: max without (instance, pod, node) (max_over_time(cked_failed_repairs[2m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "Failed repairs: {{ $value }}."
@@ -77,8 +94,8 @@ groups:
       - alert: CkedInventoryStale
         # Age alone would fire between the polls of an inventory that is asked once an hour.
         expr: |
-          time() - max without (instance, pod) (cked_inventory_last_success_timestamp_seconds) > 15 * 60
-          and max without (instance, pod) (cked_inventory_failing) == 1
+          time() - max without (instance, pod, node) (cked_inventory_last_success_timestamp_seconds) > 15 * 60
+          and max without (instance, pod, node) (cked_inventory_failing) == 1
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -87,9 +87,11 @@ func (t *podTest) anchors() []labels.Requirement {
 type group struct {
 	namespace string
 	labels    labels.Set
-	// steps are its arrivals and departures so far, for counters that are yet to be made.
-	steps    []step
-	counters []*counter
+	// residents are its pods in the view, and steps its arrivals and departures since, for counters
+	// that are yet to be made.
+	residents []*live.Pod
+	steps     []step
+	counters  []*counter
 }
 
 type step struct {
@@ -121,6 +123,7 @@ func (c *counter) count(s step) {
 // census knows where the pods are, by their labels, and keeps counters up to date.
 type census struct {
 	view   *live.View
+	nodes  map[string]*node
 	byKin  map[live.Kin]*group
 	groups []*group
 	// byLabel indexes the groups by each label that a selector has asked for, and its value.
@@ -128,8 +131,12 @@ type census struct {
 	counters map[string]*counter
 }
 
-func newCensus(view *live.View) *census {
-	return &census{view: view, byKin: map[live.Kin]*group{}, byLabel: map[string]map[string][]*group{}, counters: map[string]*counter{}}
+func newCensus(view *live.View, nodes map[string]*node) *census {
+	c := &census{view: view, nodes: nodes, byKin: map[live.Kin]*group{}, byLabel: map[string]map[string][]*group{}, counters: map[string]*counter{}}
+	for pods := range view.Kindreds() {
+		c.groupOf(pods[0]).residents = pods
+	}
+	return c
 }
 
 func (c *census) move(pod *live.Pod, n *node, delta int) {
@@ -167,6 +174,11 @@ func (c *census) subscribe(counter *counter, g *group) {
 		return
 	}
 	g.counters = append(g.counters, counter)
+	for _, pod := range g.residents {
+		if n := c.nodes[pod.Node]; n != nil {
+			counter.count(step{n, 1, pod.Terminating()})
+		}
+	}
 	for _, s := range g.steps {
 		counter.count(s)
 	}

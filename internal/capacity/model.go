@@ -92,26 +92,24 @@ func (m *Model) load() {
 	m.nodes, m.byName = make([]*node, len(all)), make(map[string]*node, len(all))
 	m.shapes, m.unsurged = map[shapeKey]*shape{}, map[*live.Pod]*live.Pod{}
 	m.demands = newDemands(len(all))
-	m.topology = newTopology(m.view, m.nodes)
+	m.topology = newTopology(m.view, m.nodes, m.byName)
 	housed := 0
 	store := make([]node, len(all))
 	for i, object := range all {
 		n := &store[i]
-		n.init(int32(i), object, m.view.PodsOn(object.Name), m.leaving(object.Name))
+		n.init(int32(i), object, m.view, m.leaving(object.Name))
 		m.nodes[i], m.byName[object.Name] = n, n
-		m.typical.MilliCPU += n.free.MilliCPU / int64(len(all))
-		m.typical.Memory += n.free.Memory / int64(len(all))
+		m.typical.MilliCPU += object.Status.Allocatable.Cpu().MilliValue() / int64(len(all))
+		m.typical.Memory += object.Status.Allocatable.Memory().Value() / int64(len(all))
 		housed += len(n.residents)
 		if n.queued {
 			m.queued = append(m.queued, n)
 		}
 	}
 	spare := make([]float64, len(all))
-	var present []*live.Pod
 	for _, n := range m.nodes {
-		present = n.appendPresent(present[:0])
-		for _, pod := range present {
-			n.take(pod.Spec)
+		for _, pod := range m.view.PickyPodsOn(n.object.Name) {
+			n.ports = append(n.ports, pod.HostPorts...)
 			m.topology.repel(pod, n, 1)
 		}
 		spare[n.index], m.order = m.size(&n.free), append(m.order, n.index)
@@ -155,7 +153,7 @@ func (m *Model) admit(n *node, moving []*live.Pod) (undo func()) {
 		return func() {}
 	}
 	before, after := n.standing, n.drained()
-	present := n.appendPresent(make([]*live.Pod, 0, len(n.residents)))
+	present := slices.DeleteFunc(slices.Clone(n.residents), (*live.Pod).Finished)
 	var staying []*live.Pod
 	for _, pod := range present {
 		if !slices.Contains(moving, pod) && !pod.Terminating() && !pod.Surged() {

@@ -41,9 +41,8 @@ var (
 	retiringTaint = corev1.Taint{Key: marks.RetiringTaint, Effect: corev1.TaintEffectNoSchedule}
 )
 
-func (n *node) init(index int32, object *corev1.Node, pods []*live.Pod, leaving bool) {
-	n.index, n.object, n.residents = index, object, pods
-	n.free = live.ResourcesOf(object.Status.Allocatable)
+func (n *node) init(index int32, object *corev1.Node, view *live.View, leaving bool) {
+	n.index, n.object, n.residents, n.free = index, object, view.PodsOn(object.Name), view.FreeOn(object)
 	for _, t := range object.Spec.Taints {
 		if t.Effect != corev1.TaintEffectPreferNoSchedule {
 			n.taints = append(n.taints, t)
@@ -76,17 +75,6 @@ func announcesDrain(t corev1.Taint) bool {
 	return strings.HasPrefix(t.Key, "aws-node-termination-handler/")
 }
 
-// appendPresent appends the residents that hold room. As a loop of its own, it lets the processor
-// fetch many pods from memory at once.
-func (n *node) appendPresent(pods []*live.Pod) []*live.Pod {
-	for _, pod := range n.residents {
-		if !pod.Finished() {
-			pods = append(pods, pod)
-		}
-	}
-	return pods
-}
-
 // drained returns the node's standing once it is admitted.
 func (n *node) drained() standing {
 	taints := slices.Concat(n.taints, []corev1.Taint{cordonTaint, retiringTaint})
@@ -94,7 +82,7 @@ func (n *node) drained() standing {
 }
 
 func (n *node) take(spec *live.Spec) {
-	n.add(&spec.Requests, -1)
+	n.free.Add(&spec.Requests, -1)
 	if len(spec.HostPorts) > 0 {
 		n.ports = append(n.ports, spec.HostPorts...)
 	}
@@ -102,21 +90,8 @@ func (n *node) take(spec *live.Spec) {
 
 // giveBack undoes the last take.
 func (n *node) giveBack(spec *live.Spec) {
-	n.add(&spec.Requests, 1)
+	n.free.Add(&spec.Requests, 1)
 	n.ports = n.ports[:len(n.ports)-len(spec.HostPorts)]
-}
-
-func (n *node) add(r *live.Resources, sign int64) {
-	n.free.MilliCPU += sign * r.MilliCPU
-	n.free.Memory += sign * r.Memory
-	n.free.EphemeralStorage += sign * r.EphemeralStorage
-	n.free.Pods += sign * r.Pods
-	if len(r.Other) == 0 || n.free.Other == nil {
-		return
-	}
-	for name, amount := range r.Other {
-		n.free.Other[name] += sign * amount
-	}
 }
 
 // uses reports whether a pod on the node keeps another from binding a host port.

@@ -13,6 +13,7 @@ import (
 type topology struct {
 	view       *live.View
 	nodes      []*node
+	byName     map[string]*node
 	partitions map[string]*partition
 	layouts    map[string]*layout
 
@@ -45,9 +46,9 @@ type holder struct {
 	rules     *corev1.PodAntiAffinity
 }
 
-func newTopology(view *live.View, nodes []*node) topology {
+func newTopology(view *live.View, nodes []*node, byName map[string]*node) topology {
 	return topology{
-		view: view, nodes: nodes, partitions: map[string]*partition{}, layouts: map[string]*layout{},
+		view: view, nodes: nodes, byName: byName, partitions: map[string]*partition{}, layouts: map[string]*layout{},
 		repellers: map[string]*repeller{}, held: map[holder][]*repeller{}, byTarget: map[label][]*repeller{},
 	}
 }
@@ -89,14 +90,7 @@ func (t *topology) change(n *node, old []*live.Pod, s standing, pods []*live.Pod
 
 func (t *topology) counter(want counter) *counter {
 	if t.census == nil {
-		t.census = newCensus(t.view)
-		var present []*live.Pod
-		for _, n := range t.nodes {
-			present = n.appendPresent(present[:0])
-			for _, pod := range present {
-				t.census.move(pod, n, 1)
-			}
-		}
+		t.census = newCensus(t.view, t.byName)
 		for _, m := range t.moves {
 			t.census.move(m.pod, m.node, m.delta)
 		}
@@ -106,9 +100,6 @@ func (t *topology) counter(want counter) *counter {
 }
 
 func (t *topology) repel(pod *live.Pod, n *node, delta int) {
-	if pod.Affinity == nil {
-		return
-	}
 	for _, r := range t.repellersOf(pod) {
 		r.add(n, delta)
 	}
@@ -116,14 +107,11 @@ func (t *topology) repel(pod *live.Pod, n *node, delta int) {
 
 // repellersOf returns a pod's own required anti-affinity terms, and files those that are new.
 func (t *topology) repellersOf(pod *live.Pod) []*repeller {
-	if pod.Affinity == nil || pod.Affinity.PodAntiAffinity == nil {
-		return nil
-	}
-	h := holder{pod.Namespace, pod.Affinity.PodAntiAffinity}
-	terms := h.rules.RequiredDuringSchedulingIgnoredDuringExecution
+	terms := pod.AntiAffinity()
 	if len(terms) == 0 {
 		return nil
 	}
+	h := holder{pod.Namespace, pod.Affinity.PodAntiAffinity}
 	own, known := t.held[h]
 	if known {
 		return own

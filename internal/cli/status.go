@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -94,7 +95,7 @@ func (s status) print(w io.Writer) {
 	facts.print(w, "")
 	var notices, problems table
 	for _, n := range s.Notices {
-		notices.add(n.Node, string(n.Kind), "for "+age(n.Since), n.Message)
+		notices.add(cmp.Or(n.Node, "all nodes"), string(n.Kind), "for "+age(n.Since), n.Message)
 	}
 	for _, p := range s.Problems {
 		problems.add(p.Key, p.Message)

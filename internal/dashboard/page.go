@@ -101,7 +101,7 @@ func newPage(server string, s snapshot, q query) *page {
 		return !shown[name]
 	}
 	p.Queues, p.Chart = queuesOf(entries, s.state, q), chartOf(entries, s.now, q)
-	p.Notices = listOf("notices", slices.DeleteFunc(slices.Clone(s.state.Notices), func(n state.Notice) bool { return hidden(n.Node) }), q)
+	p.Notices = listOf("notices", slices.DeleteFunc(slices.Clone(s.state.Notices), func(n state.Notice) bool { return n.Node != "" && hidden(n.Node) }), q)
 	p.History = listOf("history", slices.DeleteFunc(slices.Clone(s.records), func(r *cked.Record) bool {
 		return q.Filters() && !slices.ContainsFunc(r.Targets, func(name string) bool { return !hidden(name) })
 	}), q)

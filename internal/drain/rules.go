@@ -60,6 +60,11 @@ func (r *Rules) Judge(pod *live.Pod) Verdict {
 	return Verdict{Action: Evict}
 }
 
+// Lasts reports whether a pod's verdict depends on neither the time nor the view.
+func (r *Rules) Lasts(pod *live.Pod, v Verdict) bool {
+	return v.Until.IsZero() && daemon(r, pod).Action == ""
+}
+
 // Fixture reports whether a pod may stay on a node whatever the settings.
 func Fixture(pod *live.Pod) bool { return fixture(nil, pod).Action == Leave }
 

@@ -91,13 +91,14 @@ func TestASpreadThatWouldDeadlockIsNamedBeforeAnyEviction(t *testing.T) {
 	w.awaitBlocker("n1", cked.ReasonPDB, "which is Pending", "topology spread")
 }
 
+func cpus(n string) func(*appsv1.Deployment) {
+	return func(d *appsv1.Deployment) {
+		d.Spec.Template.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(n)}
+	}
+}
+
 func TestANodeWaitsForRoomButNotForPodsThatWerePendingAlready(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	cpus := func(n string) func(*appsv1.Deployment) {
-		return func(d *appsv1.Deployment) {
-			d.Spec.Template.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(n)}
-		}
-	}
 	w.app("big", 2, cpus("20"))
 	w.must(w.Deployment(w.ctx, "huge", 1, cpus("1000")))
 	w.serve()
@@ -108,6 +109,23 @@ func TestANodeWaitsForRoomButNotForPodsThatWerePendingAlready(t *testing.T) {
 	w.addNodes("n3")
 	w.awaitDone("n1", cked.Removed)
 	w.must(w.WaitReady(w.ctx, "big", 2))
+}
+
+func TestRoomThatIsFreedOnAnotherNodeIsNoticed(t *testing.T) {
+	w := newWorld(t, "n1")
+	w.app("big", 1, cpus("20"))
+	w.addNodes("n2")
+	// Nothing owns this pod, so its going changes nothing but itself.
+	w.kubectl("-n", w.Namespace, "run", "tenant", "--image=none",
+		`--overrides={"spec":{"nodeName":"n2","containers":[{"name":"c","image":"none","resources":{"requests":{"cpu":"20"}}}]}}`)
+	w.serve()
+	w.add("n1")
+	w.awaitBlocker("n1", cked.ReasonCapacity, "big-", "cpu")
+	w.awaitPhase("waiting")
+
+	w.kubectl("-n", w.Namespace, "delete", "pod", "tenant")
+
+	w.awaitDone("n1", cked.Removed)
 }
 
 func TestKeepNodeLeavesADrainedNodeCordoned(t *testing.T) {

@@ -22,12 +22,8 @@ import (
 
 // embed makes the world's programs use an embedded etcd, and returns their flags.
 func (w *world) embed() []string {
-	// The path of a Unix socket must be short, and that of a test's own folder is not.
-	dir, err := os.MkdirTemp("", "cked")
-	w.must(err)
-	w.t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	w.configFile, w.dataDir = w.file("config.yml", ""), dir
-	return []string{"--config", w.configFile, "--data-dir", dir, "--kubeconfig", w.Kubeconfig}
+	w.configFile, w.dataDir = w.file("config.yml", ""), string(w.newDataDir())
+	return []string{"--config", w.configFile, "--data-dir", w.dataDir, "--kubeconfig", w.Kubeconfig}
 }
 
 // run starts a built program, and returns what it prints.
@@ -83,7 +79,7 @@ func TestTheOneCommandFormIsInterruptedCancelledAndResumed(t *testing.T) {
 func TestTheServerAnswersHealthAndVersionAndStopsOnASignal(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	flags := w.embed()
-	p, out := w.run("cked", flags, "--http 127.0.0.1:0 --logformat json")
+	p, out := w.run("cked", flags, "--http 127.0.0.1:0 --dashboard= --logformat json")
 	w.awaitOutput(out, `"msg":"leading"`)
 	address := regexp.MustCompile(`"--http","address":"([^"]+)"`).FindStringSubmatch(out.String())[1]
 
@@ -109,7 +105,7 @@ func TestKillingTheServerAtRandomLosesNoAcceptedRequest(t *testing.T) {
 	w := newWorld(t, append(names, "stays")...)
 	flags := w.embed()
 	start := func() *process {
-		p, _ := w.run("cked", flags, "--http=")
+		p, _ := w.run("cked", flags, "--http= --dashboard=")
 		w.awaitLeader()
 		return p
 	}

@@ -120,7 +120,7 @@ func (w *world) start(cmd *exec.Cmd) *process {
 // spawn runs the built cked on the world's etcd.
 func (w *world) spawn(args ...string) *process {
 	w.t.Helper()
-	return w.start(w.command("cked", append([]string{"--config", w.configFile, "--kubeconfig", w.kubeconfig, "--http", "", "--dashboard", ""}, args...)...))
+	return w.start(w.command("cked", append([]string{"--config", w.configFile, "--kubeconfig", w.kubeconfig, "--interval=1h", "--http=", "--dashboard="}, args...)...))
 }
 
 // end sends a signal, and waits for the process to end.

@@ -95,3 +95,24 @@ func TestADrainStopsIfTheStateIsRestoredOnItsNode(t *testing.T) {
 		t.Error("n1 was drained")
 	}
 }
+
+func TestMarksThatARestoredStateDoesNotKnowAreReportedAndCanBeDisowned(t *testing.T) {
+	w := newWorld(t, "n1")
+	w.protectedApp("web", 1, "0")
+	w.addNodes("n2")
+	before, stop := w.looks("n1"), w.serve()
+	backup := w.file("state.json", w.ckecli("state", "export"))
+	w.add("n1")
+	w.awaitBlocker("n1", cked.ReasonPDB)
+	stop()
+
+	w.configure("prefix: /restored/")
+	w.ckecli("state", "import", backup)
+	w.serve()
+	w.awaitPhase("completed", "stray-marks", "kubectl annotate node n1 cked/decommission-")
+	equal(w, "cordoned", w.looks("n1").Cordoned, true)
+
+	w.kubectl("annotate", "node", "n1", "cked/decommission-")
+	w.awaitLooks("n1", "it is as it was", func(l looks) bool { return cmp.Equal(l, before) })
+	w.awaitPhase("completed", `"notices": []`)
+}

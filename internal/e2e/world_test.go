@@ -49,7 +49,8 @@ type world struct {
 // newWorld returns a cluster with these nodes, and no server yet.
 func newWorld(t *testing.T, nodes ...string) *world {
 	t.Parallel()
-	w := &world{Cluster: testcluster.Lease(t), t: t, ctx: t.Context(), etcd: testetcd.New(t, testetcd.Options{})}
+	// The backstop tick never comes, so that it cannot make up for a lost wake-up.
+	w := &world{Cluster: testcluster.Lease(t), t: t, ctx: t.Context(), etcd: testetcd.New(t, testetcd.Options{}), interval: time.Hour}
 	w.configure("")
 	w.grantRole(rbacManifest)
 	w.addNodes(nodes...)

@@ -25,6 +25,8 @@ type Cache struct {
 	mu    sync.Mutex
 	view  *live.View
 	focus live.Focus
+	// unwatched holds the resources whose last watch could not be opened.
+	unwatched map[string]bool
 }
 
 // Watch fills a cache and returns it. It is kept up to date until ctx ends.
@@ -95,7 +97,7 @@ func explainRead(err error) error {
 }
 
 func newCache() *Cache {
-	return &Cache{view: live.NewView(), Urgent: make(chan struct{}, 1), Other: make(chan struct{}, 1)}
+	return &Cache{view: live.NewView(), unwatched: map[string]bool{}, Urgent: make(chan struct{}, 1), Other: make(chan struct{}, 1)}
 }
 
 // Read calls read with the view, which stands still meanwhile. read returns what it must hear of

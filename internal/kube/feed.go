@@ -7,9 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -65,13 +67,31 @@ func newFeed[O, T any, P object[O]](c *Cache, client rest.Interface, group, reso
 	return feed{
 		group: group, resource: resource,
 		list: func(ctx context.Context) error {
-			return pager.New(source.ListWithContext).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(o runtime.Object) error { return s.Add(o) })
+			_, err := eachItem(ctx, source, func(o runtime.Object) error { return s.Add(o) })
+			return err
 		},
 		watch: func(ctx context.Context, failed chan<- error) <-chan struct{} {
 			go s.follow(ctx, source, resource, failed)
 			return s.filled
 		},
 	}
+}
+
+// eachItem reads a resource a page at a time, and returns the resourceVersion of what it has read.
+func eachItem(ctx context.Context, source *cache.ListWatch, see func(runtime.Object) error) (string, error) {
+	var version string
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := source.ListWithContext(ctx, options)
+		if list, ok := page.(metav1.ListInterface); ok {
+			version = list.GetResourceVersion()
+		}
+		return page, err
+	})
+	pages.PageBufferSize = 2
+	if err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, see); err != nil {
+		return "", err
+	}
+	return version, nil
 }
 
 // store receives a reflector's objects. An informer would keep a second index of them all.
@@ -87,7 +107,14 @@ type store[O, T any, P object[O]] struct {
 func (s *store[O, T, P]) follow(ctx context.Context, source *cache.ListWatch, resource string, failed chan<- error) {
 	// The default back-off reaches a minute, for which a drain would stand still after an outage.
 	retry := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 3 * time.Second}
-	reflector := cache.NewReflectorWithOptions(source, P(new(O)), s, cache.ReflectorOptions{Name: resource, Backoff: &retry})
+	trimming := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			return s.listTrimmed(ctx, source)
+		},
+		WatchFuncWithContext: source.WatchFuncWithContext,
+	}
+	ctx = hearing(ctx, func(err error) { s.cache.hear(resource, err) })
+	reflector := cache.NewReflectorWithOptions(trimming, P(new(O)), s, cache.ReflectorOptions{Name: resource, Backoff: &retry})
 	backOff := retry.DelayFunc()
 	for {
 		if err := reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil {
@@ -103,6 +130,18 @@ func (s *store[O, T, P]) follow(ctx context.Context, source *cache.ListWatch, re
 	}
 }
 
+// listTrimmed is for an API server that cannot stream a list. Left to itself, the reflector would
+// gather that at full size.
+func (s *store[O, T, P]) listTrimmed(ctx context.Context, source *cache.ListWatch) (_ runtime.Object, err error) {
+	list := &internalversion.List{}
+	list.ResourceVersion, err = eachItem(ctx, source, func(o runtime.Object) error {
+		t, err := s.convert(o)
+		list.Items = append(list.Items, t)
+		return err
+	})
+	return list, err
+}
+
 // trimmed stands for an object while a reflector gathers the first list, so that the whole
 // cluster is never in memory at full size.
 type trimmed[T any] struct {
@@ -113,6 +152,11 @@ type trimmed[T any] struct {
 func (t *trimmed[T]) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: t.key.Namespace, Name: t.key.Name}
 }
+
+func (t *trimmed[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject need not copy what is never changed.
+func (t *trimmed[T]) DeepCopyObject() runtime.Object { return t }
 
 func (s *store[O, T, P]) convert(item any) (*trimmed[T], error) {
 	switch o := item.(type) {

@@ -96,6 +96,31 @@ func ResourcesOf(list corev1.ResourceList) Resources {
 	return r
 }
 
+// Add adds other to r, times a sign.
+func (r *Resources) Add(other *Resources, sign int64) {
+	r.MilliCPU += sign * other.MilliCPU
+	r.Memory += sign * other.Memory
+	r.EphemeralStorage += sign * other.EphemeralStorage
+	r.Pods += sign * other.Pods
+	if len(other.Other) == 0 {
+		return
+	}
+	if r.Other == nil {
+		r.Other = map[corev1.ResourceName]int64{}
+	}
+	for name, amount := range other.Other {
+		r.Other[name] += sign * amount
+	}
+}
+
+// AntiAffinity returns the required terms.
+func (s *Spec) AntiAffinity() []corev1.PodAffinityTerm {
+	if s.Affinity == nil || s.Affinity.PodAntiAffinity == nil {
+		return nil
+	}
+	return s.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+}
+
 // Finished reports whether the pod's containers have ended for good.
 func (p *Pod) Finished() bool { return p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed }
 

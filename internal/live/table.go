@@ -49,6 +49,9 @@ func newTable[T any](keyOf func(*T) Key) *Table[T] {
 	return &Table[T]{keyOf: keyOf, items: map[Key]*T{}}
 }
 
+// onChange has see called for each object that comes or goes, after the indexes made so far.
+func (t *Table[T]) onChange(see func(*T)) { t.indexes = append(t.indexes, upkeep[T]{see, see}) }
+
 // KeyOf returns the key that the table holds item under.
 func (t *Table[T]) KeyOf(item *T) Key { return t.keyOf(item) }
 

@@ -24,6 +24,8 @@ type View struct {
 	// Services and NetworkPolicies hold only those that select on pod-template-hash.
 	Services        *Table[HashUser]
 	NetworkPolicies *Table[HashUser]
+	// Outage says why the view has stopped following the cluster, if it has.
+	Outage error
 
 	allNodes          *index[struct{}, corev1.Node]
 	podsByNode        *index[string, Pod]
@@ -37,6 +39,9 @@ type View struct {
 	attachmentsByNode *index[string, Attachment]
 	setsByOwner       *index[types.UID, ReplicaSet]
 	setsByHash        *index[Key, ReplicaSet]
+	loads             loads
+	// lost holds the names that pods are bound to, and no Node has.
+	lost map[string]bool
 }
 
 type label struct{ key, value string }
@@ -63,6 +68,9 @@ func NewView() *View {
 	}
 	v.allNodes = newIndex(v.Nodes, func(*corev1.Node) []struct{} { return []struct{}{{}} })
 	v.podsByNode = newIndex(v.Pods, func(p *Pod) []string { return only(p.Node, p.Node != "") })
+	v.loads, v.lost = newLoads(v.Pods), map[string]bool{}
+	v.Nodes.onChange(func(n *corev1.Node) { v.checkLost(n.Name) })
+	v.Pods.onChange(func(p *Pod) { v.checkLost(p.Node) })
 	v.podsByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "") })
 	v.unreadyByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "" && !p.Ready) })
 	v.surgedPods = newIndex(v.Pods, func(p *Pod) []struct{} { return only(struct{}{}, p.Surged() && p.Running()) })
@@ -87,12 +95,18 @@ func (v *View) PodsOn(node string) []*Pod { return v.podsByNode.groups[node] }
 
 // StrandedPods returns, in no order, the pods that are bound to a Node which no longer exists.
 func (v *View) StrandedPods() (pods []*Pod) {
-	for node, bound := range v.podsByNode.groups {
-		if v.Node(node) == nil {
-			pods = append(pods, bound...)
-		}
+	for node := range v.lost {
+		pods = append(pods, v.PodsOn(node)...)
 	}
 	return pods
+}
+
+func (v *View) checkLost(node string) {
+	if v.Node(node) == nil && len(v.PodsOn(node)) > 0 {
+		v.lost[node] = true
+	} else {
+		delete(v.lost, node)
+	}
 }
 
 // PodsOf returns the pods that a controller owns.

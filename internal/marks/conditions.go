@@ -28,12 +28,12 @@ func SetDrained(node *corev1.Node, complete bool, now time.Time) {
 	}
 }
 
-// SaysDrained reports whether SetDrained has nothing to do on a Node that is Tainted.
+// SaysDrained reports whether SetDrained has nothing to do.
 func SaysDrained(node *corev1.Node, complete bool) bool {
 	if complete {
 		return hasCondition(node, drained, corev1.ConditionTrue) && hasCondition(node, inProgress, corev1.ConditionFalse)
 	}
-	return !ourCondition(node, drained) && (!ourCondition(node, inProgress) || hasCondition(node, inProgress, corev1.ConditionTrue))
+	return !ourCondition(node, drained) && hasCondition(node, inProgress, corev1.ConditionTrue)
 }
 
 func condition(node *corev1.Node, kind corev1.NodeConditionType) *corev1.NodeCondition {

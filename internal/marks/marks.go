@@ -122,17 +122,10 @@ func BelongTo(node *corev1.Node, id cked.EntryID) bool {
 func Cordon(node *corev1.Node) { put(node, cordon) }
 
 // Taint keeps off the pods that tolerate a cordon, and takes the Node out of load balancers.
-func Taint(node *corev1.Node, now time.Time) {
-	put(node, forbid, noTraffic)
-	if condition(node, inProgress) == nil {
-		setCondition(node, inProgress, corev1.ConditionTrue, now)
-	}
-}
+func Taint(node *corev1.Node) { put(node, forbid, noTraffic) }
 
 // Tainted reports whether Taint has nothing to do.
-func Tainted(node *corev1.Node) bool {
-	return forbid.present(node) && noTraffic.present(node) && condition(node, inProgress) != nil
-}
+func Tainted(node *corev1.Node) bool { return forbid.present(node) && noTraffic.present(node) }
 
 // Fence adds the OutOfService taint. It is only for a machine proved to be off.
 func Fence(node *corev1.Node) { put(node, outOfService) }

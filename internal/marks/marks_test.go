@@ -28,7 +28,7 @@ type step struct {
 
 func reporting(complete bool) step {
 	return step{
-		func(n *corev1.Node) { Taint(n, now); SetDrained(n, complete, now) },
+		func(n *corev1.Node) { Taint(n); SetDrained(n, complete, now) },
 		func(n *corev1.Node) bool { return Tainted(n) && SaysDrained(n, complete) },
 	}
 }
@@ -36,7 +36,7 @@ func reporting(complete bool) step {
 var steps = map[string]step{
 	"mark":     {func(n *corev1.Node) { Mark(n, id, now) }, func(n *corev1.Node) bool { return Marked(n, id) }},
 	"cordon":   {Cordon, cordon.present},
-	"taint":    {func(n *corev1.Node) { Taint(n, now) }, Tainted},
+	"taint":    {Taint, Tainted},
 	"drained":  reporting(true),
 	"draining": reporting(false),
 	"fence":    {Fence, func(n *corev1.Node) bool { fenced, _ := Fenced(n); return fenced }},
@@ -105,7 +105,8 @@ func TestARequeueKeepsTheMarkAlone(t *testing.T) {
 	Mark(marked, id, now)
 	node := live.Editable(marked)
 	Cordon(node)
-	Taint(node, now)
+	Taint(node)
+	SetDrained(node, false, now)
 	if Unwind(node); diff(marked, node) != "" {
 		t.Error(diff(marked, node))
 	}

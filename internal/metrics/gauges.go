@@ -34,8 +34,10 @@ var (
 // These are reported even at zero, so that graphs have no gaps.
 var (
 	phases      = []state.Phase{state.Completed, state.UpdatingNodes, state.Working, state.Waiting, state.Halted}
-	noticeKinds = []state.NoticeKind{state.Awaited, state.Doubtful, state.TooLate, state.TaintWithheld, state.RepairWithheld, state.Failing}
-	statuses    = []cked.Status{
+	noticeKinds = []state.NoticeKind{
+		state.Awaited, state.Doubtful, state.TooLate, state.TaintWithheld, state.RepairWithheld, state.Failing, state.StrayMarks, state.CutOff,
+	}
+	statuses = []cked.Status{
 		cked.Held, cked.Queued, cked.Draining, cked.Removing, cked.Rebooting, cked.Repairing, cked.Done, cked.Cancelling, cked.Cancelled,
 	}
 )

@@ -26,8 +26,12 @@ type Roster struct {
 	Doubtful map[string]string
 	// Absent are the listed nodes that no Node resembles.
 	Absent []*cked.Node
+	// Unlisted names the managed Nodes that a node list leaves out. It is empty if there is no list.
+	Unlisted []string
 
 	selector labels.Selector
+	// matched are all the Nodes, as they were when last looked at.
+	matched []*corev1.Node
 }
 
 // New matches a valid cluster with a view.
@@ -68,7 +72,37 @@ func New(view *live.View, c *cked.Cluster) *Roster {
 			delete(r.Doubtful, name)
 		}
 	}
+	for _, node := range r.Managed {
+		if len(c.Nodes) > 0 && r.Listed[node.Name] == nil {
+			r.Unlisted = append(r.Unlisted, node.Name)
+		}
+	}
+	r.matched = slices.Clone(view.AllNodes())
 	return r
+}
+
+// Follow brings the roster up to date with a view in which its Nodes still go by the same names.
+// If they do not, it returns false, and the roster is of no more use.
+func (r *Roster) Follow(view *live.View) bool {
+	nodes := view.AllNodes()
+	if view != r.view || len(nodes) != len(r.matched) {
+		return false
+	}
+	for i, node := range nodes {
+		old := r.matched[i]
+		if old == node {
+			continue
+		}
+		if old.Name != node.Name || old.Labels[corev1.LabelHostname] != node.Labels[corev1.LabelHostname] ||
+			!slices.Equal(old.Status.Addresses, node.Status.Addresses) || r.Manages(old) != r.Manages(node) {
+			return false
+		}
+		if at := slices.Index(r.Managed, old); at >= 0 {
+			r.Managed[at] = node
+		}
+		r.matched[i], r.Finder = node, NewFinder(view)
+	}
+	return true
 }
 
 // doubtAddressless allows for a Node that registers before a cloud controller has given it its addresses.

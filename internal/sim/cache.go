@@ -62,7 +62,8 @@ func (s *server) receive(from stream, latency time.Duration, deliver func()) {
 	s.after(max(latency, s.stalled[from]-s.w.now), deliver)
 }
 
-// catchUp takes in a watch's changes up to a moment, and wakes the loop as kube.Cache does.
+// catchUp takes in a watch's changes up to a moment, and wakes the loop. Unlike kube.Cache, it
+// hurries for every Node, and for every budget during a drain.
 func (s *server) catchUp(from stream, until moment) {
 	for history := s.w.history[from]; s.seen[from] < len(history) && history[s.seen[from]].at <= until; s.seen[from]++ {
 		c := history[s.seen[from]]

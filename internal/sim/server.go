@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -37,12 +38,14 @@ type server struct {
 	stalled [resources + 1]moment
 	mirror  *state.State
 	memory  *work.Memory
+	memo    strategy.Memo
 	alerts  strategy.Reading[[]string]
 	members strategy.Reading[[]cked.Member]
 
-	last  *strategy.Decision
-	tasks []*task
-	inbox []func()
+	rounds int
+	last   *strategy.Decision
+	tasks  []*task
+	inbox  []func()
 	// deciding says that a round is under way, and woken that another is due after it.
 	deciding, woken bool
 	alarm           *event
@@ -142,7 +145,7 @@ func (s *server) round() {
 	s.inbox, s.woken, s.alarm = nil, false, nil
 
 	refresh := s.memory.Refresh(s.view, now)
-	d := strategy.DecideOps(strategy.Snapshot{State: s.mirror, View: s.view, Memory: s.memory, Alerts: s.alerts, Members: &s.members}, now)
+	d := s.decide(now)
 	s.last = d
 	w.check.decided(len(d.Tasks)+len(d.Entries) > 0)
 	s.wakeAt(w.now + backstop)
@@ -159,6 +162,23 @@ func (s *server) round() {
 		}
 		s.send(&request{what: "commit", to: toEtcd, writes: true, serve: func() error { return w.commit(by, d.Change) }, answer: s.endRound})
 	})
+}
+
+// decide also checks, in one round of a few, that the memo changes no answer.
+func (s *server) decide(now time.Time) *strategy.Decision {
+	snapshot := strategy.Snapshot{State: s.mirror, View: s.view, Memory: s.memory, Memo: &s.memo, Alerts: s.alerts, Members: &s.members}
+	d := strategy.DecideOps(snapshot, now)
+	if s.rounds++; s.rounds%8 == 0 {
+		snapshot.Memo = nil
+		fresh := strategy.DecideOps(snapshot, now)
+		sameTask := func(a, b work.Task) bool {
+			return a.Lane == b.Lane && a.Operator.Name() == b.Operator.Name() && reflect.DeepEqual(a.Moves, b.Moves)
+		}
+		if !reflect.DeepEqual(d.Change, fresh.Change) || !d.Wake.Equal(fresh.Wake) || !slices.EqualFunc(d.Tasks, fresh.Tasks, sameTask) {
+			s.w.check.broken("purity", "the memo of %s has changed a decision", s.name)
+		}
+	}
+	return d
 }
 
 func (s *server) endRound(err error) {

@@ -150,7 +150,7 @@ type Progress struct {
 	Blockers []cked.Blocker `json:"blockers"`
 }
 
-// Notice is something about a node that needs attention and belongs to no entry.
+// Notice is something that needs attention and belongs to no entry. All but CutOff name a node.
 type Notice struct {
 	Kind    NoticeKind `json:"kind"`
 	Node    string     `json:"node"`
@@ -175,6 +175,10 @@ const (
 	RepairWithheld NoticeKind = "repair-withheld"
 	// Failing is an operation on the node that keeps failing.
 	Failing NoticeKind = "failing"
+	// StrayMarks is a Node that bears the marks of an entry which this state does not have.
+	StrayMarks NoticeKind = "stray-marks"
+	// CutOff is a leader that cannot watch the cluster.
+	CutOff NoticeKind = "cut-off"
 )
 
 // Status is the leader's summary, in CKE's format.

@@ -70,7 +70,7 @@ func (d *decision) admit() {
 		if len(blockers) == 0 {
 			blockers = d.checkCapacity(f, e)
 		}
-		e.progress = state.Progress{PodsLeft: len(d.movable(e)), Blockers: blockers}
+		e.progress = state.Progress{PodsLeft: d.movable(e), Blockers: blockers}
 		if len(blockers) > 0 {
 			d.makeWay(f, e, asked)
 			continue

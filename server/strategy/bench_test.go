@@ -47,6 +47,9 @@ func BenchmarkDecide(b *testing.B) {
 				var d *strategy.Decision
 				b.ReportAllocs()
 				for b.Loop() {
+					// No decision finds the view just as the last one left it.
+					s.View.Nodes.Put(new(*s.View.Node(large.NodeName(0))))
+					s.View.Pods.Put(new(*s.View.PodsOn(large.NodeName(0))[0]))
 					d = strategy.DecideOps(s, benchTime)
 				}
 				admitted := 0
@@ -102,7 +105,8 @@ func benchSnapshot(nodes int, load benchLoad) strategy.Snapshot {
 		if i < nodes*load.draining/100 {
 			e.Status, e.AdmittedAt, e.Attempt = cked.Draining, at, &cked.Attempt{CordonedAt: at, Slot: true, Prepared: true}
 			marks.Cordon(node)
-			marks.Taint(node, at)
+			marks.Taint(node)
+			marks.SetDrained(node, false, at)
 		}
 		s.View.Nodes.Put(node)
 		st.Entries = append(st.Entries, e)

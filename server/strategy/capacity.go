@@ -61,11 +61,10 @@ func (d *decision) rescheduled(e *entry) (pods []*live.Pod) {
 	if e.Allows(cked.ReasonLocalVolume) {
 		local = d.localVolumes(e)
 	}
-	rules := d.rules(e)
-	for _, pod := range d.View.PodsOn(e.Node) {
-		switch v := rules.Judge(pod); {
-		case v.Action == drain.Leave, v.Daemon, pod.Owner.UID == "", pod.Surged():
-		case v.Action == drain.Wait && pod.Owner.Is("batch", "Job"):
+	for _, f := range d.fates(e) {
+		switch pod := f.pod; {
+		case f.Action == drain.Leave, f.Daemon, pod.Owner.UID == "", pod.Surged():
+		case f.Action == drain.Wait && pod.Owner.Is("batch", "Job"):
 		// Only a StatefulSet waits for a pod to be gone before it makes the next.
 		case pod.Terminating() && pod.Owner.Kind != "StatefulSet":
 		case local != nil && slices.ContainsFunc(d.View.VolumesOf(pod), func(v *live.Volume) bool { return slices.Contains(local, v) }):

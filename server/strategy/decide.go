@@ -64,6 +64,7 @@ type Decision struct {
 // DecideOps compares the declared cluster and the open entries with the live cluster.
 func DecideOps(s Snapshot, now time.Time) *Decision {
 	d := newDecision(s, now)
+	d.noticeOutage()
 	d.followSources()
 	for _, e := range d.open {
 		d.advance(e)

@@ -40,6 +40,8 @@ type decision struct {
 	byNode map[string]*entry
 	// finished holds, for the Nodes that exist, the entries that are over, oldest first.
 	finished map[string][]*cked.Entry
+	// entered are the Nodes that have an entry, open or not.
+	entered map[*corev1.Node]bool
 	// unprepared are the requests with a node that has yet to be marked or cordoned.
 	unprepared map[request]bool
 	// candidates are the queued entries that only wait for the gates.
@@ -84,13 +86,14 @@ type entry struct {
 func newDecision(s Snapshot, now time.Time) *decision {
 	d := &decision{
 		Snapshot: s, now: now, settings: &s.State.Cluster.Decommission,
-		roster: roster.New(s.View, s.State.Cluster), declaration: declare.New(s.State.Cluster),
+		declaration: declare.New(s.State.Cluster), entered: map[*corev1.Node]bool{},
 		byNode: map[string]*entry{}, finished: map[string][]*cked.Entry{}, unprepared: map[request]bool{},
 		taken: map[work.Lane]bool{}, capacity: maxTasks, spent: s.Memory.Spent(s.View),
 		budgets: map[live.Kin][]*live.Budget{}, explanations: map[explanation]*cked.Blocker{},
 	}
 	d.Memo = cmp.Or(s.Memo, &Memo{})
-	d.Memo.renew(s.State.Cluster, s.View.Nodes.Len())
+	d.Memo.renew(s)
+	d.roster = d.Memo.roster
 	d.assets = d.matchAssets()
 	d.Progress = map[cked.EntryID]*state.Progress{}
 	d.Focus = live.Focus{Nodes: map[string]bool{}, Owners: map[types.UID]bool{}, Budgets: map[live.Key]bool{}}
@@ -105,7 +108,7 @@ func newDecision(s Snapshot, now time.Time) *decision {
 		if !stored.Status.Finished() {
 			d.add(&entry{Entry: stored, node: node})
 		} else if node != nil {
-			d.finished[node.Name] = append(d.finished[node.Name], stored)
+			d.finished[node.Name], d.entered[node] = append(d.finished[node.Name], stored), true
 		}
 	}
 	for _, e := range d.open {
@@ -118,7 +121,7 @@ func newDecision(s Snapshot, now time.Time) *decision {
 }
 
 func (d *decision) add(e *entry) {
-	d.open = append(d.open, e)
+	d.open, d.entered[e.node] = append(d.open, e), true
 	if rival := d.byNode[e.Node]; rival == nil || d.claim(e) > d.claim(rival) {
 		d.byNode[e.Node] = e
 	}

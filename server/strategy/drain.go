@@ -19,49 +19,56 @@ const maxReturns = 2
 type fate struct {
 	pod *live.Pod
 	drain.Verdict
+	rank drain.Rank
+	// lasts says that the verdict stands for as long as the pod, the entry and the settings do.
+	lasts bool
+}
+
+func newFate(pod *live.Pod, v drain.Verdict) fate {
+	return fate{pod: pod, Verdict: v, rank: drain.RankOf(pod, v)}
 }
 
 // judge sorts the pods on an entry's node into those that have to go and those that may stay.
-func (d *decision) judge(e *entry) (going []fate, staying []*live.Pod) {
-	rules := d.rules(e)
-	for _, pod := range d.View.PodsOn(e.Node) {
-		if v := d.judgeReturn(e, pod, rules.Judge(pod)); v.Action == drain.Leave {
-			staying = append(staying, pod)
+func (d *decision) judge(e *entry) (going []*fate, staying []*live.Pod) {
+	fates := d.fates(e)
+	going = make([]*fate, 0, len(fates))
+	for i := range fates {
+		if f := d.judgeReturn(e, &fates[i]); f.Action == drain.Leave {
+			staying = append(staying, f.pod)
 		} else {
-			going = append(going, fate{pod, v})
+			going = append(going, f)
 		}
 	}
 	return going, staying
 }
 
 // judgeReturn amends the verdict on a pod that has taken the place of one evicted from this node.
-func (d *decision) judgeReturn(e *entry, pod *live.Pod, v drain.Verdict) drain.Verdict {
-	if e.Attempt == nil || v.Action != drain.Evict || pod.Surged() {
-		return v
+func (d *decision) judgeReturn(e *entry, f *fate) *fate {
+	pod := f.pod
+	if e.Attempt == nil || len(e.Attempt.Owners) == 0 || f.Action != drain.Evict || pod.Surged() {
+		return f
 	}
 	tally, moved := e.Attempt.Owners[pod.Owner.UID]
-	if !moved || slices.Contains(tally.Found, pod.UID) || tally.Returns < maxReturns && !v.Daemon {
-		return v
+	if !moved || slices.Contains(tally.Found, pod.UID) || tally.Returns < maxReturns && !f.Daemon {
+		return f
 	}
-	if !v.Daemon && !e.Allows(cked.ReasonPodReturns) {
-		return drain.Verdict{Action: drain.Block, Reason: cked.ReasonPodReturns, Why: "its pods keep landing on the cordoned node"}
+	if !f.Daemon && !e.Allows(cked.ReasonPodReturns) {
+		return new(newFate(pod, drain.Verdict{Action: drain.Block, Reason: cked.ReasonPodReturns, Why: "its pods keep landing on the cordoned node"}))
 	}
 	// It goes down with the Node, so its budget must be able to spare it.
 	budget, blocker := d.room(pod)
 	if blocker != nil {
-		return drain.Verdict{Action: drain.Evict, Daemon: true}
+		return new(newFate(pod, drain.Verdict{Action: drain.Evict, Daemon: true}))
 	}
 	d.spend(budget)
-	return drain.Verdict{Action: drain.Leave}
+	return new(newFate(pod, drain.Verdict{Action: drain.Leave}))
 }
 
-// movable returns the pods on an entry's node that another node will have to take.
-func (d *decision) movable(e *entry) []*live.Pod {
-	var pods []*live.Pod
-	rules := d.rules(e)
-	for _, pod := range d.View.PodsOn(e.Node) {
-		if v := rules.Judge(pod); v.Action != drain.Leave && !v.Daemon && pod.Running() {
-			pods = append(pods, pod)
+// movable counts the pods on an entry's node that another node will have to take.
+func (d *decision) movable(e *entry) (pods int) {
+	for _, f := range d.fates(e) {
+		if f.Action != drain.Leave && !f.Daemon && f.Reason != cked.ReasonTerminating {
+			pods++
 		}
 	}
 	return pods
@@ -81,12 +88,8 @@ func (d *decision) drain(e *entry) bool {
 		return d.run(e, op.ReportDrained(e.node, false, d.now))
 	}
 	unreachable := e.blockIf(d.unreachable(e))
-	first := drain.RankOf(going[0].pod, going[0].Verdict)
-	for _, f := range going {
-		if rank := drain.RankOf(f.pod, f.Verdict); rank.Compare(first) < 0 {
-			first = rank
-		}
-	}
+	first := slices.MinFunc(going, func(a, b *fate) int { return a.rank.Compare(b.rank) }).rank
+	e.progress.Blockers = slices.Grow(e.progress.Blockers, len(going))
 
 	batch := d.newBatch(e.Node)
 	batch.open = batch.open && !d.unprepared[request{e.Queue, e.Request}]
@@ -96,7 +99,7 @@ func (d *decision) drain(e *entry) bool {
 		case f.Action != drain.Evict:
 			d.before(f.Until)
 			e.blockIf(podBlocker(e, f))
-		case drain.RankOf(f.pod, f.Verdict) == first || f.pod.Surged():
+		case f.rank == first || f.pod.Surged():
 			e.blockIf(d.move(e, f.pod, batch))
 		}
 	}
@@ -105,7 +108,7 @@ func (d *decision) drain(e *entry) bool {
 }
 
 // podBlocker words a Wait or a Block, with its remedy.
-func podBlocker(e *entry, f fate) *cked.Blocker {
+func podBlocker(e *entry, f *fate) *cked.Blocker {
 	b := &cked.Blocker{Reason: f.Reason, Object: f.pod.String(), Message: f.Why, NeedsAction: f.Action == drain.Block}
 	remedy := ""
 	switch f.Reason {
@@ -179,8 +182,11 @@ func (d *decision) move(e *entry, pod *live.Pod, b *batch) *cked.Blocker {
 // unprotected reports whether a pod's eviction is refused, in a namespace that the settings of a
 // reboot or repair leave unprotected.
 func (d *decision) unprotected(e *entry, pod *live.Pod) bool {
-	namespace := d.View.Namespaces.Get(live.Key{Name: pod.Namespace})
-	if namespace == nil || protects(d.eviction(e).ProtectedNamespaces, namespace.Labels) {
+	protected := d.eviction(e).ProtectedNamespaces
+	if protected == nil {
+		return false
+	}
+	if namespace := d.View.Namespaces.Get(live.Key{Name: pod.Namespace}); namespace == nil || protects(protected, namespace.Labels) {
 		return false
 	}
 	_, blocker := d.room(pod)

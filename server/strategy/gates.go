@@ -182,10 +182,10 @@ func (d *decision) dataAtRisk(e *entry) []cked.Blocker {
 	if e.PoweredOff != nil || d.reportedOff(e) || !d.drains(e.Entry) {
 		return blockers
 	}
-	rules := d.rules(e)
-	for _, pod := range d.View.PodsOn(e.Node) {
-		if v := rules.Judge(pod); v.Action == drain.Block {
-			blockers = append(blockers, *podBlocker(e, fate{pod, v}))
+	fates := d.fates(e)
+	for i := range fates {
+		if f := &fates[i]; f.Action == drain.Block {
+			blockers = append(blockers, *podBlocker(e, f))
 		}
 	}
 	return blockers

@@ -68,7 +68,7 @@ func (d *decision) secure(e *entry) bool {
 	case !cordoned:
 		return d.run(e, op.CordonNode(e.node))
 	case !marks.Tainted(e.node):
-		return d.run(e, op.TaintNode(e.node, d.now))
+		return d.run(e, op.TaintNode(e.node, d.movable(e) > 0, d.now))
 	case e.Attempt.CordonedAt.IsZero():
 		return d.update(e, func(next *cked.Entry) {
 			next.Attempt.CordonedAt, next.Attempt.Prepared = d.now.UTC(), e.Queue == cked.Decommissions
@@ -197,7 +197,7 @@ func (d *decision) conclude(e *entry) {
 		d.update(e, func(next *cked.Entry) { d.finish(next, cked.Done, cked.Replaced) })
 	case back && e.Machine.Runs(e.node) && !marks.KeptOut(e.node, e.ID()):
 		d.run(e, op.KeepOut(e.node, e.ID()))
-	case back && pending && len(d.movable(e)) > 0:
+	case back && pending && d.movable(e) > 0:
 		// PostRemove may well power the machine off, under the pods that it has been given.
 		d.confirm(e, func(next *cked.Entry) { d.restart(next, e.node) })
 	case pending && d.paused(e):

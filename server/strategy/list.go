@@ -30,10 +30,11 @@ func (d *decision) followList() {
 	d.withdraw()
 	settled := d.forgetListed(listings, changed)
 	var batch []*cked.Entry
-	for _, node := range d.roster.Managed {
-		if len(listings) == 0 || d.State.Sabakan.WritesCluster || d.roster.Listed[node.Name] != nil {
-			continue
+	for _, name := range d.roster.Unlisted {
+		if d.State.Sabakan.WritesCluster {
+			break
 		}
+		node := d.View.Node(name)
 		if open := d.openDecommission(node.Name); open != nil {
 			// Whether it needs an entry of its own shows only once that one is out of the way.
 			ending := open.Status == cked.Cancelling || !open.Machine.Runs(node)

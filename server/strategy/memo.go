@@ -2,30 +2,87 @@ package strategy
 
 import (
 	"reflect"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/declare"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/roster"
 )
 
-// Memo remembers which Nodes an earlier decision found to be as declared, which is most of them. It
-// changes no answer: Nodes and clusters are replaced, never changed, so the same pointers mean the
-// same content. The zero value is ready for use.
+// Memo spares a decision the Nodes and pods that are as the last one found them, which is most of
+// them. It changes no answer: Nodes, pods, entries and clusters are replaced, never changed, so the
+// same pointers mean the same content. The zero value is ready for use.
 type Memo struct {
-	cluster   *cked.Cluster
+	cluster *cked.Cluster
+	roster  *roster.Roster
+	// converged holds the Nodes that were as declared, and idle those that needed nothing at all.
 	converged map[*corev1.Node]declare.Subject
+	idle      map[*corev1.Node]bool
+	idleUnder circumstances
+	provided  map[string]cked.Attributes
+	// judged holds this decision's verdicts, and lastJudged those of the one before.
+	judged, lastJudged map[*cked.Entry][]fate
 }
 
-// renew forgets all once the cluster has changed, or half of the Nodes that it holds are outdated.
-func (m *Memo) renew(cluster *cked.Cluster, nodes int) {
-	if m.cluster != cluster || len(m.converged) > 2*nodes {
-		m.cluster, m.converged = cluster, map[*corev1.Node]declare.Subject{}
+// circumstances are all that bears on a Node which has no entry, but for the provider's reply.
+type circumstances struct {
+	roster                    *roster.Roster
+	declared, halted, sabakan bool
+}
+
+// renew forgets what a snapshot has outdated.
+func (m *Memo) renew(s Snapshot) {
+	st, nodes := s.State, s.View.Nodes.Len()
+	if m.cluster != st.Cluster {
+		*m = Memo{cluster: st.Cluster}
 	}
+	if m.roster == nil || !m.roster.Follow(s.View) {
+		m.roster = roster.New(s.View, st.Cluster)
+	}
+	if m.converged == nil || len(m.converged) > 2*nodes {
+		m.converged = map[*corev1.Node]declare.Subject{}
+	}
+	now := circumstances{m.roster, st.Declared, st.Halt() != nil, st.Sabakan.WritesCluster}
+	sameReply := reflect.ValueOf(m.provided).Pointer() == reflect.ValueOf(st.Provided).Pointer()
+	if m.idleUnder != now || !sameReply || len(m.idle) > 2*nodes {
+		m.idle, m.idleUnder, m.provided = map[*corev1.Node]bool{}, now, st.Provided
+	}
+	m.lastJudged, m.judged = m.judged, make(map[*cked.Entry][]fate, len(m.judged))
 }
 
 func (m *Memo) hasConverged(node *corev1.Node, s declare.Subject) bool {
 	was, ok := m.converged[node]
 	return ok && was.Listed == s.Listed && was.Leaving == s.Leaving && was.Keep == s.Keep &&
 		(m.cluster.Provider == nil || reflect.DeepEqual(was.Provided, s.Provided))
+}
+
+// rest notes that a Node needs no attributes. Unless an entry has to do with it, it then needs nothing.
+func (d *decision) rest(node *corev1.Node) {
+	if _, marked := node.Annotations[marks.AddedAnnotation]; !marked && !d.entered[node] {
+		d.Memo.idle[node] = true
+	}
+}
+
+// fates returns the verdict of the pod rules on each pod of an entry's node. It must not be changed.
+func (d *decision) fates(e *entry) []fate {
+	fates, known := d.Memo.judged[e.Entry]
+	if known {
+		return fates
+	}
+	fates, pods, rules := d.Memo.lastJudged[e.Entry], d.View.PodsOn(e.Node), d.rules(e)
+	if !slices.EqualFunc(fates, pods, func(f fate, pod *live.Pod) bool { return f.pod == pod }) {
+		fates = make([]fate, len(pods))
+	}
+	for i := range fates {
+		if pod := pods[i]; !fates[i].lasts {
+			fates[i] = newFate(pod, rules.Judge(pod))
+			fates[i].lasts = rules.Lasts(pod, fates[i].Verdict)
+		}
+	}
+	d.Memo.judged[e.Entry] = fates
+	return fates
 }

@@ -23,11 +23,16 @@ import (
 // tendNodes does what Nodes need apart from their open entries.
 func (d *decision) tendNodes() {
 	for _, node := range d.View.AllNodes() {
+		if d.Memo.idle[node] && !d.entered[node] {
+			continue
+		}
 		if e := d.byNode[node.Name]; (e == nil || !d.marking(e)) && d.afterEntry(node) {
 			continue
 		}
 		if d.State.Declared && d.State.Halt() == nil && d.roster.Manages(node) {
 			d.applyAttributes(node)
+		} else {
+			d.rest(node)
 		}
 	}
 	d.noticeAbsent()
@@ -71,7 +76,7 @@ func (d *decision) retired(node *corev1.Node) bool { return d.keeper(node) != ni
 // cordoner returns the finished entry that keeps a Node cordoned, or nil: its keeper, or a failed repair.
 func (d *decision) cordoner(node *corev1.Node) *cked.Entry {
 	for _, e := range d.finished[node.Name] {
-		if e.KeepsCordon && e.Status == cked.Done && e.Machine.UID == node.UID {
+		if e.KeepsCordon && e.Status == cked.Done && e.Machine.Is(node) {
 			return cmp.Or(d.keeper(node), e)
 		}
 	}
@@ -95,6 +100,22 @@ func (d *decision) afterEntry(node *corev1.Node) bool {
 			d.tend(node, op.UndoNode(node, e.ID(), d.keepDeclaredCordon(node)), "")
 			return true
 		}
+	}
+	return d.tendStray(node)
+}
+
+// tendStray sees to the marks of an entry that this state lacks, as after an old backup has been
+// restored. Nothing says that such a node is fit for pods, so they stay until someone disowns them.
+func (d *decision) tendStray(node *corev1.Node) bool {
+	if _, marked := node.Annotations[marks.AddedAnnotation]; !marked || d.byNode[node.Name] != nil || d.cordoner(node) != nil || !d.roster.Manages(node) {
+		return false
+	}
+	if id, owned := node.Annotations[marks.EntryAnnotation]; !owned {
+		d.tend(node, op.UndoNode(node, cked.EntryID{}, d.keepDeclaredCordon(node)), "")
+		return true
+	} else if !slices.ContainsFunc(d.finished[node.Name], func(e *cked.Entry) bool { return marks.BelongTo(node, e.ID()) }) {
+		d.notice(state.StrayMarks, node.Name, fmt.Sprintf("it bears the marks of %s, which is no entry of this node; add it again, "+
+			"or have them undone with `kubectl annotate node %s %s-`", phrase.Clip(id), node.Name, marks.EntryAnnotation))
 	}
 	return false
 }
@@ -148,7 +169,11 @@ type attributeUpdate struct {
 // attributeUpdate returns nil for a Node that needs none.
 func (d *decision) attributeUpdate(node *corev1.Node) *attributeUpdate {
 	subject, ok := d.subject(node)
-	if !ok || d.Memo.hasConverged(node, subject) {
+	if !ok {
+		return nil
+	}
+	if d.Memo.hasConverged(node, subject) {
+		d.rest(node)
 		return nil
 	}
 	declaration := d.declaration

@@ -144,12 +144,11 @@ func (d *decision) forecastUnplaced(f *fleet, e *entry) (pods []string) {
 
 // forecastDrain returns the fate of each pod in the order of the drain, and gathers its blockers.
 func (d *decision) forecastDrain(e *entry) []PodFate {
-	rules := d.rules(e)
-	var fates []fate
-	for _, pod := range d.View.PodsOn(e.Node) {
-		fates = append(fates, fate{pod, d.judgeReturn(e, pod, rules.Judge(pod))})
+	var fates []*fate
+	for _, f := range d.fates(e) {
+		fates = append(fates, d.judgeReturn(e, &f))
 	}
-	slices.SortStableFunc(fates, func(a, b fate) int { return drain.RankOf(a.pod, a.Verdict).Compare(drain.RankOf(b.pod, b.Verdict)) })
+	slices.SortStableFunc(fates, func(a, b *fate) int { return a.rank.Compare(b.rank) })
 	pods := make([]PodFate, len(fates))
 	for i, f := range fates {
 		pods[i] = PodFate{Pod: f.pod.String(), Action: f.Action, Why: f.Why}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/phrase"
 	"github.com/cked/cked/internal/state"
 )
 
@@ -26,6 +27,13 @@ func (d *decision) notice(kind state.NoticeKind, node, message string) {
 func (d *decision) noticeIf(kind state.NoticeKind, node string, b *cked.Blocker) {
 	if b != nil {
 		d.notice(kind, node, b.Object+": "+b.Message)
+	}
+}
+
+func (d *decision) noticeOutage() {
+	if err := d.View.Outage; err != nil {
+		d.notice(state.CutOff, "", phrase.Clip(err.Error())+"; what cked shows of the cluster may be out of date. "+
+			"Check the API server, and cked's route, credentials and role")
 	}
 }
 

@@ -167,7 +167,7 @@ func entry(name string, far stage, edits ...func(*cked.Entry)) fact {
 			func() { marks.Mark(n, e.ID(), earlier) },
 			func() { e.Status, e.AdmittedAt, e.Attempt = cked.Draining, earlier, &cked.Attempt{Slot: live.Ready(n)} },
 			func() { marks.Cordon(n) },
-			func() { marks.Taint(n, earlier) },
+			func() { marks.Taint(n); marks.SetDrained(n, false, earlier) },
 			func() { e.Attempt.CordonedAt, e.Attempt.Prepared = earlier, true },
 			func() { marks.SetDrained(n, true, earlier) },
 		}[:far] {

@@ -5,9 +5,10 @@ tests:
   - name: a standby that takes over is no outage, and one that does not is
     interval: 1m
     input_series:
-      - {series: 'cked_leader{job="cked", instance="a"}', values: 1x5 stale}
-      - {series: 'cked_leader{job="cked", instance="b"}', values: 0x6 1x12 0x10}
+      - {series: 'cked_leader{job="cked", instance="a", host="x"}', values: 1x5 stale}
+      - {series: 'cked_leader{job="cked", instance="b", host="y"}', values: 0x6 1x12 0x10}
     alert_rule_test:
+      - {eval_time: 5m, alertname: CkedNoLeader}
       - {eval_time: 15m, alertname: CkedNoLeader}
       - eval_time: 26m
         alertname: CkedNoLeader
@@ -46,6 +47,7 @@ tests:
       - {series: 'cked_oldest_blocker_age_seconds{queue="decommission", reason="mass-removal"}', values: 0+60x130}
       - {series: 'cked_oldest_blocker_age_seconds{queue="decommission", reason="hold"}', values: 0+60x130}
       - {series: 'cked_oldest_blocker_age_seconds{queue="reboot", reason="paused"}', values: 82800+60x130}
+      - {series: 'cked_oldest_blocker_age_seconds{queue="reboot", reason="node-unreachable"}', values: 0+60x130}
       - {series: 'cked_entries_needing_action{queue="decommission"}', values: 0x9 2x30 0x5}
       - {series: cked_failed_repairs, values: 0x9 1x10 0x10}
     alert_rule_test:
@@ -57,6 +59,14 @@ tests:
             exp_annotations:
               summary: cked has held an entry as mass-removal for 2h 0m 0s.
               description: "`ckecli decommission list` shows it. Approve it, or cancel it."
+      - {eval_time: 60m, alertname: CkedEntryStuck}
+      - eval_time: 120m
+        alertname: CkedEntryStuck
+        exp_alerts:
+          - exp_labels: {queue: reboot, reason: node-unreachable, severity: warning}
+            exp_annotations:
+              summary: An entry in the reboot queue has waited on node-unreachable for 2h 0m 0s.
+              description: cked keeps trying. Its dashboard shows the blockers, and what would release each.
       - {eval_time: 60m, alertname: CkedQueuePaused}
       - eval_time: 120m
         alertname: CkedQueuePaused
@@ -91,7 +101,18 @@ tests:
       - {series: 'cked_phase{phase="halted"}', values: 0x9 1x30}
       - {series: 'cked_phase{phase="completed"}', values: 1x9 0x30}
       - {series: cked_unreadable_values, values: 0x9 1x30}
+      - {series: 'cked_notices{kind="cut-off"}', values: 0x9 1x10 0x10}
+      - {series: 'cked_notices{kind="awaited"}', values: 1x30}
     alert_rule_test:
+      - {eval_time: 14m, alertname: CkedCutOff}
+      - eval_time: 15m
+        alertname: CkedCutOff
+        exp_alerts:
+          - exp_labels: {kind: cut-off, severity: critical}
+            exp_annotations:
+              summary: The cked leader cannot watch Kubernetes, so nodes that are cordoned stay so.
+              description: "`ckecli status` shows the error. Expired credentials are one cause."
+      - {eval_time: 22m, alertname: CkedCutOff}
       - {eval_time: 35m, alertname: CkedNotDeciding}
       - eval_time: 40m
         alertname: CkedNotDeciding

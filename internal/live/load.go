@@ -1,0 +1,64 @@
+package live
+
+import (
+	"iter"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// loads keeps sums over the pods that hold room, so that no decision has to visit them all.
+type loads struct {
+	byNode map[string]*load
+	byKin  *index[Kin, Pod]
+	picky  *index[string, Pod]
+}
+
+type load struct {
+	pods     int
+	requests Resources
+}
+
+func holdsRoom(p *Pod) bool { return p.Node != "" && !p.Finished() && p.Spec != nil }
+
+func newLoads(pods *Table[Pod]) loads {
+	l := loads{
+		byNode: map[string]*load{},
+		byKin:  newIndex(pods, func(p *Pod) []Kin { return only(p.Kin(), holdsRoom(p)) }),
+		picky: newIndex(pods, func(p *Pod) []string {
+			return only(p.Node, holdsRoom(p) && (len(p.HostPorts) > 0 || len(p.AntiAffinity()) > 0))
+		}),
+	}
+	pods.indexes = append(pods.indexes, upkeep[Pod]{func(p *Pod) { l.count(p, 1) }, func(p *Pod) { l.count(p, -1) }})
+	return l
+}
+
+func (l loads) count(p *Pod, delta int) {
+	if !holdsRoom(p) {
+		return
+	}
+	sum := l.byNode[p.Node]
+	if sum == nil {
+		sum = &load{}
+		l.byNode[p.Node] = sum
+	}
+	sum.requests.Add(&p.Requests, int64(delta))
+	if sum.pods += delta; sum.pods == 0 {
+		delete(l.byNode, p.Node)
+	}
+}
+
+// FreeOn returns what a Node offers beyond the requests of its unfinished pods.
+func (v *View) FreeOn(node *corev1.Node) Resources {
+	free := ResourcesOf(node.Status.Allocatable)
+	if sum := v.loads.byNode[node.Name]; sum != nil {
+		free.Add(&sum.requests, -1)
+	}
+	return free
+}
+
+// PickyPodsOn returns a node's unfinished pods that have a host port or a required anti-affinity.
+func (v *View) PickyPodsOn(node string) []*Pod { return v.loads.picky.groups[node] }
+
+// Kindreds yields the bound, unfinished pods, one Kin at a time and in no order.
+func (v *View) Kindreds() iter.Seq[[]*Pod] { return maps.Values(v.loads.byKin.groups) }
