@@ -1,6 +1,8 @@
 package live
 
 import (
+	"hash/maphash"
+
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -59,6 +61,21 @@ func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 
 // Intact reports whether the budget requires some healthy pods, and has as many.
 func (b *Budget) Intact() bool { return b.Required > 0 && b.Healthy >= b.Required }
+
+// Digest stands for some content, and is good only within one process.
+type Digest uint64
+
+var digestSeed = maphash.MakeSeed()
+
+// digest stands for the budget's name and what it selects.
+func (b *Budget) digest() Digest {
+	type selection struct {
+		Key
+		terms string
+		all   bool
+	}
+	return Digest(maphash.Comparable(digestSeed, selection{b.Key, b.Selector.String(), b.Selector.Empty()}))
+}
 
 // selectorOf reads a selector as the API server does: an invalid one selects nothing.
 func selectorOf(s *metav1.LabelSelector) labels.Selector {

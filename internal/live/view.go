@@ -41,7 +41,8 @@ type View struct {
 	setsByHash        *index[Key, ReplicaSet]
 	loads             loads
 	// lost holds the names that pods are bound to, and no Node has.
-	lost map[string]bool
+	lost      map[string]bool
+	selectors Digest
 }
 
 type label struct{ key, value string }
@@ -75,6 +76,7 @@ func NewView() *View {
 	v.unreadyByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "" && !p.Ready) })
 	v.surgedPods = newIndex(v.Pods, func(p *Pod) []struct{} { return only(struct{}{}, p.Surged() && p.Running()) })
 	v.budgetsByLabel = newIndex(v.Budgets, func(b *Budget) []namespacedLabel { return []namespacedLabel{{b.Namespace, b.needs}} })
+	v.Budgets.onChange(func(b *Budget) { v.selectors ^= b.digest() })
 	v.budgetsOnHash = newIndex(v.Budgets, func(b *Budget) []string { return only(b.Namespace, testsHash(b.Selector)) })
 	v.volumesByLabel = newIndex(v.Volumes, (*Volume).pins)
 	v.volumesByClaim = newIndex(v.Volumes, func(pv *Volume) []Key { return only(pv.Claim, pv.Bound) })
@@ -135,6 +137,9 @@ func (v *View) BudgetsOf(pod *Pod) []*Budget {
 	slices.SortFunc(found, func(a, b *Budget) int { return a.Compare(b.Key) })
 	return found
 }
+
+// BudgetSelectors changes whenever BudgetsOf may come to name other budgets, and not with a status.
+func (v *View) BudgetSelectors() Digest { return v.selectors }
 
 // BudgetsOnHash returns a namespace's PodDisruptionBudgets that select on HashLabel.
 func (v *View) BudgetsOnHash(namespace string) []*Budget { return v.budgetsOnHash.groups[namespace] }

@@ -2,6 +2,7 @@ package strategy
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,6 +76,8 @@ type entry struct {
 	// node is the Node of that name, whichever machine it is, or nil.
 	node     *corev1.Node
 	progress state.Progress
+	// condensed says that its blockers are as condense leaves them.
+	condensed bool
 	// decided says that the entry is being changed or made, so that nothing more is done about it.
 	decided bool
 	// planned says that it is one of those that a plan is about.
@@ -198,7 +201,8 @@ func (d *decision) update(e *entry, change func(*cked.Entry)) bool {
 	change(next)
 	if next.Status == e.Status {
 		// Its blockers have not been looked at, and must keep their age.
-		e.progress = d.State.Progress[e.ID()]
+		e.progress, e.condensed = d.State.Progress[e.ID()], true
+		e.progress.Blockers = slices.Clip(e.progress.Blockers)
 	} else {
 		e.progress.Blockers = nil
 	}
@@ -228,7 +232,7 @@ func (e *entry) block(reason cked.Reason, object, message string) bool {
 
 func (e *entry) blockIf(b *cked.Blocker) bool {
 	if b != nil {
-		e.progress.Blockers = append(e.progress.Blockers, *b)
+		e.progress.Blockers, e.condensed = append(e.progress.Blockers, *b), false
 	}
 	return b != nil
 }

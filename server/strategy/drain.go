@@ -42,14 +42,19 @@ func (d *decision) judge(e *entry) (going []*fate, staying []*live.Pod) {
 	return going, staying
 }
 
-// judgeReturn amends the verdict on a pod that has taken the place of one evicted from this node.
+// returned reports whether a pod has taken the place of one evicted from this node, once too often.
+func returned(e *entry, f *fate) bool {
+	if e.Attempt == nil || len(e.Attempt.Owners) == 0 || f.Action != drain.Evict || f.pod.Surged() {
+		return false
+	}
+	tally, moved := e.Attempt.Owners[f.pod.Owner.UID]
+	return moved && !slices.Contains(tally.Found, f.pod.UID) && (tally.Returns >= maxReturns || f.Daemon)
+}
+
+// judgeReturn amends the verdict on such a pod.
 func (d *decision) judgeReturn(e *entry, f *fate) *fate {
 	pod := f.pod
-	if e.Attempt == nil || len(e.Attempt.Owners) == 0 || f.Action != drain.Evict || pod.Surged() {
-		return f
-	}
-	tally, moved := e.Attempt.Owners[pod.Owner.UID]
-	if !moved || slices.Contains(tally.Found, pod.UID) || tally.Returns < maxReturns && !f.Daemon {
+	if !returned(e, f) {
 		return f
 	}
 	if !f.Daemon && !e.Allows(cked.ReasonPodReturns) {
@@ -79,6 +84,9 @@ func (d *decision) drain(e *entry) bool {
 	if e.PoweredOff != nil {
 		return d.awaitFenced(e)
 	}
+	if d.standsStill(e) {
+		return true
+	}
 	going, staying := d.judge(e)
 	e.staying, e.progress.PodsLeft = staying, len(going)
 	if len(going) == 0 {
@@ -104,6 +112,7 @@ func (d *decision) drain(e *entry) bool {
 		}
 	}
 	e.blockIf(d.launch(batch, e.Entry))
+	d.noteStandstill(e, first)
 	return true
 }
 

@@ -25,7 +25,16 @@ type Memo struct {
 	idleUnder circumstances
 	provided  map[string]cked.Attributes
 	// judged holds this decision's verdicts, and lastJudged those of the one before.
-	judged, lastJudged map[*cked.Entry][]fate
+	judged, lastJudged map[*cked.Entry]*judgement
+	// closures are shared by the standstills, and round counts the decisions.
+	closures map[explanation]*closure
+	round    int
+}
+
+// judgement is what has been found of the pods on an entry's node.
+type judgement struct {
+	fates      []fate
+	standstill *standstill
 }
 
 // circumstances are all that bears on a Node which has no entry, but for the provider's reply.
@@ -51,7 +60,10 @@ func (m *Memo) renew(s Snapshot) {
 	if m.idleUnder != now || !sameReply || len(m.idle) > 2*nodes {
 		m.idle, m.idleUnder, m.provided = map[*corev1.Node]bool{}, now, st.Provided
 	}
-	m.lastJudged, m.judged = m.judged, make(map[*cked.Entry][]fate, len(m.judged))
+	m.lastJudged, m.judged = m.judged, make(map[*cked.Entry]*judgement, len(m.judged))
+	if m.round++; m.closures == nil || len(m.closures) > 4*s.View.Budgets.Len() {
+		m.closures = map[explanation]*closure{}
+	}
 }
 
 func (m *Memo) hasConverged(node *corev1.Node, s declare.Subject) bool {
@@ -68,21 +80,22 @@ func (d *decision) rest(node *corev1.Node) {
 }
 
 // fates returns the verdict of the pod rules on each pod of an entry's node. It must not be changed.
-func (d *decision) fates(e *entry) []fate {
-	fates, known := d.Memo.judged[e.Entry]
-	if known {
-		return fates
+func (d *decision) fates(e *entry) []fate { return d.judgement(e).fates }
+
+func (d *decision) judgement(e *entry) *judgement {
+	if j := d.Memo.judged[e.Entry]; j != nil {
+		return j
 	}
-	fates, pods, rules := d.Memo.lastJudged[e.Entry], d.View.PodsOn(e.Node), d.rules(e)
-	if !slices.EqualFunc(fates, pods, func(f fate, pod *live.Pod) bool { return f.pod == pod }) {
-		fates = make([]fate, len(pods))
+	j, pods, rules := d.Memo.lastJudged[e.Entry], d.View.PodsOn(e.Node), d.rules(e)
+	if j == nil || !slices.EqualFunc(j.fates, pods, func(f fate, pod *live.Pod) bool { return f.pod == pod }) {
+		j = &judgement{fates: make([]fate, len(pods))}
 	}
-	for i := range fates {
-		if pod := pods[i]; !fates[i].lasts {
-			fates[i] = newFate(pod, rules.Judge(pod))
-			fates[i].lasts = rules.Lasts(pod, fates[i].Verdict)
+	for i, pod := range pods {
+		if f := &j.fates[i]; !f.lasts {
+			*f = newFate(pod, rules.Judge(pod))
+			f.lasts = rules.Lasts(pod, f.Verdict)
 		}
 	}
-	d.Memo.judged[e.Entry] = fates
-	return fates
+	d.Memo.judged[e.Entry] = j
+	return j
 }

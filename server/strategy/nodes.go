@@ -40,9 +40,12 @@ func (d *decision) tendNodes() {
 
 // noticeAbsent reports the listed nodes that are still to register.
 func (d *decision) noticeAbsent() {
+	if len(d.roster.Absent) == 0 {
+		return
+	}
 	retired := map[string]bool{}
 	for _, e := range d.State.Entries {
-		if len(d.roster.Absent) > 0 && e.Retired() {
+		if e.Retired() {
 			for _, name := range roster.Names(e) {
 				retired[name] = true
 			}
@@ -110,10 +113,12 @@ func (d *decision) tendStray(node *corev1.Node) bool {
 	if _, marked := node.Annotations[marks.AddedAnnotation]; !marked || d.byNode[node.Name] != nil || d.cordoner(node) != nil || !d.roster.Manages(node) {
 		return false
 	}
-	if id, owned := node.Annotations[marks.EntryAnnotation]; !owned {
+	id, owned := node.Annotations[marks.EntryAnnotation]
+	if !owned {
 		d.tend(node, op.UndoNode(node, cked.EntryID{}, d.keepDeclaredCordon(node)), "")
 		return true
-	} else if !slices.ContainsFunc(d.finished[node.Name], func(e *cked.Entry) bool { return marks.BelongTo(node, e.ID()) }) {
+	}
+	if !slices.ContainsFunc(d.finished[node.Name], func(e *cked.Entry) bool { return marks.BelongTo(node, e.ID()) }) {
 		d.notice(state.StrayMarks, node.Name, fmt.Sprintf("it bears the marks of %s, which is no entry of this node; add it again, "+
 			"or have them undone with `kubectl annotate node %s %s-`", phrase.Clip(id), node.Name, marks.EntryAnnotation))
 	}

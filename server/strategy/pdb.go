@@ -52,9 +52,12 @@ func (d *decision) noRoom(pod *live.Pod, b *live.Budget) *cked.Blocker {
 	if pod.Ready {
 		d.explanations[key] = blocker
 	}
-	d.Focus.Budgets[b.Key], d.Patient = true, true
+	d.awaitRoom(b)
 	return blocker
 }
+
+// awaitRoom asks for a decision as soon as a budget has room, and in due course for its blocker's sake.
+func (d *decision) awaitRoom(b *live.Budget) { d.Focus.Budgets[b.Key], d.Patient = true, true }
 
 type explanation struct {
 	budget *live.Budget

@@ -54,7 +54,7 @@ func Plan(s Snapshot, entries []*cked.Entry, now time.Time) []Forecast {
 			forecast.Unplaced = d.forecastUnplaced(f, e)
 			forecast.Pods, forecast.Claims = d.forecastDrain(e), append(forecast.Claims, d.removal(e).Claims...)
 		}
-		forecast.Blockers = d.dated(condense(e.progress.Blockers), d.State.Progress[e.ID()].Blockers)
+		forecast.Blockers = d.blockersOf(e)
 	}
 	var plan []Forecast
 	for i, wave := range d.waves(f, starting) {

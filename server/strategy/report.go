@@ -46,7 +46,7 @@ func (d *decision) summarize() *Decision {
 		}
 		current[e.ID()] = true
 		stored := d.State.Progress[e.ID()]
-		progress := state.Progress{PodsLeft: e.progress.PodsLeft, Blockers: d.dated(condense(e.progress.Blockers), stored.Blockers)}
+		progress := state.Progress{PodsLeft: e.progress.PodsLeft, Blockers: d.blockersOf(e)}
 		if progress.PodsLeft != stored.PodsLeft || !slices.Equal(progress.Blockers, stored.Blockers) {
 			d.Progress[e.ID()] = &progress
 		}
@@ -90,8 +90,12 @@ func condense(blockers []cked.Blocker) []cked.Blocker {
 	return condensed
 }
 
-// dated gives blockers the time at which they were first seen.
-func (d *decision) dated(blockers, stored []cked.Blocker) []cked.Blocker {
+// blockersOf returns an entry's blockers as they are shown: condensed, and dated from when they were first seen.
+func (d *decision) blockersOf(e *entry) []cked.Blocker {
+	blockers, stored := e.progress.Blockers, d.State.Progress[e.ID()].Blockers
+	if !e.condensed {
+		blockers = condense(blockers)
+	}
 	dated := make([]cked.Blocker, len(blockers))
 	for i, b := range blockers {
 		b.Since = d.now.UTC().Truncate(time.Second)

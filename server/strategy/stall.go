@@ -44,7 +44,7 @@ func (d *decision) gettingNowhere(e *entry) bool {
 		return false
 	}
 	patient := []cked.Reason{cked.ReasonJob, cked.ReasonDoNotDisrupt, cked.ReasonHook, cked.ReasonTerminating, cked.ReasonPaused}
-	return slices.ContainsFunc(d.dated(condense(e.progress.Blockers), d.State.Progress[e.ID()].Blockers), func(b cked.Blocker) bool {
+	return slices.ContainsFunc(d.blockersOf(e), func(b cked.Blocker) bool {
 		return !slices.Contains(patient, b.Reason) && !d.before(b.Since.Add(lately))
 	})
 }
