@@ -4,12 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked/internal/dashboard"
-	"github.com/cked/cked/internal/live"
 	"github.com/cked/cked/internal/version"
 )
 
@@ -36,11 +34,10 @@ func (s *Server) Dashboard(ctx context.Context, hosts ...string) http.Handler {
 	return dashboard.New(ctx, dashboard.Config{Server: s.name, Hosts: hosts, Store: s.store, Nodes: s.nodes})
 }
 
-// nodes holds the cache for no longer than it takes to copy the pointers.
 func (s *Server) nodes() (nodes []*corev1.Node, filled bool) {
 	cache := s.cache.Load()
 	if cache != nil {
-		cache.Peek(func(view *live.View) { nodes = slices.Clone(view.AllNodes()) })
+		nodes = cache.Nodes()
 	}
 	return nodes, cache != nil
 }

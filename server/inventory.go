@@ -93,10 +93,8 @@ func (t *term) askProvider(ctx context.Context, st *state.State, last provider.V
 
 // nodeView returns a view of the Nodes alone, so that a poll does not hold the cache while it works.
 func (t *term) nodeView() *live.View {
-	var nodes []*corev1.Node
-	t.cache.Peek(func(view *live.View) { nodes = slices.Clone(view.AllNodes()) })
 	view := live.NewView()
-	for _, node := range nodes {
+	for _, node := range t.cache.Nodes() {
 		view.Nodes.Put(node)
 	}
 	return view

@@ -15,10 +15,9 @@ type Option struct{ apply func(*Server) error }
 // which they were added, after the point's hook. Give every replica the same steps.
 func WithStep(point cked.HookPoint, step cked.Step) Option {
 	return Option{func(s *Server) error {
-		points := []cked.HookPoint{cked.PreDrain, cked.PostDrain, cked.PostRemove, cked.OnCancel, cked.Fence}
 		switch {
-		case !slices.Contains(points, point):
-			return fmt.Errorf("step %q: %q is not a hook point; use one of %v", step.Name, point, points)
+		case !slices.Contains(point.Choices(), string(point)):
+			return fmt.Errorf("step %q: %q is not a hook point; use one of %v", step.Name, point, point.Choices())
 		case step.Name == "" || step.Next == nil:
 			return fmt.Errorf("step %q at %s: it needs both a Name and a Next", step.Name, point)
 		case step.Name == op.HookStepName || slices.ContainsFunc(s.steps[point], func(other cked.Step) bool { return other.Name == step.Name }):

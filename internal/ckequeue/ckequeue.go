@@ -94,7 +94,7 @@ func Of(e *cked.Entry) *Item {
 // nil. The item has the last word on what CKE's client can change: a cancel, and the back-off.
 func Merge(id cked.EntryID, item *Item, stored *cked.Entry) (*cked.Entry, error) {
 	if item == nil {
-		if stored != nil && !stored.Status.Finished() || stored != nil && Of(stored) != nil {
+		if stored != nil && (!stored.Status.Finished() || Of(stored) != nil) {
 			stored.Status = cked.Cancelling
 		}
 		return stored, nil

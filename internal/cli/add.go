@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
 	"github.com/cked/cked/internal/state"
 )
 
@@ -79,8 +77,7 @@ func (ad *adder) prepare(s *session, args []string) error {
 	if err != nil || !ask || len(entries) == 0 {
 		return err
 	}
-	s.plan(ad.view, entries).print(s.prompter(), false)
-	return s.confirm(fmt.Sprintf("Retire %s?", phrase.Count(len(entries), "node")))
+	return s.confirmPlan(ad.view, entries)
 }
 
 // submit stores the request, and returns its entries.

@@ -74,8 +74,7 @@ func (s *session) approve(entries []*cked.Entry, w waivers, ask bool) error {
 		edit(supposed[len(supposed)-1])
 	}
 	if err == nil && ask {
-		s.plan(view, supposed).print(s.prompter(), false)
-		err = s.confirm(fmt.Sprintf("Retire %s?", phrase.Count(len(entries), "node")))
+		err = s.confirmPlan(view, supposed)
 	}
 	if err != nil {
 		return err
@@ -94,8 +93,8 @@ func (s *session) amend(done string, entries []*cked.Entry, edit func(*cked.Entr
 	if err == nil && len(missed) > 0 {
 		err = fmt.Errorf("it is too late for %s, which had moved on; %s", phrase.List(entryNodes(missed)), listsThem)
 	}
-	if err == nil && s.state.Leader == "" {
-		fmt.Fprintln(s.err, "No server leads now. This takes effect when one does.")
+	if err == nil {
+		s.warnIfLeaderless()
 	}
 	return saved, err
 }

@@ -113,15 +113,13 @@ func (s *session) setCluster(c *cked.Cluster, yes bool) error {
 		d.plan = nil
 		d.print(s.out, false)
 	}
-	err = s.store.SetCluster(s.ctx, "", s.state, c)
+	err = s.store.SetCluster(s.ctx, s.state, c)
 	if errors.Is(err, cked.ErrChanged) {
 		return errors.New("someone else stored a cluster.yml meanwhile, so this one was not stored; compare them with `ckecli cluster diff`, and set it again")
 	}
 	if err != nil {
 		return err
 	}
-	if s.state.Leader == "" {
-		fmt.Fprintln(s.err, "No server leads now. This takes effect when one does.")
-	}
+	s.warnIfLeaderless()
 	return render(s, d, func() { s.say("Stored.") })
 }

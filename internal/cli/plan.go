@@ -95,6 +95,12 @@ func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	return p
 }
 
+// confirmPlan shows the summary of a plan, and asks whether to go ahead.
+func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) error {
+	s.plan(view, entries).print(s.prompter(), false)
+	return s.confirm(fmt.Sprintf("Retire %s?", phrase.Count(len(entries), "node")))
+}
+
 func reading[T any](ctx context.Context, read func(context.Context) (T, error)) strategy.Reading[T] {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()

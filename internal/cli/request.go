@@ -93,7 +93,7 @@ func (r *request) newEntry(s *session, index int64, node *corev1.Node) *cked.Ent
 	e := cked.NewEntry(index, node, cked.FromRequest, s.event(cked.EventRequested, r.reason))
 	e.Reason, e.Batch, e.KeepNode, e.Approved = r.reason, r.batch, r.keepNode, r.approved
 	if r.hold {
-		e.Hold(cked.ReasonHold, s.event(cked.EventHeld, "it was added with --hold"))
+		hold(s, e)
 	}
 	return e
 }
@@ -113,11 +113,15 @@ func (r *request) merge(s *session, e *cked.Entry) error {
 		e.Note(asked)
 	}
 	if r.hold && e.HeldFor != cked.ReasonHold {
-		e.Hold(cked.ReasonHold, s.event(cked.EventHeld, "it was added with --hold"))
+		hold(s, e)
 	} else if e.HeldFor != cked.ReasonHold {
 		approve(s, e)
 	}
 	return nil
+}
+
+func hold(s *session, e *cked.Entry) {
+	e.Hold(cked.ReasonHold, s.event(cked.EventHeld, "it was added with --hold"))
 }
 
 // approve releases a held entry, and takes any other out of the mass guard's count.

@@ -118,6 +118,12 @@ func (s *session) needLeader() error {
 	return nil
 }
 
+func (s *session) warnIfLeaderless() {
+	if s.state.Leader == "" {
+		fmt.Fprintln(s.err, "No server leads now. This takes effect when one does.")
+	}
+}
+
 // connect reaches Kubernetes, and refuses another cluster than the one that the state is bound to.
 func (s *session) connect() error {
 	if s.kube != nil {

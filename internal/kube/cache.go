@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -108,11 +109,11 @@ func (c *Cache) Read(read func(*live.View) live.Focus) {
 	c.focus = read(c.view)
 }
 
-// Peek calls peek with the view, which stands still meanwhile.
-func (c *Cache) Peek(peek func(*live.View)) {
+// Nodes returns every Node, sorted by name, for work that must not hold the cache up.
+func (c *Cache) Nodes() []*corev1.Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	peek(c.view)
+	return slices.Clone(c.view.AllNodes())
 }
 
 func (c *Cache) signal(urgent bool) {

@@ -50,7 +50,7 @@ func (l loads) count(p *Pod, delta int) {
 
 // FreeOn returns what a Node offers beyond the requests of its unfinished pods.
 func (v *View) FreeOn(node *corev1.Node) Resources {
-	free := ResourcesOf(node.Status.Allocatable)
+	free := resourcesOf(node.Status.Allocatable)
 	if sum := v.loads.byNode[node.Name]; sum != nil {
 		free.Add(&sum.requests, -1)
 	}

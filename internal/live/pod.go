@@ -53,13 +53,12 @@ type Pod struct {
 
 // Spec is what a pod asks of a node. Replicas mostly share one.
 type Spec struct {
-	Priority      int32
-	SchedulerName string
-	Requests      Resources
-	HostPorts     []corev1.ContainerPort
-	NodeSelector  map[string]string
-	Affinity      *corev1.Affinity
-	Tolerations   []corev1.Toleration
+	Priority     int32
+	Requests     Resources
+	HostPorts    []corev1.ContainerPort
+	NodeSelector map[string]string
+	Affinity     *corev1.Affinity
+	Tolerations  []corev1.Toleration
 	// Spread holds only the DoNotSchedule constraints.
 	Spread []corev1.TopologySpreadConstraint
 	// EmptyDirs names the emptyDir volumes.
@@ -73,8 +72,7 @@ type Resources struct {
 	Other map[corev1.ResourceName]int64
 }
 
-// ResourcesOf converts a list of quantities.
-func ResourcesOf(list corev1.ResourceList) Resources {
+func resourcesOf(list corev1.ResourceList) Resources {
 	var r Resources
 	for name, quantity := range list {
 		switch name {
@@ -207,9 +205,8 @@ func PodOf(pod *corev1.Pod) *Pod {
 
 func specOf(pod *corev1.Pod) *Spec {
 	s := &Spec{
-		SchedulerName: pod.Spec.SchedulerName, NodeSelector: pod.Spec.NodeSelector,
-		Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations,
-		Requests: ResourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true})),
+		NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations,
+		Requests: resourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true})),
 	}
 	s.Requests.Pods = 1
 	if pod.Spec.Priority != nil {

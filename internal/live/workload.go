@@ -23,7 +23,10 @@ type Deployment struct {
 
 // DeploymentOf trims a Deployment.
 func DeploymentOf(deployment *appsv1.Deployment) *Deployment {
-	d := &Deployment{Key: Key{deployment.Namespace, deployment.Name}, UID: deployment.UID, Replicas: replicas(deployment.Spec.Replicas)}
+	d := &Deployment{Key: Key{deployment.Namespace, deployment.Name}, UID: deployment.UID, Replicas: 1}
+	if n := deployment.Spec.Replicas; n != nil {
+		d.Replicas = int(*n)
+	}
 	if s := deployment.Spec.Strategy; s.Type == appsv1.RollingUpdateDeploymentStrategyType && s.RollingUpdate != nil {
 		// The API server has validated the value; an error leaves 0, which only forgoes the surge.
 		d.MaxSurge, _ = intstr.GetScaledValueFromIntOrPercent(s.RollingUpdate.MaxSurge, d.Replicas, true)
@@ -38,7 +41,6 @@ type ReplicaSet struct {
 	Owner    Owner
 	Hash     string
 	Selector labels.Selector
-	Replicas int
 	Deleting bool
 }
 
@@ -46,17 +48,10 @@ type ReplicaSet struct {
 func ReplicaSetOf(rs *appsv1.ReplicaSet) *ReplicaSet {
 	r := &ReplicaSet{
 		Key: Key{rs.Namespace, rs.Name}, UID: rs.UID, Owner: ownerOf(rs), Selector: selectorOf(rs.Spec.Selector),
-		Replicas: replicas(rs.Spec.Replicas), Deleting: rs.DeletionTimestamp != nil,
+		Deleting: rs.DeletionTimestamp != nil,
 	}
 	r.Hash, _ = r.Selector.RequiresExactMatch(HashLabel)
 	return r
-}
-
-func replicas(n *int32) int {
-	if n == nil {
-		return 1
-	}
-	return int(*n)
 }
 
 // HashUser is an object with selectors that test HashLabel, so that a pod which lost the label

@@ -47,6 +47,17 @@ func (f *Finder) match(l state.Listing) (sure *corev1.Node, maybe []*corev1.Node
 	return nil, found
 }
 
+// Named returns the names of the Nodes that some listings surely name.
+func (f *Finder) Named(listings []state.Listing) map[string]bool {
+	named := make(map[string]bool, len(listings))
+	for _, l := range listings {
+		if node, _ := f.match(l); node != nil {
+			named[node.Name] = true
+		}
+	}
+	return named
+}
+
 func (f *Finder) index() {
 	if f.byAddress != nil {
 		return

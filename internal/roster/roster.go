@@ -118,17 +118,6 @@ func (r *Roster) doubtAddressless() {
 // Manages reports whether node_selector selects a Node.
 func (r *Roster) Manages(node *corev1.Node) bool { return r.selector.Matches(labels.Set(node.Labels)) }
 
-// Named returns the names of the Nodes that some listings surely name.
-func (f *Finder) Named(listings []state.Listing) map[string]bool {
-	named := make(map[string]bool, len(listings))
-	for _, l := range listings {
-		if node, _ := f.match(l); node != nil {
-			named[node.Name] = true
-		}
-	}
-	return named
-}
-
 // GuardMass holds every unapproved entry of a new batch if, with those that are open or under an
 // hour old, more nodes would go unapproved than approve_above lets.
 func (r *Roster) GuardMass(st *state.State, batch []*cked.Entry, now time.Time) {

@@ -129,7 +129,7 @@ func (w *world) publishDeployment(a *app) {
 	if a.replicas > 0 {
 		d = &live.Deployment{Key: key, UID: types.UID("deployment-" + a.name), Replicas: a.replicas, MaxSurge: 1}
 		rs = &live.ReplicaSet{
-			Key: key, UID: types.UID(a.name), Owner: live.Owner{Name: a.name, UID: d.UID}, Hash: hash, Replicas: a.replicas,
+			Key: key, UID: types.UID(a.name), Owner: live.Owner{Name: a.name, UID: d.UID}, Hash: hash,
 			Selector: labels.SelectorFromValidatedSet(labels.Set{"app": a.name, live.HashLabel: hash}),
 		}
 	}

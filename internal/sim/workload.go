@@ -184,7 +184,7 @@ func (l *workload) attend() {
 	if l.stored.Halt() != nil {
 		l.store(l.file.Nodes)
 	}
-	for _, queue := range []cked.Queue{cked.Decommissions, cked.Reboots, cked.Repairs} {
+	for _, queue := range cked.Queues() {
 		if l.stored.Paused[queue] {
 			l.do("enable queue=" + string(queue))
 		}

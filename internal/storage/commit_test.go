@@ -20,13 +20,13 @@ func TestADeposedLeaderWritesNothing(t *testing.T) {
 	must(t, f.DeposeAll(f.ctx))
 	st := f.load()
 	for name, err := range map[string]error{
-		"Commit":     f.Commit(f.ctx, l.Key, st, adding(st, 1)),
-		"Save":       f.Save(f.ctx, l.Key, admitted(e)),
-		"SetCluster": f.SetCluster(f.ctx, l.Key, st, clusterOf(1, 0)),
-		"Bind":       f.Bind(f.ctx, l.Key, "uid"),
-		"SetStatus":  l.SetStatus(f.ctx, state.Status{}),
-		"Begin":      history.Begin(f.ctx, st, starts(1)),
-		"Update":     history.Update(f.ctx, &cked.Record{ID: 1}),
+		"Commit":    f.Commit(f.ctx, l.Key, st, adding(st, 1)),
+		"Save":      f.Save(f.ctx, l.Key, admitted(e)),
+		"Publish":   f.Publish(f.ctx, l.Key, st, state.Finding{Inventory: state.Provider}),
+		"Bind":      f.Bind(f.ctx, l.Key, "uid"),
+		"SetStatus": l.SetStatus(f.ctx, state.Status{}),
+		"Begin":     history.Begin(f.ctx, st, starts(1)),
+		"Update":    history.Update(f.ctx, &cked.Record{ID: 1}),
 	} {
 		if !errors.Is(err, ErrNotLeader) {
 			t.Errorf("%s: got %v, want ErrNotLeader", name, err)
@@ -62,7 +62,7 @@ func TestAChangeFromAStaleBasisWritesNothing(t *testing.T) {
 	f.add(1)
 	l := f.lead("a", never)
 	for name, rival := range map[string]func(*state.State) error{
-		"the cluster":     func(st *state.State) error { return f.SetCluster(f.ctx, "", st, clusterOf(1, 0)) },
+		"the cluster":     func(st *state.State) error { return f.SetCluster(f.ctx, st, clusterOf(1, 0)) },
 		"the constraints": func(st *state.State) error { return f.SetConstraints(f.ctx, st, st.Constraints) },
 		"the pause":       func(*state.State) error { return f.SetPaused(f.ctx, cked.Decommissions, true) },
 		"a new entry":     func(st *state.State) error { return f.Commit(f.ctx, "", st, adding(st, 1)) },

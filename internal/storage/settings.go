@@ -14,8 +14,8 @@ import (
 )
 
 // SetCluster replaces the cluster that basis held, whole or not at all. If someone has replaced it
-// since, the error is cked.ErrChanged. leaderKey is empty for an administrator.
-func (s *Store) SetCluster(ctx context.Context, leaderKey string, basis *state.State, c *cked.Cluster) error {
+// since, the error is cked.ErrChanged.
+func (s *Store) SetCluster(ctx context.Context, basis *state.State, c *cked.Cluster) error {
 	if basis.Sabakan.WritesCluster {
 		return ErrGenerated
 	}
@@ -23,7 +23,7 @@ func (s *Store) SetCluster(ctx context.Context, leaderKey string, basis *state.S
 	if err != nil {
 		return err
 	}
-	return s.commit(ctx, leaderKey, clusterUnchanged(basis), []write{w})
+	return s.commit(ctx, "", clusterUnchanged(basis), []write{w})
 }
 
 // clusterUnchanged compares the cluster, and the settings that say who writes it.
