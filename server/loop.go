@@ -155,15 +155,23 @@ func (t *term) sleep(ctx context.Context, d *strategy.Decision) {
 	if d.Patient {
 		other = t.cache.Other
 	}
+	// Were progress answered at once, each decision amid pod churn would set off the next.
+	progress := t.mirror.Changed()
+	inDueCourse := func() {
+		other, progress = nil, nil
+		alarm.Reset(min(time.Until(wake), max(patience, thrift*t.took)))
+	}
 	for {
 		select {
 		case <-other:
-			other = nil
-			alarm.Reset(min(time.Until(wake), max(patience, thrift*t.took)))
+			inDueCourse()
+			continue
+		case <-progress:
+			inDueCourse()
 			continue
 		case deliver := <-t.inbox:
 			deliver()
-		case <-t.mirror.Changed():
+		case <-t.mirror.Urgent():
 		case <-t.cache.Urgent:
 		case <-alarm.C:
 		case <-ctx.Done():

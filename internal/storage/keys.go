@@ -2,6 +2,7 @@ package storage
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -60,6 +61,10 @@ func queueKey(queue cked.Queue, part string) string { return string(queue) + "s/
 func entryKey(id cked.EntryID) string { return numbered(queueKey(id.Queue, partEntries), id.Index) }
 
 func progressKey(id cked.EntryID) string { return numbered(queueKey(id.Queue, partProgress), id.Index) }
+
+func isProgress(key string) bool {
+	return slices.ContainsFunc(queues, func(queue cked.Queue) bool { return strings.HasPrefix(key, queueKey(queue, partProgress)) })
+}
 
 func numbered(prefix string, n int64) string { return fmt.Sprintf("%s%016x", prefix, n) }
 

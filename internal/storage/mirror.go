@@ -15,8 +15,8 @@ import (
 
 // Mirror follows the state through a watch.
 type Mirror struct {
-	store   *Store
-	changed chan struct{}
+	store           *Store
+	changed, urgent chan struct{}
 
 	mu    sync.Mutex
 	image *image
@@ -31,7 +31,7 @@ type Mirror struct {
 // Watch reads the state, then follows it until ctx ends. As a backstop it reads everything again
 // at each interval, and whenever the watch fails, as it does after a compaction.
 func (s *Store) Watch(ctx context.Context, interval time.Duration) (*Mirror, error) {
-	m := &Mirror{store: s, image: newImage(), changed: make(chan struct{}, 1), advanced: make(chan struct{})}
+	m := &Mirror{store: s, image: newImage(), changed: make(chan struct{}, 1), urgent: make(chan struct{}, 1), advanced: make(chan struct{})}
 	if err := s.refresh(ctx, m.image); err != nil {
 		return nil, err
 	}
@@ -41,6 +41,9 @@ func (s *Store) Watch(ctx context.Context, interval time.Duration) (*Mirror, err
 
 // Changed receives once for any number of changes.
 func (m *Mirror) Changed() <-chan struct{} { return m.changed }
+
+// Urgent is Changed without the changes to progress, which the leader writes and need not answer.
+func (m *Mirror) Urgent() <-chan struct{} { return m.urgent }
 
 // State returns the state, once it includes all that the Store has written. It fails while etcd
 // is known to be out of reach.
@@ -79,12 +82,12 @@ func (m *Mirror) run(ctx context.Context, interval time.Duration, revision int64
 			// etcd was restored from a backup, and may take long to reach that revision again.
 			m.store.written.CompareAndSwap(written, resp.Header.Revision)
 		}
-		m.update(func(im *image) bool {
+		m.update(func(im *image) (changed, urgent bool) {
 			if m.failure = err; err == nil {
 				im.replace(resp)
 				revision = im.Revision
 			}
-			return true
+			return true, true
 		})
 		if err != nil {
 			revision = 0
@@ -103,7 +106,7 @@ func (m *Mirror) follow(ctx context.Context, interval time.Duration, revision in
 		if resp.Err() != nil {
 			break
 		}
-		m.update(func(im *image) (changed bool) {
+		m.update(func(im *image) (changed, urgent bool) {
 			for _, event := range resp.Events {
 				key, kv := string(event.Kv.Key), event.Kv
 				im.Revision = kv.ModRevision
@@ -114,26 +117,34 @@ func (m *Mirror) follow(ctx context.Context, interval time.Duration, revision in
 					kv = nil
 				}
 				im.apply(key, kv)
-				changed = true
+				changed, urgent = true, urgent || !isProgress(key)
 			}
-			return changed
+			return changed, urgent
 		})
 	}
 	return errors.Is(ctx.Err(), context.DeadlineExceeded)
 }
 
-func (m *Mirror) update(change func(*image) (changed bool)) {
+func (m *Mirror) update(change func(*image) (changed, urgent bool)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if change(m.image) {
+	changed, urgent := change(m.image)
+	if changed {
 		m.current = nil
-		select {
-		case m.changed <- struct{}{}:
-		default:
-		}
+		signal(m.changed)
+	}
+	if urgent {
+		signal(m.urgent)
 	}
 	close(m.advanced)
 	m.advanced = make(chan struct{})
+}
+
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
 }
 
 const retryPause = 200 * time.Millisecond

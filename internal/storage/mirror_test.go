@@ -59,6 +59,24 @@ func TestTheMirrorShowsItsStoresWritesAtOnce(t *testing.T) {
 	}
 }
 
+func TestProgressAloneIsNotUrgent(t *testing.T) {
+	f := setUp(t)
+	e := f.add(1)[0]
+	m := f.mirror(never)
+	signalsAfter := func(change state.Change) [2]int {
+		must(t, f.Commit(f.ctx, "", f.load(), change))
+		_, err := m.State(f.ctx)
+		must(t, err)
+		return [2]int{len(m.Changed()), len(m.Urgent())}
+	}
+	if got := signalsAfter(state.Change{Progress: map[cked.EntryID]*state.Progress{e.ID(): {PodsLeft: 1}}}); got != [2]int{1, 0} {
+		t.Errorf("progress gives %v signals of change and of urgency", got)
+	}
+	if got := signalsAfter(adding(f.load(), 1)); got != [2]int{1, 1} {
+		t.Errorf("an entry gives %v signals of change and of urgency", got)
+	}
+}
+
 func TestTheMirrorCatchesUpAfterACompaction(t *testing.T) {
 	f := setUp(t)
 	gone := f.add(1)[0]
