@@ -24,8 +24,8 @@ var ErrInUse = errors.New("another cked is running on this data directory")
 // maxSocketPath is the limit of macOS, which is a little below that of Linux.
 const maxSocketPath = 103
 
-// etcdFolder is etcd's own part of the data directory.
-const etcdFolder = "etcd"
+// etcdFolder is etcd's own part of the data directory, and draftFolder where that is first made.
+const etcdFolder, draftFolder = "etcd", "etcd.new"
 
 // Etcd is a running member.
 type Etcd struct {
@@ -47,11 +47,49 @@ func Start(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error)
 		return nil, err
 	}
 
-	e := &Etcd{lock: lock}
+	var e *Etcd
+	if err = found(ctx, dataDir, log); err == nil {
+		e, err = run(ctx, filepath.Join(dataDir, etcdFolder), log, url.URL{Scheme: "unix", Path: socket})
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("starting etcd in %s: %w", dataDir, err), lock.Close())
+	}
+	e.lock = lock
+	return e, nil
+}
+
+// found makes etcd's folder, if there is none, whole or not at all. A first start that is cut short
+// can leave a log that names no member, on which every later one would wait for ever.
+func found(ctx context.Context, dataDir string, log *slog.Logger) error {
+	if Exists(dataDir) {
+		return nil
+	}
+	// No client can reach the draft, so it never holds state.
+	draft := filepath.Join(dataDir, draftFolder)
+	if err := os.RemoveAll(draft); err != nil {
+		return err
+	}
+	e, err := run(ctx, draft, log)
+	if err != nil {
+		return err
+	}
+	e.halt()
+	if err := os.Rename(draft, filepath.Join(dataDir, etcdFolder)); err != nil {
+		return err
+	}
+	dir, err := fileutil.OpenDir(dataDir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fileutil.Fsync(dir), dir.Close())
+}
+
+// run returns a member once it is ready.
+func run(ctx context.Context, dir string, log *slog.Logger, listen ...url.URL) (_ *Etcd, err error) {
+	e := &Etcd{}
 	c := embed.NewConfig()
-	c.Name, c.Dir = "cked", filepath.Join(dataDir, etcdFolder)
-	c.ListenClientUrls = []url.URL{{Scheme: "unix", Path: socket}}
-	c.AdvertiseClientUrls = c.ListenClientUrls
+	c.Name, c.Dir = "cked", dir
+	c.ListenClientUrls, c.AdvertiseClientUrls = listen, listen
 	c.ListenPeerUrls = nil
 	c.InitialCluster = c.InitialClusterFromName(c.Name)
 	c.EnableGRPCGateway = false
@@ -61,13 +99,13 @@ func Start(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error)
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(bridge(log, &e.stopping))
 	c.ServiceRegister = e.grpc.Store
 	if e.etcd, err = embed.StartEtcd(c); err != nil {
-		return nil, errors.Join(fmt.Errorf("starting etcd in %s: %w", dataDir, err), lock.Close())
+		return nil, err
 	}
 	select {
 	case <-e.etcd.Server.ReadyNotify():
 		return e, nil
 	case <-ctx.Done():
-		e.Stop()
+		e.halt()
 		return nil, context.Cause(ctx)
 	}
 }
@@ -105,6 +143,11 @@ func shared(dir string) bool {
 
 // Stop shuts etcd down and frees the data directory.
 func (e *Etcd) Stop() {
+	e.halt()
+	_ = e.lock.Close()
+}
+
+func (e *Etcd) halt() {
 	e.stopping.Store(true)
 	// Close alone would give open watches five seconds to finish.
 	if server := e.grpc.Load(); server != nil {
@@ -112,5 +155,4 @@ func (e *Etcd) Stop() {
 	}
 	e.etcd.Server.Stop()
 	e.etcd.Close()
-	_ = e.lock.Close()
 }

@@ -118,6 +118,20 @@ func TestAnInterruptedStartFreesTheDirectory(t *testing.T) {
 	must(t, err)
 }
 
+func TestAFirstStartThatWasKilledLeavesNothingInTheWay(t *testing.T) {
+	dir := shortDir(t)
+	wal := filepath.Join(dir, draftFolder, "member", "wal")
+	must(t, os.MkdirAll(wal, 0o700))
+	must(t, os.WriteFile(filepath.Join(wal, "0000000000000000-0000000000000000.wal"), []byte("cut short"), 0o600))
+	e, client := start(t, dir, quiet)
+	defer e.Stop()
+	if _, err := os.Stat(filepath.Join(dir, draftFolder)); !os.IsNotExist(err) {
+		t.Errorf("the draft is left: %v", err)
+	}
+	_, err := client.Put(t.Context(), "key", "value")
+	must(t, err)
+}
+
 func TestUnfitDirectoriesAreRefused(t *testing.T) {
 	dir := shortDir(t)
 	file := filepath.Join(dir, "file")
