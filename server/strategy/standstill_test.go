@@ -16,6 +16,16 @@ func remembered(s *scene) {
 	s.decide()
 }
 
+// closedForNow adds a budget that has no room until one more pod is healthy.
+func closedForNow(app string) fact {
+	return func(s *scene) {
+		budget(app, 0)(s)
+		b := *s.View.Budgets.Get(live.Key{Namespace: "shop", Name: app})
+		b.Expected++
+		s.View.Budgets.Put(&b)
+	}
+}
+
 // asIfAfresh holds that the memo changes nothing that is stored, done or waited for.
 func asIfAfresh(s *scene) {
 	afresh := s.Snapshot
@@ -28,7 +38,7 @@ func asIfAfresh(s *scene) {
 
 func TestADrainThatStoodStillNoticesEachChange(t *testing.T) {
 	after := func(changes ...fact) []fact {
-		return slices.Concat(given(entry("n1", secured), pod("web-1", "n1"), budget("web", 0), remembered), changes, given(asIfAfresh))
+		return slices.Concat(given(entry("n1", secured), pod("web-1", "n1"), closedForNow("web"), remembered), changes, given(asIfAfresh))
 	}
 	secondBudget := func(s *scene) {
 		twin := *s.View.Budgets.Get(live.Key{Namespace: "shop", Name: "web"})
@@ -49,7 +59,7 @@ func TestADrainThatStandsStillCountsAllThatItWaitsOn(t *testing.T) {
 	facts, want := given(entry("n1", secured)), ""
 	for i := range 13 {
 		app := fmt.Sprintf("app%02d", i)
-		if facts = append(facts, pod(app+"-1", "n1"), budget(app, 0)); i < 10 {
+		if facts = append(facts, pod(app+"-1", "n1"), closedForNow(app)); i < 10 {
 			want += "n1 waits on pdb shop/" + app + "; "
 		}
 	}
