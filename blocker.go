@@ -24,6 +24,8 @@ const (
 	ReasonNeverListed          Reason = "never-listed"
 	ReasonMassRemoval          Reason = "mass-removal"
 	ReasonMissingFromInventory Reason = "missing-from-inventory"
+	ReasonNodeOptOut           Reason = "node-opt-out"
+	ReasonRestored             Reason = "restored"
 )
 
 // The reasons that keep an entry queued: not cordoned, and holding no slot.
@@ -55,6 +57,7 @@ const (
 	ReasonSurge           Reason = "surge"
 	ReasonVolume          Reason = "volume"
 	ReasonNodeUnreachable Reason = "node-unreachable"
+	ReasonAddress         Reason = "address"
 	ReasonFinalizer       Reason = "finalizer"
 	ReasonHook            Reason = "hook"
 	ReasonAPIError        Reason = "api-error"
@@ -64,6 +67,7 @@ const (
 var waivable = []Reason{
 	ReasonBudget, ReasonWindow, ReasonAlert, ReasonUnhealthyCluster, ReasonControlPlane, ReasonCapacity,
 	ReasonLocalVolume, ReasonBarePod, ReasonEmptyDir, ReasonDoNotDisrupt, ReasonJob, ReasonPodReturns, ReasonVolume,
+	ReasonAddress,
 }
 
 // WaivableReasons returns the reasons that an administrator may waive for one entry.

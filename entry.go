@@ -43,6 +43,10 @@ type Entry struct {
 	Surge      bool      `json:"surge,omitempty"`
 	Allow      []Reason  `json:"allow,omitempty"`
 	PoweredOff *PowerOff `json:"powered_off,omitempty"`
+	// MayLose names the data that a prompt listed, and that a person agreed to lose.
+	MayLose []string `json:"may_lose,omitempty"`
+	// Imported says that the entry came from a backup, and has yet to be checked against its Node.
+	Imported bool `json:"imported,omitempty"`
 
 	// Asset is set once sabakan has the machine leaving, or is about to be told so.
 	Asset Asset `json:"asset,omitzero"`
@@ -194,6 +198,7 @@ func (e *Entry) Overdue() bool {
 func (e *Entry) Clone() *Entry {
 	c := *e
 	c.Allow = slices.Clone(e.Allow)
+	c.MayLose = slices.Clone(e.MayLose)
 	c.StepsDone = slices.Clone(e.StepsDone)
 	c.ClaimsLeft = slices.Clone(e.ClaimsLeft)
 	c.Timeline = slices.Clone(e.Timeline)

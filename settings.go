@@ -11,6 +11,8 @@ type Decommission struct {
 	ZoneLabel     string   `json:"zone_label"`
 	MaxPerHour    *Share   `json:"max_per_hour,omitempty"`
 	MaxUnhealthy  Share    `json:"max_unhealthy"`
+	// DeadAfter is how long a Node must have been not Ready to count as down without anyone saying so.
+	DeadAfter     Duration `json:"dead_after"`
 	Windows       []Window `json:"windows,omitempty"`
 	Alerts        *Alerts  `json:"alerts,omitempty"`
 	CapacityCheck bool     `json:"capacity_check"`
@@ -27,14 +29,10 @@ func defaultDecommission() Decommission {
 		MaxConcurrent: Percent(10),
 		ZoneLabel:     "topology.kubernetes.io/zone",
 		MaxUnhealthy:  Percent(33),
+		DeadAfter:     Duration{5 * time.Minute},
 		CapacityCheck: true,
 		Settle:        Duration{time.Second},
-		Drain: Drain{
-			Timeout:   Duration{30 * time.Minute},
-			OnTimeout: OnTimeoutRequeue,
-			Jobs:      JobsWait,
-			EmptyDir:  EmptyDirEvict,
-		},
+		Drain:         defaultDrain(),
 	}
 }
 
@@ -53,62 +51,12 @@ func (Unlisted) Choices() []string { return choices(UnlistedHold, UnlistedRemove
 
 // Alerts names the Prometheus alerts that keep drains from starting while they fire.
 type Alerts struct {
-	URL   string            `json:"url"`
+	URL   URL               `json:"url"`
 	Match map[string]string `json:"match,omitempty"`
+	// TokenFile holds a bearer token, and CAFile the certificates to trust. Both are read at each request.
+	TokenFile string `json:"token_file,omitempty"`
+	CAFile    string `json:"ca_file,omitempty"`
 }
-
-// Drain holds the settings for moving pods.
-type Drain struct {
-	Timeout   Duration  `json:"timeout"`
-	OnTimeout OnTimeout `json:"on_timeout"`
-	Surge     bool      `json:"surge"`
-	Jobs      Jobs      `json:"jobs"`
-	EmptyDir  EmptyDir  `json:"empty_dir"`
-	// DaemonKinds are owners, besides DaemonSet, that run a pod on every node.
-	DaemonKinds []GroupKind `json:"daemon_kinds,omitempty"`
-}
-
-// GroupKind names a kind of Kubernetes object.
-type GroupKind struct {
-	Group string `json:"group"`
-	Kind  string `json:"kind"`
-}
-
-// OnTimeout says what a stalled drain does about the entries that wait for its slot.
-type OnTimeout string
-
-// The values of OnTimeout.
-const (
-	OnTimeoutRequeue OnTimeout = "requeue"
-	OnTimeoutWait    OnTimeout = "wait"
-)
-
-// Choices lists the valid values.
-func (OnTimeout) Choices() []string { return choices(OnTimeoutRequeue, OnTimeoutWait) }
-
-// Jobs says what a drain does about a running Job's pod.
-type Jobs string
-
-// The values of Jobs.
-const (
-	JobsWait  Jobs = "wait"
-	JobsEvict Jobs = "evict"
-)
-
-// Choices lists the valid values.
-func (Jobs) Choices() []string { return choices(JobsWait, JobsEvict) }
-
-// EmptyDir says what a drain does about a pod whose emptyDir data would be lost.
-type EmptyDir string
-
-// The values of EmptyDir.
-const (
-	EmptyDirEvict EmptyDir = "evict"
-	EmptyDirBlock EmptyDir = "block"
-)
-
-// Choices lists the valid values.
-func (EmptyDir) Choices() []string { return choices(EmptyDirEvict, EmptyDirBlock) }
 
 // HookPoint is a place in an entry's life where hooks and added steps run.
 type HookPoint string

@@ -3,16 +3,12 @@ package cked
 import (
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
-
-var kindPattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
 
 func (v *validator) decommission(path string, d Decommission) {
 	validateChoice(v, path+".unlisted", d.Unlisted)
@@ -22,6 +18,7 @@ func (v *validator) decommission(path string, d Decommission) {
 	v.check(path+".zone_label", checkLabelKey(d.ZoneLabel))
 	v.limit(path+".max_per_hour", d.MaxPerHour)
 	v.share(path+".max_unhealthy", d.MaxUnhealthy)
+	v.duration(path+".dead_after", d.DeadAfter, 0)
 	for i, w := range d.Windows {
 		at := indexPath(path+".windows", i)
 		_, err := w.spec()
@@ -45,27 +42,11 @@ func (v *validator) decommission(path string, d Decommission) {
 
 func (v *validator) alerts(path string, a Alerts) {
 	// The URL may hold a password, so it is not quoted.
-	if u, err := url.Parse(a.URL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+	if u, err := url.Parse(string(a.URL)); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		v.fail(path+".url", "this is not an HTTP URL; write Prometheus's, as in http://prometheus.monitoring:9090")
 	}
 	if _, ok := a.Match[""]; ok {
 		v.fail(path+".match", "a label has no name; write pairs such as severity: critical")
-	}
-}
-
-func (v *validator) drain(path string, d Drain) {
-	v.duration(path+".timeout", d.Timeout, time.Millisecond)
-	validateChoice(v, path+".on_timeout", d.OnTimeout)
-	validateChoice(v, path+".jobs", d.Jobs)
-	validateChoice(v, path+".empty_dir", d.EmptyDir)
-	for i, gk := range d.DaemonKinds {
-		at := indexPath(path+".daemon_kinds", i)
-		if !kindPattern.MatchString(gk.Kind) {
-			v.fail(at+".kind", "%.60q is not a kind; spell it as the pods' ownerReferences do, as in DaemonSet", gk.Kind)
-		}
-		if gk.Group != "" && len(validation.IsDNS1123Subdomain(gk.Group)) > 0 {
-			v.fail(at+".group", "%.60q is not an API group; leave out the version, as in apps.kruise.io", gk.Group)
-		}
 	}
 }
 

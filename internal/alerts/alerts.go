@@ -18,7 +18,7 @@ const maxReply = 32 << 20
 // Firing returns the sorted names of the firing alerts that have all the labels of settings.Match.
 // Any reply but a whole, successful list is an error.
 func Firing(ctx context.Context, settings cked.Alerts) ([]string, error) {
-	address, err := url.JoinPath(settings.URL, "api/v1/alerts")
+	address, err := url.JoinPath(string(settings.URL), "api/v1/alerts")
 	if err != nil {
 		return nil, err
 	}

@@ -41,21 +41,21 @@ func TestFiring(t *testing.T) {
 		"nothing matches":             {map[string]string{"severity": "page"}, nil},
 		"pending is not firing":       {map[string]string{"team": "network"}, nil},
 	} {
-		got, err := alerts.Firing(t.Context(), cked.Alerts{URL: p.URL + "/", Match: c.match})
+		got, err := alerts.Firing(t.Context(), cked.Alerts{URL: cked.URL(p.URL + "/"), Match: c.match})
 		if err != nil || !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, %v; want %v", name, got, err, c.want)
 		}
 	}
 
-	if _, err := alerts.Firing(t.Context(), cked.Alerts{URL: p.URL + "/wrong"}); err == nil || !strings.Contains(err.Error(), "404") {
+	if _, err := alerts.Firing(t.Context(), cked.Alerts{URL: cked.URL(p.URL + "/wrong")}); err == nil || !strings.Contains(err.Error(), "404") {
 		t.Errorf("with a wrong path: got %v, want a 404", err)
 	}
 	p.Stop()
-	if got, err := alerts.Firing(t.Context(), cked.Alerts{URL: p.URL}); err == nil {
+	if got, err := alerts.Firing(t.Context(), cked.Alerts{URL: cked.URL(p.URL)}); err == nil {
 		t.Errorf("with Prometheus down: got %v, want an error", got)
 	}
 	p.Restart("")
-	if got, err := alerts.Firing(t.Context(), cked.Alerts{URL: p.URL}); err != nil || len(got) > 0 {
+	if got, err := alerts.Firing(t.Context(), cked.Alerts{URL: cked.URL(p.URL)}); err != nil || len(got) > 0 {
 		t.Errorf("with no rules: got %v, %v; want no alerts", got, err)
 	}
 }
@@ -72,7 +72,7 @@ func TestGarbageIsAnError(t *testing.T) {
 		"cut short":    `{"status":"success","data":{"alerts":[`,
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }))
-		_, err := alerts.Firing(t.Context(), cked.Alerts{URL: strings.Replace(server.URL, "//", "//ana:secret@", 1)})
+		_, err := alerts.Firing(t.Context(), cked.Alerts{URL: cked.URL(strings.Replace(server.URL, "//", "//ana:secret@", 1))})
 		if err == nil || !strings.Contains(err.Error(), "decommission.alerts.url") || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v, want an error that names the setting and not the password", name, err)
 		}
@@ -87,7 +87,7 @@ func TestSilenceEndsWithTheContext(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer server.Close()
-	if _, err := alerts.Firing(ctx, cked.Alerts{URL: server.URL}); !errors.Is(err, context.Canceled) {
+	if _, err := alerts.Firing(ctx, cked.Alerts{URL: cked.URL(server.URL)}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the context's error", err)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/drain"
 	"github.com/cked/cked/internal/live"
 	"github.com/cked/cked/internal/phrase"
 )
@@ -67,18 +66,6 @@ func backOffGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
 	}
 	return wait(cked.ReasonBudget, "drain.timeout", "it stalled and gave its slot to others; it is tried again from %s", clock(e.RetryAt))
 }
-
-// ownStateGate keeps the server from evicting itself along with the only record of that drain.
-func ownStateGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
-	if e.Node != d.StateNode {
-		return nil
-	}
-	return stuck(cked.ReasonOwnState, e.Node, "cked runs on this node with its only state; "+
-		"delete cked's pod if its volume can follow it to another node, or move the state to an outside etcd with `ckecli state export`")
-}
-
-// spareState asks that gate again, as the server may have moved to a node since it was admitted.
-func (d *decision) spareState(e *entry) bool { return e.blockIf(ownStateGate(d, nil, e)) }
 
 func concurrencyGate(d *decision, f *fleet, e *entry) *cked.Blocker {
 	if !live.Ready(e.node) || len(f.slots) < d.settings.MaxConcurrent.Of(f.total) {
@@ -167,26 +154,4 @@ func lastNodeGate(d *decision, f *fleet, e *entry) *cked.Blocker {
 		return nil
 	}
 	return stuck(cked.ReasonLastNode, e.Node, "no other Ready, schedulable node would be left; add or uncordon one, or cancel this entry")
-}
-
-// dataAtRisk returns the volumes and pods that are lost if the node goes, unless that is waived.
-func (d *decision) dataAtRisk(e *entry) []cked.Blocker {
-	var blockers []cked.Blocker
-	if e.Queue == cked.Decommissions && !e.Allows(cked.ReasonLocalVolume) {
-		for _, v := range d.localVolumes(e) {
-			blockers = append(blockers, *stuck(cked.ReasonLocalVolume, v.Claim.String(), fmt.Sprintf(
-				"its volume %s is on this node, and the data cannot follow; move it and delete the claim%s",
-				v.Name, waiver(e, cked.ReasonLocalVolume))))
-		}
-	}
-	if e.PoweredOff != nil || d.reportedOff(e) || !d.drains(e.Entry) {
-		return blockers
-	}
-	fates := d.fates(e)
-	for i := range fates {
-		if f := &fates[i]; f.Action == drain.Block {
-			blockers = append(blockers, *podBlocker(e, f))
-		}
-	}
-	return blockers
 }

@@ -33,6 +33,7 @@ decommission:
   zone_label: example.com/room
   max_per_hour: 50%
   max_unhealthy: 20%
+  dead_after: 10m
   windows:
     - schedule: "0 22 * * MON-FRI"
       duration: 6h
@@ -41,6 +42,8 @@ decommission:
     url: http://prometheus.example:9090
     match:
       severity: critical
+    token_file: /etc/cked/prometheus-token
+    ca_file: /etc/cked/prometheus-ca.pem
   capacity_check: false
   settle: 0s
   drain:
@@ -49,6 +52,7 @@ decommission:
     surge: true
     jobs: evict
     empty_dir: block
+    scratch_volumes: [cache]
     daemon_kinds:
       - group: apps.kruise.io
         kind: DaemonSet
