@@ -44,7 +44,7 @@ type Entry struct {
 	Allow      []Reason  `json:"allow,omitempty"`
 	PoweredOff *PowerOff `json:"powered_off,omitempty"`
 	// MayLose names the data that a prompt listed, and that a person agreed to lose.
-	MayLose []string `json:"may_lose,omitempty"`
+	MayLose []DataID `json:"may_lose,omitempty"`
 	// Imported says that the entry came from a backup, and has yet to be checked against its Node.
 	Imported bool `json:"imported,omitempty"`
 
@@ -91,6 +91,14 @@ type Attempt struct {
 	Owners map[types.UID]Tally `json:"owners,omitempty"`
 	// Run is set once a reboot or repair command may have started.
 	Run *Run `json:"run,omitempty"`
+}
+
+// DataID identifies the content of one volume. A later pod or claim of the same name has other content.
+type DataID struct {
+	// Owner is the pod, or the claim to which a PersistentVolume is bound.
+	Owner types.UID `json:"owner"`
+	// Volume is the name in the pod's spec, or that of the PersistentVolume.
+	Volume string `json:"volume"`
 }
 
 // Asset is a machine's record in sabakan, and the states that it is known to have reached there.

@@ -16,7 +16,7 @@ type Drain struct {
 }
 
 func defaultDrain() Drain {
-	return Drain{Timeout: Duration{30 * time.Minute}, OnTimeout: OnTimeoutRequeue, Jobs: JobsWait, EmptyDir: EmptyDirEvict}
+	return Drain{Timeout: Duration{30 * time.Minute}, OnTimeout: OnTimeoutRequeue, Jobs: JobsWait, EmptyDir: EmptyDirBlock}
 }
 
 // GroupKind names a kind of Kubernetes object.

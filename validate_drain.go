@@ -7,13 +7,23 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-var kindPattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+var (
+	kindPattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+	// volumeGlobPattern is the characters of a volume's name, and the two wildcards.
+	volumeGlobPattern = regexp.MustCompile(`^[a-z0-9*?-]{1,63}$`)
+)
 
 func (v *validator) drain(path string, d Drain) {
 	v.duration(path+".timeout", d.Timeout, time.Millisecond)
 	validateChoice(v, path+".on_timeout", d.OnTimeout)
 	validateChoice(v, path+".jobs", d.Jobs)
 	validateChoice(v, path+".empty_dir", d.EmptyDir)
+	for i, glob := range d.ScratchVolumes {
+		if !volumeGlobPattern.MatchString(glob) {
+			v.fail(indexPath(path+".scratch_volumes", i),
+				"%.60q cannot match a volume's name; give the name, not the mount path, with only * and ? as wildcards, as in cache-*", glob)
+		}
+	}
 	for i, gk := range d.DaemonKinds {
 		at := indexPath(path+".daemon_kinds", i)
 		if !kindPattern.MatchString(gk.Kind) {

@@ -51,7 +51,7 @@ type Rules struct {
 // Judge returns the verdict of the first rule that has one.
 func (r *Rules) Judge(pod *live.Pod) Verdict {
 	for _, rule := range [...]func(*Rules, *live.Pod) Verdict{
-		fixture, daemon, terminating, optedOut, runningJob, bare, scratchData,
+		fixture, daemon, terminating, optedOut, runningJob, bare, localData,
 	} {
 		if v := rule(r, pod); v.Action != "" && !r.Entry.Allows(v.Reason) {
 			return v
@@ -60,7 +60,7 @@ func (r *Rules) Judge(pod *live.Pod) Verdict {
 	return Verdict{Action: Evict}
 }
 
-// Lasts reports whether a pod's verdict depends on neither the time nor the view.
+// Lasts reports whether a pod's verdict depends on neither the time nor the view, its volumes apart.
 func (r *Rules) Lasts(pod *live.Pod, v Verdict) bool {
 	return v.Until.IsZero() && daemon(r, pod).Action == ""
 }
@@ -131,9 +131,9 @@ func optedOut(r *Rules, pod *live.Pod) Verdict {
 		}
 		return wait
 	}
-	switch {
-	case pod.Annotations[live.SafeToEvictAnnotation] == "false":
-		wait.Why = "it has the annotation " + live.SafeToEvictAnnotation + "=false"
+	switch safe := pod.Annotations[live.SafeToEvictAnnotation]; {
+	case safe == "false", safe == "on-completion":
+		wait.Why = "it has the annotation " + live.SafeToEvictAnnotation + "=" + safe
 	case pod.Labels[clusterAPILabel] == "wait-completed":
 		wait.Why = "it has the label " + clusterAPILabel + "=wait-completed"
 	default:
@@ -157,17 +157,6 @@ func bare(_ *Rules, pod *live.Pod) Verdict {
 		return Verdict{}
 	}
 	return Verdict{Action: Block, Reason: cked.ReasonBarePod, Why: "it has no controller, so nothing would start it again"}
-}
-
-func scratchData(r *Rules, pod *live.Pod) Verdict {
-	if len(pod.EmptyDirs) == 0 {
-		return Verdict{}
-	}
-	why := "the data in its emptyDir " + phrase.List(pod.EmptyDirs) + " would be lost"
-	if r.Settings.EmptyDir == cked.EmptyDirBlock && !pod.Surged() {
-		return Verdict{Action: Block, Reason: cked.ReasonEmptyDir, Why: why}
-	}
-	return Verdict{Action: Evict, Why: why}
 }
 
 // Rank orders the pods of a node. None is evicted while one of a lower rank has yet to go.

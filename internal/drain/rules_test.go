@@ -58,7 +58,9 @@ func allowing(r cked.Reason) change {
 func ownerless(s *scene)    { s.pod.Owner = live.Owner{} }
 func shuttingDown(s *scene) { s.pod.Deadline = now }
 func unready(s *scene)      { s.pod.Ready = false }
-func withScratch(s *scene)  { s.pod.EmptyDirs = []string{"cache"} }
+func withScratch(s *scene) {
+	s.pod.Mounts = []live.Mount{{Volume: "cache", Source: live.EmptyDir, Paths: []string{"/cache"}}}
+}
 func protected(s *scene) {
 	s.View.Budgets.Put(&live.Budget{Key: key("all"), Selector: labels.Everything()})
 }
@@ -69,7 +71,7 @@ func TestTheFirstRuleThatMatchesDecides(t *testing.T) {
 	daemonKind := func(s *scene) {
 		s.Settings.DaemonKinds = []cked.GroupKind{{Group: "apps.kruise.io", Kind: "DaemonSet"}}
 	}
-	keepScratch := func(s *scene) { s.Settings.EmptyDir = cked.EmptyDirBlock }
+	loseScratch := func(s *scene) { s.Settings.EmptyDir = cked.EmptyDirEvict }
 	evictJobs := func(s *scene) { s.Settings.Jobs = cked.JobsEvict }
 	protectJobs := func(all bool) change { return func(s *scene) { s.WaitsForJob = func(*live.Pod) bool { return all } } }
 	surged := func(s *scene) { s.pod.Labels, s.pod.Annotations[live.SurgedAnnotation] = nil, "abc" }
@@ -90,16 +92,16 @@ func TestTheFirstRuleThatMatchesDecides(t *testing.T) {
 			{optOut("true"), job}, {optOut("61m")}, {optOut("please")},
 			{optOut("1m"), func(s *scene) { s.pod.Started = time.Time{} }},
 			{optOut("1m"), annotated(live.KarpenterAnnotation, "true")},
-			{annotated(live.SafeToEvictAnnotation, "false")}, {clusterAPI("wait-completed")},
+			{annotated(live.SafeToEvictAnnotation, "false")}, {annotated(live.SafeToEvictAnnotation, "on-completion")}, {clusterAPI("wait-completed")},
 		},
 		"wait job":        {{job}, {job, optOut("true"), allowing(cked.ReasonDoNotDisrupt)}, {job, evictJobs, protectJobs(true)}},
-		"block bare-pod":  {{ownerless, withScratch, keepScratch}, {ownerless, annotated(live.SurgedAnnotation, "abc")}},
-		"block empty-dir": {{withScratch, keepScratch}, {ownerless, withScratch, keepScratch, allowing(cked.ReasonBarePod)}},
+		"block bare-pod":  {{ownerless, withScratch}, {ownerless, annotated(live.SurgedAnnotation, "abc")}},
+		"block empty-dir": {{withScratch}, {ownerless, surged, withScratch}, {ownerless, withScratch, allowing(cked.ReasonBarePod)}},
 		"evict": {
 			{}, {protected}, {kruise}, {kruise, daemonKind, protected}, {optOut("false")}, {optOut("1h")},
 			{job, evictJobs}, {job, protectJobs(false)}, {job, allowing(cked.ReasonJob)}, {ownedBy("example.com", "Job")},
 			{ownerless, annotated(live.SafeToEvictAnnotation, "true")}, {ownerless, surged},
-			{withScratch}, {withScratch, keepScratch, allowing(cked.ReasonEmptyDir)},
+			{withScratch, loseScratch}, {withScratch, allowing(cked.ReasonEmptyDir)},
 		},
 	} {
 		for i, changes := range cases {
@@ -119,7 +121,7 @@ func TestAVerdictSaysWhenItEndsAndWhatIsLost(t *testing.T) {
 		t.Fatalf("got %+v", v)
 	}
 	s.Now = v.Until
-	if v = s.Judge(s.pod); v.Action != Evict || !strings.Contains(v.Why, "emptyDir cache would be lost") {
+	if v = s.Judge(s.pod); v.Action != Block || !strings.Contains(v.Why, "emptyDir cache at /cache would be lost") {
 		t.Errorf("got %+v", v)
 	}
 }

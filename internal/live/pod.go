@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/resource"
+	"k8s.io/klog/v2"
 )
 
 // The pod annotations that cked reads.
@@ -15,6 +16,7 @@ const (
 	DoNotDisruptAnnotation = "cked/do-not-disrupt"
 	KarpenterAnnotation    = "karpenter.sh/do-not-disrupt"
 	SafeToEvictAnnotation  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	SafeVolumesAnnotation  = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 	DrainOrderAnnotation   = "cked/drain-order"
 	SurgeAnnotation        = "cked/surge"
 	// SurgedAnnotation keeps the HashLabel that cked took from a pod.
@@ -61,8 +63,7 @@ type Spec struct {
 	Tolerations  []corev1.Toleration
 	// Spread holds only the DoNotSchedule constraints.
 	Spread []corev1.TopologySpreadConstraint
-	// EmptyDirs names the emptyDir volumes.
-	EmptyDirs []string
+	Mounts []Mount
 }
 
 // Resources is a list of requests or of what a node offers, in whole numbers.
@@ -143,18 +144,16 @@ type Kin struct {
 // Kin returns the pod's.
 func (p *Pod) Kin() Kin { return Kin{p.Namespace, reflect.ValueOf(p.Labels).Pointer()} }
 
-// Outlasts reports whether the pod tolerates a NoExecute taint with no time limit.
+// Outlasts reports whether the pod tolerates a NoExecute taint with no time limit. Kubernetes goes
+// by the first toleration that matches, and so does this.
 func (p *Pod) Outlasts(taint corev1.Taint) bool {
-	tolerated := false
-	for _, t := range p.Tolerations {
-		matches := (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
-			(t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
-		if matches && t.TolerationSeconds != nil {
-			return false
+	for i := range p.Tolerations {
+		// A pod can have the operators Lt and Gt only where the cluster has turned them on.
+		if t := &p.Tolerations[i]; t.ToleratesTaint(klog.Logger{}, &taint, true) {
+			return t.TolerationSeconds == nil
 		}
-		tolerated = tolerated || matches
 	}
-	return tolerated
+	return false
 }
 
 // PodOf trims a Pod.
@@ -167,7 +166,8 @@ func PodOf(pod *corev1.Pod) *Pod {
 		switch key {
 		case corev1.MirrorPodAnnotationKey:
 			p.Mirror = true
-		case DoNotDisruptAnnotation, KarpenterAnnotation, SafeToEvictAnnotation, DrainOrderAnnotation, SurgeAnnotation, SurgedAnnotation, UnreadyAnnotation:
+		case DoNotDisruptAnnotation, KarpenterAnnotation, SafeToEvictAnnotation, SafeVolumesAnnotation,
+			DrainOrderAnnotation, SurgeAnnotation, SurgedAnnotation, UnreadyAnnotation:
 			if p.Annotations == nil {
 				p.Annotations = map[string]string{}
 			}
@@ -205,7 +205,7 @@ func PodOf(pod *corev1.Pod) *Pod {
 
 func specOf(pod *corev1.Pod) *Spec {
 	s := &Spec{
-		NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations,
+		NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations, Mounts: mountsOf(&pod.Spec),
 		Requests: resourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true})),
 	}
 	s.Requests.Pods = 1
@@ -223,18 +223,13 @@ func specOf(pod *corev1.Pod) *Spec {
 		addPorts(&pod.Spec.Containers[i])
 	}
 	for i := range pod.Spec.InitContainers {
-		if c := &pod.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+		if c := &pod.Spec.InitContainers[i]; isSidecar(c) {
 			addPorts(c)
 		}
 	}
 	for _, c := range pod.Spec.TopologySpreadConstraints {
 		if c.WhenUnsatisfiable == corev1.DoNotSchedule {
 			s.Spread = append(s.Spread, c)
-		}
-	}
-	for _, v := range pod.Spec.Volumes {
-		if v.EmptyDir != nil {
-			s.EmptyDirs = append(s.EmptyDirs, v.Name)
 		}
 	}
 	return s

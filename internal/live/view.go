@@ -41,8 +41,9 @@ type View struct {
 	setsByHash        *index[Key, ReplicaSet]
 	loads             loads
 	// lost holds the names that pods are bound to, and no Node has.
-	lost      map[string]bool
-	selectors Digest
+	lost          map[string]bool
+	selectors     Digest
+	volumeChanges int
 }
 
 type label struct{ key, value string }
@@ -79,6 +80,8 @@ func NewView() *View {
 	v.Budgets.onChange(func(b *Budget) { v.selectors ^= b.digest() })
 	v.budgetsOnHash = newIndex(v.Budgets, func(b *Budget) []string { return only(b.Namespace, testsHash(b.Selector)) })
 	v.volumesByLabel = newIndex(v.Volumes, (*Volume).pins)
+	v.Volumes.onChange(func(*Volume) { v.volumeChanges++ })
+	v.Claims.onChange(func(*Claim) { v.volumeChanges++ })
 	v.volumesByClaim = newIndex(v.Volumes, func(pv *Volume) []Key { return only(pv.Claim, pv.Bound) })
 	v.attachmentsByNode = newIndex(v.Attachments, func(a *Attachment) []string { return []string{a.Node} })
 	v.setsByOwner = newIndex(v.ReplicaSets, func(rs *ReplicaSet) []types.UID { return only(rs.Owner.UID, rs.Owner.UID != "") })
@@ -154,6 +157,31 @@ func (v *View) VolumesOf(pod *Pod) []*Volume {
 		found = append(found, v.volumesByClaim.groups[Key{pod.Namespace, claim}]...)
 	}
 	return found
+}
+
+// VolumeAt returns the bound PersistentVolume behind one of a pod's mounts, or nil.
+func (v *View) VolumeAt(pod *Pod, m Mount) *Volume {
+	if m.Source != PersistentVolume {
+		return nil
+	}
+	if bound := v.volumesByClaim.groups[Key{pod.Namespace, pod.Claims[m.Claim]}]; len(bound) > 0 {
+		return bound[0]
+	}
+	return nil
+}
+
+// VolumeChanges grows whenever a PersistentVolume or a claim changes.
+func (v *View) VolumeChanges() int { return v.volumeChanges }
+
+// WorkloadOf names what a person would say that a pod belongs to, as in "Deployment shop/web".
+func (v *View) WorkloadOf(pod *Pod) string {
+	if d := v.DeploymentOf(pod); d != nil {
+		return "Deployment " + d.String()
+	}
+	if pod.Owner.UID == "" {
+		return "Pod " + pod.String()
+	}
+	return pod.Owner.Kind + " " + Key{pod.Namespace, pod.Owner.Name}.String()
 }
 
 // ReplicaSetsOf returns a Deployment's ReplicaSets.

@@ -8,20 +8,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
 // Volume is a trimmed PersistentVolume.
 type Volume struct {
-	Name  string
-	Claim Key
-	Bound bool
+	Name     string
+	Claim    Key
+	ClaimUID types.UID
+	Bound    bool
 	// Affinity says which nodes can reach it. Nil is all.
 	Affinity *corev1.NodeSelector
 	// InUseAs is its name in a Node's volumesInUse, if it is a CSI volume.
 	InUseAs corev1.UniqueVolumeName
 	// Attachable says that it is of a kind that volumesInUse may list.
 	Attachable bool
+	// UnpinnedHostPath says that it is a hostPath which no affinity ties to a node, so that its data
+	// is wherever its pod runs.
+	UnpinnedHostPath bool
 	// onDisk says that it is a local or hostPath volume.
 	onDisk bool
 }
@@ -31,11 +36,12 @@ func VolumeOf(pv *corev1.PersistentVolume) *Volume {
 	v := &Volume{Name: pv.Name, onDisk: pv.Spec.Local != nil || pv.Spec.HostPath != nil}
 	v.Attachable = !v.onDisk && pv.Spec.NFS == nil
 	if ref := pv.Spec.ClaimRef; ref != nil {
-		v.Claim, v.Bound = Key{ref.Namespace, ref.Name}, pv.Status.Phase == corev1.VolumeBound
+		v.Claim, v.ClaimUID, v.Bound = Key{ref.Namespace, ref.Name}, ref.UID, pv.Status.Phase == corev1.VolumeBound
 	}
 	if pv.Spec.NodeAffinity != nil {
 		v.Affinity = pv.Spec.NodeAffinity.Required
 	}
+	v.UnpinnedHostPath = pv.Spec.HostPath != nil && !isSystemPath(pv.Spec.HostPath, "") && len(v.pins()) == 0
 	if csi := pv.Spec.CSI; csi != nil {
 		v.InUseAs = corev1.UniqueVolumeName("kubernetes.io/csi/" + csi.Driver + "^" + csi.VolumeHandle)
 	}

@@ -57,10 +57,7 @@ func (d *decision) fitsWithout(f *fleet, e, holder *entry) bool {
 // rescheduled returns the pods of an entry's node that will be started again, and have not been
 // yet. One that a waived local volume ties to the node is known to fit nowhere.
 func (d *decision) rescheduled(e *entry) (pods []*live.Pod) {
-	var local []*live.Volume
-	if e.Allows(cked.ReasonLocalVolume) {
-		local = d.localVolumes(e)
-	}
+	local := d.abandonedVolumes(e)
 	for _, f := range d.fates(e) {
 		switch pod := f.pod; {
 		case f.Action == drain.Leave, f.Daemon, pod.Owner.UID == "", pod.Surged():

@@ -108,6 +108,7 @@ func (d *decision) retire(e *entry) {
 	case d.paused(e):
 	case d.spareState(e):
 	case d.runSteps(e, cked.PreDrain):
+	case d.guardData(e):
 	case d.fence(e):
 	case d.drain(e):
 	case d.awaitVolumes(e):

@@ -242,10 +242,16 @@ func stuck(reason cked.Reason, object, message string) *cked.Blocker {
 	return &cked.Blocker{Reason: reason, Object: object, Message: message, NeedsAction: true}
 }
 
-// waiver returns a last clause with the command that waives a reason, if the entry's queue has one.
+// waiver returns a last clause with the command that waives a reason.
 func waiver(e *entry, reason cked.Reason) string {
+	return "; `" + approveCommand(e) + " --allow " + string(reason) + "` waives this"
+}
+
+// approveCommand returns the command line that approves an entry of any queue.
+func approveCommand(e *entry) string {
+	group := string(e.Queue)
 	if e.Queue != cked.Decommissions {
-		return ""
+		group += "-queue"
 	}
-	return "; `ckecli decommission approve " + e.Node + " --allow " + string(reason) + "` waives this"
+	return "ckecli " + group + " approve " + e.Node
 }

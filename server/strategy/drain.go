@@ -128,7 +128,7 @@ func podBlocker(e *entry, f *fate) *cked.Blocker {
 		remedy = "wait for it to finish"
 	case cked.ReasonBarePod:
 		remedy = "delete it, or annotate it " + live.SafeToEvictAnnotation + "=true"
-	case cked.ReasonEmptyDir:
+	case cked.ReasonEmptyDir, cked.ReasonLocalVolume:
 		remedy = "save the data and delete the pod"
 	case cked.ReasonPodReturns:
 		b.Object = fmt.Sprintf("%s %s/%s", f.pod.Owner.Kind, f.pod.Namespace, f.pod.Owner.Name)

@@ -35,6 +35,9 @@ type Memo struct {
 type judgement struct {
 	fates      []fate
 	standstill *standstill
+	// data is nil until it is asked for, and volumeChanges is the view's when the pods were judged.
+	data          *nodeData
+	volumeChanges int
 }
 
 // circumstances are all that bears on a Node which has no entry, but for the provider's reply.
@@ -87,12 +90,13 @@ func (d *decision) judgement(e *entry) *judgement {
 		return j
 	}
 	j, pods, rules := d.Memo.lastJudged[e.Entry], d.View.PodsOn(e.Node), d.rules(e)
-	if j == nil || !slices.EqualFunc(j.fates, pods, func(f fate, pod *live.Pod) bool { return f.pod == pod }) {
-		j = &judgement{fates: make([]fate, len(pods))}
+	if j == nil || j.volumeChanges != d.View.VolumeChanges() ||
+		!slices.EqualFunc(j.fates, pods, func(f fate, pod *live.Pod) bool { return f.pod == pod }) {
+		j = &judgement{fates: make([]fate, len(pods)), volumeChanges: d.View.VolumeChanges()}
 	}
 	for i, pod := range pods {
 		if f := &j.fates[i]; !f.lasts {
-			*f = newFate(pod, rules.Judge(pod))
+			*f, j.data = newFate(pod, rules.Judge(pod)), nil
 			f.lasts = rules.Lasts(pod, f.Verdict)
 		}
 	}

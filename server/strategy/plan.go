@@ -19,7 +19,9 @@ type Forecast struct {
 	Wave int       `json:"wave"`
 	Pods []PodFate `json:"pods"`
 	// Claims are those whose data would stay on the machine.
-	Claims   []string       `json:"claims_left"`
+	Claims []string `json:"claims_left"`
+	// Data is all that would be lost, those claims included.
+	Data     []drain.Data   `json:"data"`
 	Blockers []cked.Blocker `json:"blockers"`
 	// Unplaced are the pods of a dead node that fit nowhere else. They do not keep it from going.
 	Unplaced []string `json:"unplaced,omitempty"`
@@ -45,12 +47,13 @@ func Plan(s Snapshot, entries []*cked.Entry, now time.Time) []Forecast {
 	forecasts := make(map[*entry]*Forecast, len(planned))
 	var starting []*entry
 	for _, e := range planned {
-		forecast := &Forecast{Node: e.Node, Pods: []PodFate{}, Claims: []string{}}
+		forecast := &Forecast{Node: e.Node, Pods: []PodFate{}, Claims: []string{}, Data: []drain.Data{}}
 		forecasts[e] = forecast
 		if e.Machine.Is(e.node) {
 			if d.forecastAdmission(f, e) {
 				starting = append(starting, e)
 			}
+			forecast.Data = append(forecast.Data, d.dataOn(e).all...)
 			forecast.Unplaced = d.forecastUnplaced(f, e)
 			forecast.Pods, forecast.Claims = d.forecastDrain(e), append(forecast.Claims, d.removal(e).Claims...)
 		}
@@ -107,6 +110,7 @@ func suppose(s Snapshot, entries []*cked.Entry, now time.Time) (*decision, []*en
 // passes by itself. If so, the nodes after it are judged without this one.
 func (d *decision) forecastAdmission(f *fleet, e *entry) bool {
 	if e.Attempt != nil {
+		d.guardData(e)
 		return true
 	}
 	if e.Status == cked.Held {
@@ -155,7 +159,11 @@ func (d *decision) forecastDrain(e *entry) []PodFate {
 		if f.Action == drain.Leave {
 			continue
 		}
-		pods[i].EmptyDirs = f.pod.EmptyDirs
+		for _, data := range d.dataOn(e).all {
+			if data.Source == live.EmptyDir && data.ID.Owner == f.pod.UID {
+				pods[i].EmptyDirs = append(pods[i].EmptyDirs, data.Volume)
+			}
+		}
 		if b := d.unreachable(e); b != nil {
 			b.NeedsAction = len(d.steps(cked.Fence)) == 0
 			e.blockIf(b)
