@@ -23,6 +23,7 @@ type outside struct {
 	alerts *meter[[]string]
 	// alertSettings are those that alerts is read with.
 	alertSettings *cked.Alerts
+	alertWatcher  *alerts.Watcher
 	members       meter[[]cked.Member]
 }
 
@@ -33,6 +34,10 @@ type meter[T any] struct {
 
 func (t *term) addReadings(s *strategy.Snapshot) {
 	if settings := s.State.Cluster.Decommission.Alerts; t.outside.alerts == nil || !reflect.DeepEqual(settings, t.outside.alertSettings) {
+		// What fired is still worth knowing after an edit of match or of the credentials.
+		if old := t.outside.alertSettings; old == nil || settings == nil || old.URL.String() != settings.URL.String() {
+			t.outside.alertWatcher = &alerts.Watcher{}
+		}
 		t.outside.alerts, t.outside.alertSettings = &meter[[]string]{}, settings
 	}
 	s.Alerts = t.outside.alerts.Reading
@@ -44,8 +49,9 @@ func (t *term) addReadings(s *strategy.Snapshot) {
 
 func (t *term) refreshReadings(ctx context.Context, st *state.State, d *strategy.Decision) {
 	if d.WantsAlerts {
+		watcher := t.outside.alertWatcher
 		t.outside.alerts.refresh(ctx, t, d, func(ctx context.Context) ([]string, error) {
-			return alerts.Firing(ctx, *st.Cluster.Decommission.Alerts)
+			return watcher.Firing(ctx, *st.Cluster.Decommission.Alerts)
 		})
 	}
 	if d.WantsMembers {

@@ -22,14 +22,16 @@ groups:
       - {alert: DiskFull, expr: vector(1), labels: {severity: critical, team: storage, disk: a}}
       - {alert: DiskFull, expr: vector(1), labels: {severity: critical, team: storage, disk: b}}
       - {alert: APIDown, expr: vector(1), labels: {severity: critical, team: web}}
-      - {alert: Slow, expr: vector(1), labels: {severity: warning}}
+      - {alert: Slow, expr: vector(1), labels: {severity: warning, cluster: other}}
       - {alert: NotYet, expr: vector(1), for: 1h, labels: {severity: critical, team: network}}
+      - {alert: Watchdog, expr: vector(1), labels: {severity: none}}
+      - {alert: CkedDrainStalled, expr: vector(1), labels: {severity: warning, team: platform}}
       - {alert: Quiet, expr: vector(1) > 1, labels: {severity: critical, team: network}}
 `
 
 func TestFiring(t *testing.T) {
-	p := testprometheus.New(t, testprometheus.Options{Rules: rules})
-	p.Await(`count(ALERTS) == 5`)
+	p := testprometheus.New(t, testprometheus.Options{Rules: rules, ExternalLabels: map[string]string{"cluster": "prod"}})
+	p.Await(`count(ALERTS) == 7`)
 	for name, c := range map[string]struct {
 		match map[string]string
 		want  []string
@@ -39,6 +41,12 @@ func TestFiring(t *testing.T) {
 		"every label must match":      {map[string]string{"severity": "critical", "team": "web"}, []string{"APIDown"}},
 		"by name":                     {map[string]string{"alertname": "Slow"}, []string{"Slow"}},
 		"nothing matches":             {map[string]string{"severity": "page"}, nil},
+		"an external label":           {map[string]string{"cluster": "prod"}, []string{"APIDown", "DiskFull"}},
+		"the alert's own label wins":  {map[string]string{"cluster": "other"}, []string{"Slow"}},
+		"cked's own is ignored":       {map[string]string{"team": "platform"}, nil},
+		"cked's own by name":          {map[string]string{"alertname": "CkedDrainStalled"}, []string{"CkedDrainStalled"}},
+		"Watchdog by name":            {map[string]string{"alertname": "Watchdog"}, []string{"Watchdog"}},
+		"Watchdog by severity":        {map[string]string{"severity": "none"}, []string{"Watchdog"}},
 		"pending is not firing":       {map[string]string{"team": "network"}, nil},
 	} {
 		got, err := alerts.Firing(t.Context(), cked.Alerts{URL: cked.URL(p.URL + "/"), Match: c.match})
@@ -54,6 +62,7 @@ func TestFiring(t *testing.T) {
 	if got, err := alerts.Firing(t.Context(), cked.Alerts{URL: cked.URL(p.URL)}); err == nil {
 		t.Errorf("with Prometheus down: got %v, want an error", got)
 	}
+	expectError(t, "with Prometheus down", cked.Alerts{URL: cked.URL(strings.Replace(p.URL, "//", "//SECRET@", 1) + "?token=SECRET")}, "connection refused")
 	p.Restart("")
 	if got, err := alerts.Firing(t.Context(), cked.Alerts{URL: cked.URL(p.URL)}); err != nil || len(got) > 0 {
 		t.Errorf("with no rules: got %v, %v; want no alerts", got, err)

@@ -152,3 +152,37 @@ func TestTheAlertGateIsClosedWhileAnAlertFiresOrPrometheusIsDown(t *testing.T) {
 	prometheus.Restart(rule("info"))
 	w.awaitDone("n1", cked.Removed)
 }
+
+func TestNoNodeIsCordonedWhilePrometheusRestartsDuringAnIncident(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	const always = "{alert: Watchdog, expr: vector(1), labels: {severity: none}}, {alert: CkedDrainStalled, expr: vector(1)}"
+	rules := func(interval, rule string) string {
+		return fmt.Sprintf("groups: [{name: g, interval: %s, rules: [%s, {alert: DiskFull, %s}]}]", interval, always, rule)
+	}
+	prometheus := testprometheus.New(t, testprometheus.Options{Rules: rules("200ms", "expr: vector(1)"), ExternalLabels: map[string]string{"cluster": "prod"}})
+	prometheus.Await(`ALERTS{alertname="DiskFull", alertstate="firing"}`)
+	w.setCluster(fmt.Sprintf("decommission: {alerts: {url: %q, match: {cluster: prod}}}", prometheus.URL))
+	stop := w.serve()
+	w.add("n1")
+	w.awaitBlocker("n1", cked.ReasonAlert, "firing: DiskFull;")
+
+	// The long interval and the long "for" hold Prometheus in each stage of a restart.
+	prometheus.RestartWithData(rules("1y", "expr: vector(1)"))
+	w.awaitBlocker("n1", cked.ReasonAlert, "not evaluated yet: DiskFull;")
+	prometheus.RestartWithData(rules("200ms", "expr: vector(1), for: 1h"))
+	w.awaitBlocker("n1", cked.ReasonAlert, "pending again after firing: DiskFull;")
+
+	// Neither ckecli nor the next leader saw the alert fire.
+	stop()
+	w.expect(0, "plan n2", "pending again after firing: DiskFull;")
+	w.serve()
+	w.add("n2")
+	w.awaitBlocker("n2", cked.ReasonAlert, "pending again after firing: DiskFull;")
+	w.ckecli("decommission", "cancel", "n2")
+	cordoned, _ := w.mostCordoned()
+	equal(w, "nodes ever cordoned", cordoned, 0)
+	w.never("delete", "nodes")
+
+	prometheus.RestartWithData(rules("200ms", "expr: vector(1) > 1"))
+	w.awaitDone("n1", cked.Removed)
+}

@@ -1,11 +1,13 @@
 package strategy
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/alerts"
 	"github.com/cked/cked/internal/live"
 	"github.com/cked/cked/internal/phrase"
 )
@@ -124,9 +126,12 @@ func alertGate(d *decision, _ *fleet, _ *entry) *cked.Blocker {
 		return nil
 	}
 	d.WantsAlerts = true
+	unsettled, inDoubt := errors.AsType[*alerts.UnsettledError](d.Alerts.Err)
 	switch r := d.Alerts; {
 	case !d.before(r.At.Add(freshFor)):
 		return wait(cked.ReasonAlert, "prometheus", "Prometheus has not been read yet; it opens once that shows no matching alert")
+	case inDoubt:
+		return wait(cked.ReasonAlert, unsettled.Names[0], "%s", phrase.Clip(unsettled.Error()))
 	case r.Err != nil:
 		return wait(cked.ReasonAlert, "prometheus", "closed while Prometheus cannot be read: %s", phrase.Clip(r.Err.Error()))
 	case len(r.Value) > 0:

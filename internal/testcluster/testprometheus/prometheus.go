@@ -19,8 +19,11 @@ import (
 )
 
 const configTemplate = `
-global: {scrape_interval: 1s, evaluation_interval: 200ms}
+global: {scrape_interval: 1s, evaluation_interval: 200ms, external_labels: %s}
 rule_files: [rules.yml]
+`
+
+const scrapeTemplate = `
 scrape_configs:
   - {job_name: cked, static_configs: [{targets: %s}]}
 `
@@ -31,6 +34,8 @@ type Options struct {
 	Rules string
 	// Targets are the host:port pairs to scrape, as the job "cked".
 	Targets []string
+	// ExternalLabels are those of the global configuration.
+	ExternalLabels map[string]string
 }
 
 // Prometheus is one server. Its methods end the test on failure.
@@ -41,7 +46,7 @@ type Prometheus struct {
 	t       testing.TB
 	dir     string
 	port    *loopback.Port
-	targets []string
+	options Options
 	kill    func()
 }
 
@@ -53,7 +58,7 @@ func New(t testing.TB, o Options) *Prometheus {
 		t.Fatal(err)
 	}
 	t.Cleanup(port.Release)
-	p := &Prometheus{URL: "http://" + port.String(), t: t, dir: t.TempDir(), port: port, targets: o.Targets, kill: func() {}}
+	p := &Prometheus{URL: "http://" + port.String(), t: t, dir: t.TempDir(), port: port, options: o, kill: func() {}}
 	t.Cleanup(p.Stop)
 	p.Restart(o.Rules)
 	return p
@@ -67,12 +72,17 @@ func (p *Prometheus) Stop() { p.kill() }
 func (p *Prometheus) Restart(rules string) {
 	p.t.Helper()
 	p.Stop()
-	targets, err := json.Marshal(p.targets)
-	p.must(err)
+	p.must(os.RemoveAll(filepath.Join(p.dir, "data")))
+	p.RestartWithData(rules)
+}
+
+// RestartWithData is like Restart, but keeps the samples, as a persistent volume does.
+func (p *Prometheus) RestartWithData(rules string) {
+	p.t.Helper()
+	p.Stop()
 	config, data := filepath.Join(p.dir, "prometheus.yml"), filepath.Join(p.dir, "data")
-	p.must(os.WriteFile(config, fmt.Appendf(nil, configTemplate, targets), 0o600))
+	p.must(os.WriteFile(config, p.config(), 0o600))
 	p.must(os.WriteFile(filepath.Join(p.dir, "rules.yml"), []byte(rules), 0o600))
-	p.must(os.RemoveAll(data))
 
 	ended := make(chan error, 1)
 	args := []string{"--config.file", config, "--storage.tsdb.path", data, "--web.listen-address", p.port.String()}
@@ -86,6 +96,19 @@ func (p *Prometheus) Restart(rules string) {
 		_, err := p.Query("vector(1)")
 		return err
 	})
+}
+
+func (p *Prometheus) config() []byte {
+	p.t.Helper()
+	labels, err := json.Marshal(p.options.ExternalLabels)
+	p.must(err)
+	config := fmt.Appendf(nil, configTemplate, labels)
+	if len(p.options.Targets) == 0 {
+		return config
+	}
+	targets, err := json.Marshal(p.options.Targets)
+	p.must(err)
+	return fmt.Appendf(config, scrapeTemplate, targets)
 }
 
 // Query evaluates an expression that gives an instant vector.
