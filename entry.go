@@ -34,15 +34,20 @@ type Entry struct {
 	Batch   string `json:"batch,omitempty"`
 	// Approved says that a person named or confirmed this node.
 	Approved bool `json:"approved,omitempty"`
+	// Named says that a person gave its name, and did not only choose it among others.
+	Named bool `json:"named,omitempty"`
+	// NamedDown is the spell that its Node was in when they did.
+	NamedDown *NotReadySpell `json:"named_down,omitempty"`
 	// NeverListed says that the node list made the entry for a Node that was never in it.
 	NeverListed bool `json:"never_listed,omitempty"`
 	// HeldFor says why the entry is Held.
 	HeldFor Reason `json:"held_for,omitempty"`
 
-	KeepNode   bool      `json:"keep_node,omitempty"`
-	Surge      bool      `json:"surge,omitempty"`
-	Allow      []Reason  `json:"allow,omitempty"`
-	PoweredOff *PowerOff `json:"powered_off,omitempty"`
+	KeepNode bool     `json:"keep_node,omitempty"`
+	Surge    bool     `json:"surge,omitempty"`
+	Allow    []Reason `json:"allow,omitempty"`
+	// PoweredOff is proof that the machine is off.
+	PoweredOff *NotReadySpell `json:"powered_off,omitempty"`
 	// MayLose names the data that a prompt listed, and that a person agreed to lose.
 	MayLose []DataID `json:"may_lose,omitempty"`
 	// Imported says that the entry came from a backup, and has yet to be checked against its Node.
@@ -78,7 +83,7 @@ type Entry struct {
 type Attempt struct {
 	// CordonedAt is when the server first saw the cordon.
 	CordonedAt time.Time `json:"cordoned_at,omitzero"`
-	// Slot says that it counts against max_concurrent. A node that dies by itself loses its slot;
+	// Slot says that it counts against max_concurrent. A node that is down by itself loses its slot;
 	// one that its command has taken down keeps it.
 	Slot bool `json:"slot,omitempty"`
 	// Prepared says that PreDrain may have started, so that undoing must run OnCancel.

@@ -26,6 +26,9 @@ type Infrastructure interface {
 // Nodes reads and changes Node objects. Errors are those of the Kubernetes API.
 type Nodes interface {
 	Get(ctx context.Context, name string) (*corev1.Node, error)
+	// WithAddress returns the Nodes that report an address, or have it as their name. They hold only
+	// names, addresses and identities, and must not be changed.
+	WithAddress(ctx context.Context, address string) ([]*corev1.Node, error)
 	// Patch sends the labels, annotations, taints, cordon and conditions that differ, provided
 	// that the Node is still at the version of before. It returns the Node as stored.
 	Patch(ctx context.Context, before, after *corev1.Node) (*corev1.Node, error)

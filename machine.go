@@ -2,7 +2,6 @@ package cked
 
 import (
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,20 +16,6 @@ type Machine struct {
 	// Addresses are those of the Node, internal ones first.
 	Addresses    []string `json:"addresses,omitempty"`
 	ControlPlane bool     `json:"control_plane,omitempty"`
-}
-
-// ControlPlaneLabel marks a control-plane Node, and is the key of its taint.
-const ControlPlaneLabel = "node-role.kubernetes.io/control-plane"
-
-// IsControlPlane reports whether a Node has the role label, today's or one that older
-// installers and CKE set.
-func IsControlPlane(node *corev1.Node) bool {
-	for _, key := range [...]string{ControlPlaneLabel, "node-role.kubernetes.io/master", "cke.cybozu.com/master"} {
-		if _, ok := node.Labels[key]; ok {
-			return true
-		}
-	}
-	return false
 }
 
 // MachineOf returns the identity of a Node.
@@ -61,12 +46,13 @@ func (m Machine) Is(node *corev1.Node) bool {
 // Runs reports whether this machine is behind node, which may be a newer object. Only fields set
 // on both sides compare; with none, a new object is taken for a stranger and so left alone.
 func (m Machine) Runs(node *corev1.Node) bool {
+	hardware := [2]string{m.SystemUUID, node.Status.NodeInfo.SystemUUID}
+	// A netbooted host gets a new machine ID at each boot, so that is only the second choice.
+	if !uniqueSystemUUID(hardware[0]) || !uniqueSystemUUID(hardware[1]) {
+		hardware = [2]string{m.MachineID, node.Status.NodeInfo.MachineID}
+	}
 	agree := node.UID == m.UID
-	for _, pair := range [...][2]string{
-		{m.SystemUUID, node.Status.NodeInfo.SystemUUID},
-		{m.MachineID, node.Status.NodeInfo.MachineID},
-		{m.ProviderID, node.Spec.ProviderID},
-	} {
+	for _, pair := range [...][2]string{hardware, {m.ProviderID, node.Spec.ProviderID}} {
 		if pair[0] == "" || pair[1] == "" {
 			continue
 		}
@@ -78,32 +64,7 @@ func (m Machine) Runs(node *corev1.Node) bool {
 	return agree
 }
 
-// PowerOff is proof that a machine is off. It covers one spell of not being Ready.
-type PowerOff struct {
-	// DownSince is the last transition of the Node's Ready condition when the proof was given.
-	DownSince time.Time `json:"down_since"`
-}
-
-// PowerOffOf returns the proof to keep when someone vouches that the machine behind node is off,
-// or nil if the Node is Ready and so contradicts them.
-func PowerOffOf(node *corev1.Node) *PowerOff {
-	for _, c := range node.Status.Conditions {
-		if c.Type != corev1.NodeReady {
-			continue
-		}
-		if c.Status == corev1.ConditionTrue {
-			return nil
-		}
-		return &PowerOff{DownSince: c.LastTransitionTime.UTC()}
-	}
-	return &PowerOff{}
-}
-
-// Holds reports whether there is proof, and node has shown no sign of life since.
-func (p *PowerOff) Holds(node *corev1.Node) bool {
-	if p == nil {
-		return false
-	}
-	now := PowerOffOf(node)
-	return now != nil && now.DownSince.Equal(p.DownSince)
+// uniqueSystemUUID tells a real UUID from what firmware reports when its maker has set none.
+func uniqueSystemUUID(uuid string) bool {
+	return strings.Trim(uuid, "0-") != "" && strings.Trim(uuid, "fF-") != "" && uuid != "03000200-0400-0500-0006-000700080009"
 }

@@ -51,6 +51,7 @@ const (
 func NewReboot(index int64, node *corev1.Node, address string, request Event) *Entry {
 	e := NewEntry(index, node, FromRequest, request)
 	e.Queue, e.Address = Reboots, address
+	e.NameNode(node)
 	return e
 }
 
@@ -61,6 +62,7 @@ func NewRepair(index int64, address string, order RepairOrder, source Source, re
 	unbound.Name = address
 	e := NewEntry(index, unbound, source, request)
 	e.Queue, e.Address, e.Repair = Repairs, address, &order
+	e.Named = source == FromRequest
 	return e
 }
 

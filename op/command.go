@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/roster"
 	"github.com/cked/cked/internal/work"
@@ -39,10 +41,43 @@ type MachineCommand struct {
 	Setting string
 	Args    []string
 	Timeout time.Duration
+	// Node is the machine's Node as the cache showed it, if it has one.
+	Node *corev1.Node
 }
 
 func (c MachineCommand) program(e *cked.Entry, more ...string) cked.Program {
-	return cked.Program{Args: slices.Concat(c.Args, []string{e.Address}, more), Timeout: c.Timeout}
+	// confirm has made sure that there is one.
+	address, _ := roster.CommandAddress(e)
+	return cked.Program{Args: slices.Concat(c.Args, []string{address}, more), Timeout: c.Timeout}
+}
+
+// confirm makes sure, by fresh reads, that the command would reach the entry's machine, and that its
+// node is empty if r is given. It returns the Node, or nil if the machine has none.
+func (c MachineCommand) confirm(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, r *Removal) (node *corev1.Node, err error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	if r != nil {
+		node, err = r.inspect(ctx, inf)
+	} else if e.Machine.UID != "" {
+		node, err = readAdmitted(ctx, inf, e, c.Node)
+	}
+	if err == nil {
+		err = confirmAddress(ctx, inf, e, node)
+	}
+	if err != nil {
+		return nil, &work.Refusal{Reason: cked.ReasonAPIError, Object: e.Node, Err: err}
+	}
+	return node, nil
+}
+
+// operator returns one that confirms the machine, and then runs a command that does not disrupt it.
+func (c MachineCommand) operator(name, commandName string, e *cked.Entry, run runFunc) cked.Operator {
+	return programOperator(name, commandName, e, c.Args, func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
+		if _, err := c.confirm(ctx, inf, e, nil); err != nil {
+			return err
+		}
+		return run(ctx, inf, leaderKey)
+	})
 }
 
 func (c MachineCommand) refusal(err error, notYet bool) error {
@@ -66,16 +101,11 @@ func (c MachineCommand) disrupt(ctx context.Context, inf cked.Infrastructure, le
 	if last := e.Attempt.Run; last != nil {
 		run.Tries, run.BootID = last.Tries+1, last.BootID
 	}
+	node, err := c.confirm(ctx, inf, e, r)
+	if err != nil {
+		return err
+	}
 	if r != nil {
-		reading, cancel := context.WithTimeout(ctx, readTimeout)
-		defer cancel()
-		node, err := r.inspect(reading, inf)
-		if err != nil {
-			return &work.Refusal{Reason: cked.ReasonAPIError, Object: e.Node, Err: err}
-		}
-		if !roster.MayHave(node, e.Address) {
-			return fmt.Errorf("the Node %s no longer has the address %s: %w", e.Node, e.Address, work.ErrStale)
-		}
 		if run.Tries == 1 {
 			run.BootID = node.Status.NodeInfo.BootID
 		} else if status == cked.Rebooting && run.BootID != node.Status.NodeInfo.BootID {

@@ -30,8 +30,8 @@ func ReportDrained(node *corev1.Node, complete bool, now time.Time) cked.Operato
 }
 
 // DrainNode makes moves on one node, side by side, and notes them on the entry if there is one.
-// present are all the pods on that node.
-func DrainNode(e *cked.Entry, moves []work.Move, present []*live.Pod, now time.Time) cked.Operator {
+// node is its Node, and present are all the pods on it.
+func DrainNode(e *cked.Entry, node *corev1.Node, moves []work.Move, present []*live.Pod, now time.Time) cked.Operator {
 	names := make([]string, len(moves))
 	for i, move := range moves {
 		names[i] = move.Pod.String()
@@ -43,7 +43,7 @@ func DrainNode(e *cked.Entry, moves []work.Move, present []*live.Pod, now time.T
 	}
 	return newOperator(drainNode, moves[0].Pod.Node, cked.Command{Name: name, Target: phrase.List(names)},
 		func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
-			made, refusals := makeMoves(ctx, inf, e, moves)
+			made, refusals := makeMoves(ctx, inf, e, node, moves)
 			var err error
 			if e != nil && len(made) > 0 {
 				// A pod that took the whole deadline must not keep the others off the timeline.
@@ -56,10 +56,10 @@ func DrainNode(e *cked.Entry, moves []work.Move, present []*live.Pod, now time.T
 		})
 }
 
-func makeMoves(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, moves []work.Move) (made []work.Move, refusals work.Refusals) {
+func makeMoves(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, node *corev1.Node, moves []work.Move) (made []work.Move, refusals work.Refusals) {
 	// Pods name their node and not its machine, and their cache may be ahead of that of the Nodes.
 	if e != nil {
-		if _, err := readNode(ctx, inf, e.Node, e.Machine); err != nil {
+		if _, err := readAdmitted(ctx, inf, e, node); err != nil {
 			for _, move := range moves {
 				refusals = append(refusals, refusalOf(move, err))
 			}

@@ -44,17 +44,28 @@ func readNode(ctx context.Context, inf cked.Infrastructure, name string, machine
 	return node, err
 }
 
-// confirmNode makes sure that a fresh read agrees with the cache, in which nil is no such Node.
-func confirmNode(ctx context.Context, inf cked.Infrastructure, name string, cached *corev1.Node, agree func(cached, fresh *corev1.Node) bool) error {
+// confirmNode returns a fresh read of a Node if that agrees with the cache. Nil is no such Node.
+func confirmNode(ctx context.Context, inf cked.Infrastructure, name string, cached *corev1.Node, agree func(cached, fresh *corev1.Node) bool) (*corev1.Node, error) {
 	fresh, err := inf.Nodes().Get(ctx, name)
-	gone := apierrors.IsNotFound(err)
-	if err != nil && !gone {
-		return err
+	if apierrors.IsNotFound(err) {
+		fresh = nil
+	} else if err != nil {
+		return nil, err
 	}
-	if gone != (cached == nil) || !gone && !agree(cached, fresh) {
-		return fmt.Errorf("the cache is behind on Node %s: %w", name, work.ErrStale)
+	if (fresh == nil) != (cached == nil) || fresh != nil && !agree(cached, fresh) {
+		return nil, fmt.Errorf("the cache is behind on Node %s: %w", name, work.ErrStale)
 	}
-	return nil
+	return fresh, nil
+}
+
+// readAdmitted is readNode for an entry that is about to disrupt its node. One that has no slot has
+// passed the gates only because its node is down, so the Node must still be in the spell of cached.
+func readAdmitted(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, cached *corev1.Node) (*corev1.Node, error) {
+	node, err := readNode(ctx, inf, e.Node, e.Machine)
+	if err == nil && e.Attempt != nil && !e.Attempt.Slot && !sameMachineAndHealth(cached, node) {
+		return nil, fmt.Errorf("the Node %s shows signs of life: %w", e.Node, work.ErrStale)
+	}
+	return node, err
 }
 
 // nodeEditor returns an operator that makes one edit, which cannot fail.

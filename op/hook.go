@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/roster"
 	"github.com/cked/cked/internal/work"
 )
 
@@ -38,11 +39,13 @@ func runHook(ctx context.Context, inf cked.Infrastructure, hook cked.Hook, e *ck
 	if err != nil {
 		return false, err
 	}
+	// The step has confirmed the address, or else the entry has none.
+	address, _ := roster.CommandAddress(e)
 	exit, err := runProgram(ctx, inf, cked.Program{
 		Args: hook.Command, Stdin: append(entry, '\n'), Timeout: cmp.Or(hook.Timeout.Duration, defaultHookTimeout),
 		Env: []string{
 			"CKED_NODE_NAME=" + e.Node,
-			"CKED_NODE_ADDRESS=" + cmp.Or(e.Machine.Addresses...),
+			"CKED_NODE_ADDRESS=" + address,
 			"CKED_NODE_UID=" + string(e.Machine.UID),
 			"CKED_ENTRY=" + e.ID().String(),
 		},

@@ -16,7 +16,7 @@ func RebootNode(r Removal, c MachineCommand) cked.Operator {
 
 // CheckBoot asks once whether a rebooted machine is back.
 func CheckBoot(e *cked.Entry, c MachineCommand) cked.Operator {
-	return programOperator("check-boot", "run-boot-check-command", e, c.Args, func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
+	return c.operator("check-boot", "run-boot-check-command", e, func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
 		if err := c.check(ctx, inf, e, strconv.FormatInt(e.Attempt.Run.StartedAt.Unix(), 10)); err != nil {
 			return c.refusal(err, true)
 		}

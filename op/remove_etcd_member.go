@@ -28,6 +28,12 @@ func RemoveEtcdMember(r Removal) cked.Operator {
 			}
 			outcome := "etcd has no member on this machine"
 			if member != nil {
+				// A member is known only by its address, which may have gone to another machine.
+				for _, host := range quorum.Hosts(*member) {
+					if err := confirmSoleHolder(ctx, inf, e, host); err != nil {
+						return noQuorum(fmt.Errorf("member %x may not be this node's; remove it with etcdctl if it is: %w", member.ID, err))
+					}
+				}
 				// Once an attempt has been made there is no way back, and the Node may be gone.
 				if !e.Attempt.Irreversible {
 					if _, err := r.commit(ctx, inf, leaderKey, e, true); err != nil {

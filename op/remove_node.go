@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,8 @@ import (
 // Removal is a decision that a node is empty.
 type Removal struct {
 	Entry *cked.Entry
+	// Node is its Node as the cache showed it.
+	Node *corev1.Node
 	// Staying are the pods that may stay, besides those that always may.
 	Staying map[types.UID]bool
 	// Claims are those whose data stays on the machine.
@@ -83,13 +86,16 @@ func (r Removal) commit(ctx context.Context, inf cked.Infrastructure, leaderKey 
 }
 
 func (r Removal) inspect(ctx context.Context, inf cked.Infrastructure) (*corev1.Node, error) {
-	node, err := readNode(ctx, inf, r.Entry.Node, r.Entry.Machine)
+	node, err := readAdmitted(ctx, inf, r.Entry, r.Node)
 	switch {
 	case err != nil:
 		return nil, err
 	case !node.Spec.Unschedulable:
 		// The next decision cordons it again, and lets that settle before the next attempt.
 		return nil, fmt.Errorf("someone has uncordoned Node %s: %w", node.Name, work.ErrStale)
+	case len(node.Status.Addresses) > 0 && !slices.Equal(cked.MachineOf(node).Addresses, r.Entry.Machine.Addresses):
+		// What runs once the Node is gone has only the entry to go by.
+		return nil, fmt.Errorf("the Node %s has another address: %w", node.Name, work.ErrStale)
 	case r.Entry.PoweredOff != nil && !r.Entry.PoweredOff.Holds(node):
 		return nil, fmt.Errorf("the Node %s shows signs of life: %w", node.Name, work.ErrStale)
 	}

@@ -16,7 +16,7 @@ func RepairMachine(e *cked.Entry, c MachineCommand, drained *Removal, now time.T
 
 // CheckHealth asks once whether a repair step has worked. If this is the last time, "no" is final.
 func CheckHealth(e *cked.Entry, c MachineCommand, last bool) cked.Operator {
-	return programOperator("check-health", "run-health-check-command", e, c.Args, func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
+	return c.operator("check-health", "run-health-check-command", e, func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
 		err := c.check(ctx, inf, e)
 		if err != nil && !last {
 			return c.refusal(err, true)
@@ -27,7 +27,7 @@ func CheckHealth(e *cked.Entry, c MachineCommand, last bool) cked.Operator {
 
 // FinishRepair runs the success command of a machine that is healthy again.
 func FinishRepair(e *cked.Entry, c MachineCommand) cked.Operator {
-	return programOperator("finish-repair", "run-success-command", e, c.Args, func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
+	return c.operator("finish-repair", "run-success-command", e, func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
 		_, err := runProgram(ctx, inf, c.program(e))
 		return c.conclude(ctx, inf, leaderKey, e, err, func(run *cked.Run) *cked.Outcome { return &run.Success })
 	})

@@ -19,25 +19,30 @@ type Premise struct {
 	Node *corev1.Node
 	// Staying are the pods that may be on it. It is nil if the step does not need it empty.
 	Staying map[types.UID]bool
+	// NoAddress says that the step has been given none.
+	NoAddress bool
 }
 
-func (p Premise) confirm(ctx context.Context, inf cked.Infrastructure, name string) error {
-	err := confirmNode(ctx, inf, name, p.Node, sameMachineAndHealth)
-	if err != nil || p.Node == nil || p.Staying == nil {
+func (p Premise) confirm(ctx context.Context, inf cked.Infrastructure, e *cked.Entry) error {
+	node, err := confirmNode(ctx, inf, e.Node, p.Node, sameMachineAndHealth)
+	if err == nil && node != nil && p.Staying != nil {
+		err = confirmEmpty(ctx, inf, e.Node, p.Staying)
+	}
+	if err != nil || p.NoAddress {
 		return err
 	}
-	return confirmEmpty(ctx, inf, name, p.Staying)
+	return confirmAddress(ctx, inf, e, node)
 }
 
 func sameMachineAndHealth(cached, fresh *corev1.Node) bool {
-	return cked.MachineOf(cached).Is(fresh) && (live.Ready(cached) && live.Ready(fresh) || cked.PowerOffOf(cached).Holds(fresh))
+	return cked.MachineOf(cached).Is(fresh) && (live.Ready(cached) && live.Ready(fresh) || cked.NotReadySpellOf(cached).Holds(fresh))
 }
 
 // RunStep runs the operator of a step, and then notes on the entry that the step is done. A step
 // knows its machine only by name and may well power it off, so fresh reads confirm its premise first.
 func RunStep(e *cked.Entry, premise Premise, key string, operator cked.Operator, now time.Time) cked.Operator {
 	confirm := func(ctx context.Context, inf cked.Infrastructure, _ string) error {
-		if err := premise.confirm(ctx, inf, e.Node); err != nil {
+		if err := premise.confirm(ctx, inf, e); err != nil {
 			return &work.Refusal{Reason: cked.ReasonAPIError, Object: e.Node, NotYet: true, Err: err}
 		}
 		return nil

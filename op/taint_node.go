@@ -25,7 +25,7 @@ func TaintNode(node *corev1.Node, hasPods bool, now time.Time) cked.Operator {
 
 // FenceNode has Kubernetes take the pods and volumes from a machine, if the proof that it is off
 // still holds for the very version of the Node that gets the taint.
-func FenceNode(node *corev1.Node, proof *cked.PowerOff) cked.Operator {
+func FenceNode(node *corev1.Node, proof *cked.NotReadySpell) cked.Operator {
 	return newOperator(taintNode, node.Name, cked.Command{Name: "out-of-service", Target: node.Name},
 		func(ctx context.Context, inf cked.Infrastructure, _ string) error {
 			return editNode(ctx, inf, node, func(n *corev1.Node) error {

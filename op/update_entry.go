@@ -13,7 +13,7 @@ import (
 func UpdateEntry(next *cked.Entry, node *corev1.Node) cked.Operator {
 	return newOperator("update-entry", next.Node, cked.Command{Name: "confirm-node", Target: next.Node},
 		func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
-			if err := confirmNode(ctx, inf, next.Node, node, sameVersion); err != nil {
+			if _, err := confirmNode(ctx, inf, next.Node, node, sameVersion); err != nil {
 				return err
 			}
 			return inf.Entries().Save(ctx, leaderKey, next)

@@ -58,7 +58,7 @@ func (t *term) askSabakan(ctx context.Context, st *state.State, _ struct{}) (f s
 	}
 	g, err := sabakan.Generate(s.Template, reply, s.Machines, func(address string) (standing sabakan.Standing) {
 		for _, node := range finder.Find(address) {
-			standing = sabakan.Standing{Registered: true, ControlPlane: cked.IsControlPlane(node), Retired: retired[node.Name]}
+			standing = sabakan.Standing{Registered: true, ControlPlane: cked.HasAPIServerRole(node), Retired: retired[node.Name]}
 		}
 		return standing
 	})

@@ -73,6 +73,12 @@ func (m *meter[T]) refresh(ctx context.Context, t *term, d *strategy.Decision, r
 		defer cancel()
 		value, err := read(ctx)
 		reading := strategy.Reading[T]{At: time.Now(), Value: value, Err: err}
-		return func() { m.Reading, m.busy = reading, false }
+		return func() {
+			// A failure is reported beside the last good value.
+			if err != nil {
+				reading.Value = m.Value
+			}
+			m.Reading, m.busy = reading, false
+		}
 	})
 }

@@ -55,13 +55,20 @@ func New(view *live.View, leaving func(node string) bool) *Model {
 }
 
 // Reserve takes room for those that fit of the pods that are still to move off an admitted node.
-// The pods are the view's own.
-func (m *Model) Reserve(node *corev1.Node, pods []*live.Pod) {
+// It returns the others. The pods are the view's own.
+func (m *Model) Reserve(node *corev1.Node, pods []*live.Pod) []Misfit {
 	m.load()
 	origin := m.byName[node.Name]
 	m.admit(origin, pods)
-	m.seatAll(origin, pods)
+	misfits := m.seatAll(origin, pods)
 	m.commit(origin)
+	return misfits
+}
+
+// Guests returns the pods for which room has been taken on a node.
+func (m *Model) Guests(node string) []*live.Pod {
+	m.load()
+	return m.byName[node].guests
 }
 
 // Place takes room for the pods that would move off a candidate, which counts as admitted from then

@@ -115,7 +115,7 @@ func Merge(id cked.EntryID, item *Item, stored *cked.Entry) (*cked.Entry, error)
 
 // adopt makes an entry of an item that someone else has written.
 func adopt(id cked.EntryID, item *Item) (*cked.Entry, error) {
-	e := &cked.Entry{Queue: id.Queue, Index: id.Index, Status: cked.Queued, Source: cked.FromRequest, Address: item.Node}
+	e := &cked.Entry{Queue: id.Queue, Index: id.Index, Status: cked.Queued, Source: cked.FromRequest, Named: true, Address: item.Node}
 	if id.Queue == cked.Repairs && item.Repair != nil {
 		e.Address = item.Address
 		e.Repair = &cked.RepairOrder{Operation: item.Operation, MachineType: item.MachineType, Serial: item.Serial}

@@ -32,7 +32,7 @@ func (a *app) approveCommand() *cobra.Command {
 		if entries, err = s.eligible(entries, len(args) > 0, "approve", approvable); err != nil || len(entries) == 0 {
 			return err
 		}
-		return s.approve(entries, w, !yes && s.interactive())
+		return s.approve(entries, w, len(args) > 0, !yes && s.interactive())
 	})
 	return cmd
 }
@@ -53,7 +53,7 @@ func (s *session) eligible(entries []*cked.Entry, named bool, verb string, appli
 	return entries, errors.Join(errs...)
 }
 
-func (s *session) approve(entries []*cked.Entry, w waivers, ask bool) error {
+func (s *session) approve(entries []*cked.Entry, w waivers, named, ask bool) error {
 	ask = ask && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Status == cked.Held })
 	view, err := s.view(ask)
 	if err != nil {
@@ -62,6 +62,9 @@ func (s *session) approve(entries []*cked.Entry, w waivers, ask bool) error {
 	edit := func(e *cked.Entry) bool {
 		if !approvable(e) {
 			return false
+		}
+		if named {
+			e.NameNode(view.Node(e.Node))
 		}
 		approve(s, e)
 		w.apply(s, e, view.Node(e.Node))

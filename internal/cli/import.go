@@ -62,7 +62,7 @@ func (s *session) importCluster() (*cked.Cluster, error) {
 			c.Nodes = append(c.Nodes, *stored)
 			continue
 		}
-		listed := cked.Node{Hostname: node.Name, ControlPlane: cked.IsControlPlane(node), Attributes: declare.Describe(node)}
+		listed := cked.Node{Hostname: node.Name, ControlPlane: cked.HasAPIServerRole(node), Attributes: declare.Describe(node)}
 		if addresses := cked.MachineOf(node).Addresses; len(addresses) > 0 && len(r.Find(addresses[0])) == 1 {
 			// One that cannot be written down is not needed to find the node.
 			listed.Address, _ = cked.ParseAddress(addresses[0])

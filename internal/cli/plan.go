@@ -76,7 +76,7 @@ func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	if settings.Alerts != nil {
 		snapshot.Alerts = reading(s.ctx, func(ctx context.Context) ([]string, error) { return alerts.Firing(ctx, *settings.Alerts) })
 	}
-	if etcd := s.config.ClusterEtcd; etcd != nil && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Machine.ControlPlane }) {
+	if etcd := s.config.ClusterEtcd; etcd != nil {
 		snapshot.Members = new(reading(s.ctx, members.Cluster{Config: *etcd}.List))
 	}
 	p := plan{Nodes: append([]strategy.Forecast{}, strategy.Plan(snapshot, entries, time.Now())...)}

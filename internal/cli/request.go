@@ -31,6 +31,8 @@ type request struct {
 	gone []*cked.Entry
 	// approved says that a person has named or confirmed each node.
 	approved bool
+	// named says that they gave the names, and not a selector.
+	named bool
 }
 
 func (a *app) newRequest(cmd *cobra.Command) *request {
@@ -61,7 +63,7 @@ func (r *request) resolve(s *session, c choice, whole bool) (err error) {
 		}
 		return gone
 	})
-	r.approved = c.selector == nil
+	r.approved, r.named = c.selector == nil, c.selector == nil
 	r.nodes, err = c.nodes(s, r.view)
 	return err
 }
@@ -76,6 +78,7 @@ func (r *request) entries(s *session) ([]*cked.Entry, error) {
 		e := latest[node.Name]
 		if e != nil && !e.Status.Finished() && e.Status != cked.Cancelling && e.Result == "" && e.Machine.Runs(node) {
 			e = e.Clone()
+			r.name(e, node)
 			errs = append(errs, r.merge(s, e))
 		} else {
 			e = r.newEntry(s, first+int64(len(made)), node)
@@ -85,17 +88,24 @@ func (r *request) entries(s *session) ([]*cked.Entry, error) {
 		r.apply(s, e, node)
 		all = append(all, e)
 	}
-	roster.New(r.view, s.state.Cluster).GuardMass(s.state, made, time.Now())
+	roster.New(r.view, s.state.Cluster).Guard(s.state, made, time.Now())
 	return all, errors.Join(errs...)
 }
 
 func (r *request) newEntry(s *session, index int64, node *corev1.Node) *cked.Entry {
 	e := cked.NewEntry(index, node, cked.FromRequest, s.event(cked.EventRequested, r.reason))
 	e.Reason, e.Batch, e.KeepNode, e.Approved = r.reason, r.batch, r.keepNode, r.approved
+	r.name(e, node)
 	if r.hold {
 		hold(s, e)
 	}
 	return e
+}
+
+func (r *request) name(e *cked.Entry, node *corev1.Node) {
+	if r.named {
+		e.NameNode(node)
+	}
 }
 
 // merge makes an open entry the request's own. Only `approve` lifts a --hold.
@@ -126,6 +136,9 @@ func hold(s *session, e *cked.Entry) {
 
 // approve releases a held entry, and takes any other out of the mass guard's count.
 func approve(s *session, e *cked.Entry) {
+	if e.HeldFor == cked.ReasonNodeOptOut && !e.Named {
+		return
+	}
 	if e.Status == cked.Held || !e.Approved {
 		e.Approved, e.HeldFor = true, ""
 		e.Note(s.event(cked.EventApproved, ""))

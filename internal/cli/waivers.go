@@ -31,7 +31,7 @@ func (w *waivers) check(e *cked.Entry, node *corev1.Node) error {
 	case !w.poweredOff:
 	case !e.Machine.Is(node):
 		return fmt.Errorf("the Node of %s's entry is gone or replaced, so --powered-off has nothing to apply to; see `ckecli decommission show %s`", e.Node, e.Node)
-	case cked.PowerOffOf(node) == nil:
+	case cked.NotReadySpellOf(node) == nil:
 		return fmt.Errorf("%s is Ready, so it is not known to be off; power it off, wait until it is NotReady, and try again", e.Node)
 	}
 	return nil
@@ -49,7 +49,7 @@ func (w *waivers) apply(s *session, e *cked.Entry, node *corev1.Node) {
 		e.Note(s.event(cked.EventApproved, "surge"))
 	}
 	if w.poweredOff && e.Machine.Is(node) && !e.PoweredOff.Holds(node) {
-		e.PoweredOff = cked.PowerOffOf(node)
+		e.PoweredOff = cked.NotReadySpellOf(node)
 		e.Note(s.event(cked.EventPoweredOff, "--powered-off"))
 	}
 }

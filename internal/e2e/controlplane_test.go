@@ -104,3 +104,38 @@ func TestControlPlaneNodesGoOneAtATimeAndNeverBelowTheCount(t *testing.T) {
 	w.add("cp3", "--allow", "control-plane")
 	w.awaitBlocker("cp3", cked.ReasonControlPlane, "the last control-plane node")
 }
+
+func TestNodesWithOnlyAnEtcdRoleAreControlPlanes(t *testing.T) {
+	w := newWorld(t, "n1")
+	for name, role := range map[string]string{"e1": "etcd", "e2": "etcd", "e3": "etcd", "api": "controlplane"} {
+		w.must(w.AddNodes(w.ctx, testcluster.Machine{Name: name, Labels: map[string]string{"node-role.kubernetes.io/" + role: "true"}}))
+	}
+	w.setCluster("decommission: {max_concurrent: 100%}")
+	w.serve()
+
+	w.add("e1", "e2", "e3")
+	w.add("api", "--allow", "control-plane")
+
+	w.stayQueued("e1", "e2", "e3", "api")
+	w.awaitBlocker("e1", cked.ReasonControlPlane, "etcdctl member remove")
+	w.ckecli("decommission", "approve", "--all", "--allow", "control-plane")
+	w.awaitDone("e2", cked.Removed)
+	w.awaitBlocker("e3", cked.ReasonControlPlane, "the last etcd node")
+	w.awaitBlocker("api", cked.ReasonControlPlane, "the last control-plane node")
+}
+
+func TestANodeWithAMembersAddressIsAControlPlane(t *testing.T) {
+	w, etcd := newControlPlaneWorld(t)
+	for _, name := range numbered("cp", 3) {
+		w.patchNode(name, `{"metadata":{"labels":{"`+cked.ControlPlaneLabel+`":null}}}`)
+	}
+	etcd.Members[2].Stop()
+	w.serve()
+
+	w.add("cp1")
+
+	w.stayQueued("cp1")
+	w.awaitBlocker("cp1", cked.ReasonQuorum, "1 of 2 voters would be healthy")
+	w.add("cp3", "--wait")
+	w.awaitMembers(etcd, etcd.Members[:2]...)
+}

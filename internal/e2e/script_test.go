@@ -68,3 +68,9 @@ func (s script) awaitMore(n int) {
 		return nil
 	})
 }
+
+// exists reports whether there is such a file beside the script.
+func (s script) exists(suffix string) bool {
+	_, err := os.Stat(s.path + suffix)
+	return err == nil
+}

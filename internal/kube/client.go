@@ -28,6 +28,7 @@ type Client struct {
 	api kubernetes.Interface
 	// unpaced shares api's connection, and does not queue behind its requests.
 	unpaced kubernetes.Interface
+	census  nodeCensus
 }
 
 // Connect reaches the API server and learns which cluster it serves.

@@ -18,7 +18,7 @@ import (
 )
 
 // Nodes returns access to Nodes in which guard is asked just before each write is sent.
-func (c *Client) Nodes(guard func() error) cked.Nodes { return nodes{c.api.CoreV1().Nodes(), guard} }
+func (c *Client) Nodes(guard func() error) cked.Nodes { return nodes{c, c.api.CoreV1().Nodes(), guard} }
 
 // Pods returns access to Pods in which guard is asked just before each write is sent.
 func (c *Client) Pods(guard func() error) cked.Pods { return pods{c.api.CoreV1(), guard} }
@@ -84,8 +84,9 @@ func conditionChanges(before, after []corev1.NodeCondition) []conditionPatch {
 }
 
 type nodes struct {
-	api   typedcorev1.NodeInterface
-	guard func() error
+	client *Client
+	api    typedcorev1.NodeInterface
+	guard  func() error
 }
 
 func (n nodes) Get(ctx context.Context, name string) (*corev1.Node, error) {

@@ -46,5 +46,5 @@ func (v Verdict) Off(node *corev1.Node) bool { return v.shutdown && v.covers(nod
 
 // covers reports whether the Node has been down ever since the provider was asked.
 func (v Verdict) covers(node *corev1.Node) bool {
-	return v.asked.UID == node.UID && cked.PowerOffOf(v.asked).Holds(node)
+	return v.asked.UID == node.UID && cked.NotReadySpellOf(v.asked).Holds(node)
 }

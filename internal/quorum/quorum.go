@@ -15,9 +15,30 @@ import (
 // Spare returns the member that runs on an entry's machine, or nil if none does, and the others.
 // It fails if that member cannot be told for sure, or if the others could not do without it.
 func Spare(members []cked.Member, e *cked.Entry) (member *cked.Member, others []cked.Member, err error) {
+	if member, others, err = find(members, e); member == nil {
+		return nil, others, err
+	}
+	return member, others, check(*member, others)
+}
+
+// SurvivesStop fails if etcd would lose its quorum were an entry's machine to stop. Unlike a removal,
+// that leaves the member among the voters.
+func SurvivesStop(members []cked.Member, e *cked.Entry) error {
+	member, others, err := find(members, e)
+	if member == nil || member.Learner || !member.Healthy {
+		return err
+	}
+	voters, healthy := count(others)
+	if need := (voters+1)/2 + 1; healthy < need {
+		return fmt.Errorf("with member %s stopped, %d of %d voters would be healthy and a quorum takes %d", member.Name, healthy, voters+1, need)
+	}
+	return nil
+}
+
+func find(members []cked.Member, e *cked.Entry) (member *cked.Member, others []cked.Member, err error) {
 	names := append([]string{e.Node}, e.Machine.Addresses...)
 	for _, m := range members {
-		switch here := slices.ContainsFunc(hosts(m), func(host string) bool { return isAmong(host, names) }); {
+		switch here := slices.ContainsFunc(Hosts(m), func(host string) bool { return isAmong(host, names) }); {
 		case here && member != nil:
 			return nil, nil, fmt.Errorf("both members %x and %x have this node's address; remove the stale one with etcdctl", member.ID, m.ID)
 		case here:
@@ -27,7 +48,7 @@ func Spare(members []cked.Member, e *cked.Entry) (member *cked.Member, others []
 		}
 	}
 	if member != nil {
-		return member, others, check(*member, others)
+		return member, others, nil
 	}
 	if i := slices.IndexFunc(others, func(m cked.Member) bool { return resembles(m, e.Node) }); i >= 0 {
 		return nil, nil, fmt.Errorf("member %x has this node's name but none of its addresses; remove it with etcdctl if it is this node's", others[i].ID)
@@ -35,8 +56,8 @@ func Spare(members []cked.Member, e *cked.Entry) (member *cked.Member, others []
 	return nil, others, nil
 }
 
-// hosts returns where a member's peers reach it.
-func hosts(m cked.Member) []string {
+// Hosts returns where a member's peers reach it.
+func Hosts(m cked.Member) []string {
 	var found []string
 	for _, peer := range m.PeerURLs {
 		if u, err := url.Parse(peer); err == nil && u.Hostname() != "" {
@@ -56,16 +77,15 @@ func isAmong(host string, names []string) bool {
 
 // resembles reports whether a member's name or host is that of a node, give or take a domain.
 func resembles(m cked.Member, node string) bool {
-	return slices.ContainsFunc(append(hosts(m), m.Name), func(name string) bool {
+	return slices.ContainsFunc(append(Hosts(m), m.Name), func(name string) bool {
 		a, b := strings.ToLower(name)+".", node+"."
 		return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 	})
 }
 
-// check holds that the voters left keep a quorum. Learners have no vote, however healthy.
-func check(leaving cked.Member, others []cked.Member) error {
-	voters, healthy := 0, 0
-	for _, m := range others {
+// count leaves out learners, which have no vote however healthy they are.
+func count(members []cked.Member) (voters, healthy int) {
+	for _, m := range members {
 		if !m.Learner {
 			voters++
 			if m.Healthy {
@@ -73,6 +93,12 @@ func check(leaving cked.Member, others []cked.Member) error {
 			}
 		}
 	}
+	return voters, healthy
+}
+
+// check holds that the voters left keep a quorum.
+func check(leaving cked.Member, others []cked.Member) error {
+	voters, healthy := count(others)
 	if voters == 0 {
 		return errors.New("it is the last voting member of etcd; add another first")
 	}

@@ -96,13 +96,6 @@ func shortName(name string) string {
 	return short
 }
 
-// MayHave reports whether a word names a Node, or the Node has no address yet to tell by.
-func MayHave(node *corev1.Node, word string) bool {
-	word = canonical(word)
-	return len(node.Status.Addresses) == 0 || word == node.Name || word == canonical(node.Labels[corev1.LabelHostname]) ||
-		slices.ContainsFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return canonical(a.Address) == word })
-}
-
 // Names returns every word by which a listing could name the machine of an entry.
 func Names(e *cked.Entry) []string {
 	names := []string{e.Node}

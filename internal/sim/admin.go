@@ -128,7 +128,7 @@ func (w *world) waivers(a *arguments) func(*cked.Entry) {
 		e.Surge = e.Surge || surge
 		// This administrator never vouches for a machine that runs.
 		if m := w.machine(e.Node); poweredOff && m.power == off && e.Machine.Is(m.node) {
-			e.PoweredOff = cked.PowerOffOf(m.node)
+			e.PoweredOff = cked.NotReadySpellOf(m.node)
 		}
 	}
 }

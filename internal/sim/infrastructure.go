@@ -10,6 +10,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/roster"
 )
 
 // infrastructure is the world as one task reaches it.
@@ -52,6 +53,17 @@ func (a nodeAPI) Get(ctx context.Context, name string) (*corev1.Node, error) {
 			return node, nil
 		}
 		return nil, apierrors.NewNotFound(nodeResource, name)
+	})
+}
+
+func (a nodeAPI) WithAddress(ctx context.Context, address string) ([]*corev1.Node, error) {
+	return ask(ctx, a.t, request{what: "list Nodes"}, func() (nodes []*corev1.Node, _ error) {
+		for _, m := range a.t.w.machines {
+			if m.node != nil && roster.AnswersTo(m.node, address) {
+				nodes = append(nodes, m.node)
+			}
+		}
+		return nodes, nil
 	})
 }
 

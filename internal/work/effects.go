@@ -83,6 +83,10 @@ func (t trackedNodes) Get(ctx context.Context, name string) (*corev1.Node, error
 	return t.sawNode(t.nodes.Get(ctx, name))
 }
 
+func (t trackedNodes) WithAddress(ctx context.Context, address string) ([]*corev1.Node, error) {
+	return t.nodes.WithAddress(ctx, address)
+}
+
 func (t trackedNodes) Patch(ctx context.Context, before, after *corev1.Node) (*corev1.Node, error) {
 	return t.sawNode(t.nodes.Patch(ctx, before, after))
 }

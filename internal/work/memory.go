@@ -53,6 +53,8 @@ type Setback struct {
 	RetryAt time.Time
 	// Quiet says that it is a lost race, not worth a blocker unless it keeps happening.
 	Quiet bool
+	// underWay holds the Info of a task that answered "not yet", and so may still be taking effect.
+	underWay string
 }
 
 // NewMemory returns the memory of a leader that has done nothing yet.
@@ -68,6 +70,23 @@ func (m *Memory) Runs() iter.Seq[*Run] { return maps.Values(m.runs) }
 
 // Setback returns the last failure of a subject, unless it has succeeded since.
 func (m *Memory) Setback(s Subject) *Setback { return m.setbacks[s] }
+
+// UnderWay returns the sorted names of the nodes on which a background task with this Info is
+// running, or has last answered "not yet".
+func (m *Memory) UnderWay(info string) (nodes []string) {
+	for lane, run := range m.runs {
+		if lane.Background && run.Info == info {
+			nodes = append(nodes, lane.Node)
+		}
+	}
+	for subject, setback := range m.setbacks {
+		if setback.underWay == info {
+			nodes = append(nodes, subject.Node)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
+}
 
 // Failing reports whether the last task on a node failed.
 func (m *Memory) Failing(node string) bool { return !m.failing[node].IsZero() }
@@ -123,6 +142,9 @@ func (m *Memory) note(run *Run, subject Subject, err error, now time.Time) {
 		first, s.Quiet = 50*time.Millisecond, raced && s.Count <= patience
 	case refusal.NotYet:
 		longest = 10 * time.Second
+		if refusal.Reason == cked.ReasonHook {
+			s.underWay = run.Info
+		}
 	case run.Background:
 		longest = 2 * time.Minute
 	}

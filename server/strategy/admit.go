@@ -37,6 +37,8 @@ type fleet struct {
 	schedulable int
 	window      *window
 	room        *capacity.Model
+	// needed holds, for each queued node that an admitted drain has to move pods to, that drain.
+	needed map[string]*entry
 }
 
 // admit lets queued entries start as far as the gates allow, and makes stalled ones give way.
@@ -47,9 +49,9 @@ func (d *decision) admit() {
 	// Drains under way go first, then repairs, control-plane reboots last, and those that have had a turn behind the rest.
 	place := func(e *entry) int {
 		switch {
-		case e.revived():
+		case d.revived(e):
 			return -2
-		case e.Queue == cked.Reboots && e.Machine.ControlPlane:
+		case e.Queue == cked.Reboots && d.controlPlane(e):
 			return 1
 		case e.Queue == cked.Repairs && e.AdmittedAt.IsZero():
 			return -1
@@ -62,7 +64,7 @@ func (d *decision) admit() {
 	f := d.newFleet()
 	asked := map[*entry]bool{}
 	for _, e := range d.candidates {
-		if e.revived() {
+		if d.revived(e) {
 			d.readmit(f, e)
 			continue
 		}
@@ -79,33 +81,36 @@ func (d *decision) admit() {
 		d.count(f, e)
 		f.admissions = append(f.admissions, d.now)
 		d.update(e, func(next *cked.Entry) {
-			next.Status, next.Attempt, next.AdmittedAt = d.firstStatus(next), &cked.Attempt{Slot: e.ready()}, d.now.UTC()
-			if e.node != nil {
+			next.Status, next.Attempt, next.AdmittedAt = d.firstStatus(next), &cked.Attempt{Slot: !d.down(e)}, d.now.UTC()
+			if e.Machine.Is(e.node) {
 				next.Machine = cked.MachineOf(e.node)
+				next.Machine.ControlPlane = d.isControlPlane(e.node)
 			}
 			next.Note(d.event(cked.EventAdmitted, ""))
 		})
 	}
 }
 
-// keepSlot has a drain give up its slot when its node dies, and wait for one when that is back.
+// keepSlot has a drain give up its slot when its node is down, and wait for one when that is back.
 func (d *decision) keepSlot(e *entry) bool {
-	if e.revived() {
+	if d.revived(e) {
 		d.candidates = append(d.candidates, e)
 		return true
 	}
-	return e.Status == cked.Draining && e.Attempt.Slot && !e.ready() && !e.takenDown() &&
+	return e.Status == cked.Draining && e.Attempt.Slot && d.down(e) && !e.takenDown() &&
 		d.update(e, func(next *cked.Entry) { next.Attempt.Slot = false })
 }
 
-// readmit lets the drain of a node that is Ready again go on, if there is a slot and room for its pods.
+// readmit lets the drain of a node that is Ready again go on, if the gates that it skipped are open.
 func (d *decision) readmit(f *fleet, e *entry) {
-	goesOn := !d.lacksSlot(f, e) && len(d.checkCapacity(f, e)) == 0
+	sick := !e.Allows(cked.ReasonUnhealthyCluster) && healthGate(d, f, e) != nil
+	indispensable := e.Queue == cked.Decommissions && (lastNodeGate(d, f, e) != nil || controlPlaneCountGate(d, f, e) != nil)
+	goesOn := !d.lacksSlot(f, e) && !sick && !indispensable && len(d.checkCapacity(f, e)) == 0
 	d.count(f, e)
 	d.update(e, func(next *cked.Entry) {
 		if next.Attempt.Slot = goesOn; !goesOn {
 			next.Status = cked.Queued
-			next.Note(d.event(cked.EventRequeued, "the Node is Ready again, and has to wait for its turn"))
+			next.Note(d.event(cked.EventRequeued, "the node is no longer down, and has to wait for its turn"))
 		}
 	})
 }
@@ -149,7 +154,8 @@ func (d *decision) makeWay(f *fleet, e *entry, asked map[*entry]bool) {
 	}
 }
 
-func (d *decision) newFleet() *fleet {
+// census counts the nodes, and not yet the entries.
+func (d *decision) census() *fleet {
 	f := &fleet{total: len(d.roster.Managed), zoneSizes: map[string]int{}, zoneSlots: map[string]int{}, admitted: map[cked.Queue]int{}}
 	for _, node := range d.roster.Managed {
 		if d.settings.MaxPerZone != nil {
@@ -178,6 +184,11 @@ func (d *decision) newFleet() *fleet {
 			f.schedulable++
 		}
 	}
+	return f
+}
+
+func (d *decision) newFleet() *fleet {
+	f := d.census()
 	for _, e := range d.State.Entries {
 		if d.now.Sub(e.AdmittedAt) < time.Hour {
 			f.admissions = append(f.admissions, e.AdmittedAt)
@@ -185,7 +196,7 @@ func (d *decision) newFleet() *fleet {
 	}
 	slices.SortFunc(f.admissions, time.Time.Compare)
 	for _, e := range d.open {
-		if e.Attempt != nil && (!e.revived() || !slices.Contains(d.candidates, e)) {
+		if e.Attempt != nil && (!d.revived(e) || !slices.Contains(d.candidates, e)) {
 			d.count(f, e)
 		}
 	}
@@ -194,7 +205,7 @@ func (d *decision) newFleet() *fleet {
 
 // count takes an admitted entry into the fleet's tallies.
 func (d *decision) count(f *fleet, e *entry) {
-	if e.Machine.ControlPlane || e.node != nil && cked.IsControlPlane(e.node) {
+	if d.controlPlane(e) {
 		f.controlPlane = e
 	}
 	if f.admitted[e.Queue]++; e.node == nil || d.handedBack(e) {
@@ -202,7 +213,7 @@ func (d *decision) count(f *fleet, e *entry) {
 	}
 	f.emptying = append(f.emptying, e)
 	// A drain whose node has just died has its slot until it is stored that it has none.
-	if !e.ready() && !e.takenDown() && (e.Status != cked.Draining || !e.Attempt.Slot) {
+	if d.down(e) && !e.takenDown() && (e.Status != cked.Draining || !e.Attempt.Slot) {
 		return
 	}
 	f.slots = append(f.slots, e)
@@ -219,7 +230,9 @@ func (d *decision) handedBack(e *entry) bool {
 }
 
 // revived reports whether a drain that has no slot, as its node was down, needs one now.
-func (e *entry) revived() bool { return e.Status == cked.Draining && !e.Attempt.Slot && e.ready() }
+func (d *decision) revived(e *entry) bool {
+	return e.Status == cked.Draining && !e.Attempt.Slot && !d.down(e)
+}
 
 func (e *entry) ready() bool { return e.node != nil && live.Ready(e.node) }
 

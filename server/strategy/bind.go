@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/roster"
 )
@@ -14,18 +16,21 @@ func (d *decision) bind(e *entry) bool {
 	if e.Machine.Is(e.node) {
 		return d.followAddress(e)
 	}
-	bound, same := e.Machine.UID != "", e.sameHardware()
-	if bound && !same && e.Queue == cked.Reboots {
+	bound, same := e.Machine.UID != "", e.node != nil && e.Machine.Runs(e.node)
+	if bound && !same && (e.Queue == cked.Reboots || e.node != nil) {
 		d.lose(e)
 		return true
 	}
 	found := d.roster.Find(e.Address)
-	if bound && (same || slices.Contains(found, e.node)) {
-		found = append(found[:0:0], e.node)
+	// A repair outlasts its Node, but never moves on to another machine.
+	if known := e.Machine.SystemUUID != "" || e.Machine.MachineID != "" || e.Machine.ProviderID != ""; same {
+		found = []*corev1.Node{e.node}
+	} else if bound || known {
+		found = slices.DeleteFunc(slices.Clone(found), func(node *corev1.Node) bool { return !e.Machine.Runs(node) })
 	}
 	switch {
 	case len(found) > 1:
-		return e.blockIf(sharedAddress(e))
+		return e.blockIf(stuck(cked.ReasonAddress, e.Address, "several Nodes have this address; cancel the entry, or delete the stale Node"))
 	case len(found) == 1 && d.byNode[found[0].Name] != nil && d.byNode[found[0].Name] != e && e.Attempt != nil:
 		return e.block(cked.ReasonBudget, found[0].Name, "the machine has registered as a Node that another entry has")
 	case len(found) == 1 && e.Attempt == nil && !d.roster.Manages(found[0]):
@@ -37,43 +42,22 @@ func (d *decision) bind(e *entry) bool {
 				next.RequestedAt = d.now.UTC()
 				next.Note(d.event(cked.EventRequested, "found in the queue"))
 			}
+			// Whoever gave its address knew of a spell that had begun by then.
+			if spell := cked.NotReadySpellOf(found[0]); next.Named && spell != nil && !spell.Since.After(next.RequestedAt) {
+				next.NamedDown = spell
+			}
 		})
 	case e.Queue == cked.Reboots:
 		return e.blockIf(stuck(cked.ReasonNodeUnreachable, e.Address,
 			fmt.Sprintf("no Node has this name or address; `ckecli reboot-queue cancel %d` drops the entry", e.Index)))
 	case bound:
 		// The machine is still there to repair, though its Node is not.
-		d.confirm(e, func(next *cked.Entry) { next.Machine = cked.Machine{} })
+		d.confirm(e, func(next *cked.Entry) { next.Machine.UID = "" })
 		return true
 	case e.Attempt == nil && d.retiredMeanwhile(e):
 		return d.update(e, func(next *cked.Entry) { next.Cancel(cked.Event{At: d.now, Message: "the machine has been retired"}) })
 	}
 	return false
-}
-
-// sameHardware is Machine.Runs, but allows for a netbooted host, which has a new machine ID at each boot.
-func (e *entry) sameHardware() bool {
-	m := e.Machine
-	if e.Attempt != nil && e.Attempt.Run != nil && m.SystemUUID != "" {
-		m.MachineID = ""
-	}
-	return e.node != nil && m.Runs(e.node)
-}
-
-// followAddress keeps a command from reaching a machine that has taken the address of the drained one.
-func (d *decision) followAddress(e *entry) bool {
-	if !roster.MayHave(e.node, e.Address) {
-		return d.update(e, func(next *cked.Entry) {
-			next.Machine = cked.MachineOf(e.node)
-			next.Address = next.Machine.Addresses[0]
-			next.Note(d.event(cked.EventStep, "the Node has moved from "+e.Address+" to "+next.Address))
-		})
-	}
-	return e.Attempt == nil && len(d.roster.Find(e.Address)) > 1 && e.blockIf(sharedAddress(e))
-}
-
-func sharedAddress(e *entry) *cked.Blocker {
-	return stuck(cked.ReasonNodeUnreachable, e.Address, "several Nodes have this address; cancel the entry, or delete the stale Node")
 }
 
 // retiredMeanwhile reports whether a repair would switch on a machine that was retired while it waited.

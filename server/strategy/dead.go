@@ -8,6 +8,7 @@ import (
 	"github.com/cked/cked/internal/drain"
 	"github.com/cked/cked/internal/live"
 	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/work"
 	"github.com/cked/cked/op"
 )
 
@@ -38,12 +39,14 @@ func (d *decision) fence(e *entry) bool {
 		return d.prove(e, "the provider says that the machine is off")
 	case e.PoweredOff == nil && len(d.steps(cked.Fence)) == 0:
 		return false
+	case e.PoweredOff == nil && d.stepsPending(e, cked.Fence) && d.withholdFence(e):
+		return true
 	case e.PoweredOff == nil && d.runSteps(e, cked.Fence):
 		return e.blockIf(d.unreachable(e))
 	case e.PoweredOff == nil:
 		return d.prove(e, "the fence step succeeded")
 	case e.Status != cked.Removing:
-		return d.runSteps(e, cked.PostDrain) || d.keepControlPlane(e) || d.update(e, func(next *cked.Entry) {
+		return d.keepControlPlane(e) || d.runSteps(e, cked.PostDrain) || d.update(e, func(next *cked.Entry) {
 			next.Status, next.ClaimsLeft = cked.Removing, d.removal(e).Claims
 			next.Note(d.event(cked.EventRemoving, "the machine is off"))
 		})
@@ -52,9 +55,51 @@ func (d *decision) fence(e *entry) bool {
 	}
 }
 
+// withholdFence keeps a fence step from starting on a machine that may be healthy, that the cluster
+// cannot do without, or beside another: a wrong guess then costs one machine.
+func (d *decision) withholdFence(e *entry) bool {
+	if d.awaitBackground(e) {
+		return true
+	}
+	if !d.down(e) {
+		return e.blockIf(d.notDownYet(e))
+	}
+	if !e.Allows(cked.ReasonUnhealthyCluster) && e.blockIf(healthGate(d, d.census(), e)) {
+		return true
+	}
+	if d.keepControlPlane(e) || e.blockIf(d.fenceCostsQuorum(e)) {
+		return true
+	}
+	other := d.fencing(e)
+	return other != "" && e.block(cked.ReasonHook, string(cked.Fence), "nodes are fenced one at a time, and it is the turn of "+other)
+}
+
+// fencing returns the node whose fence step has to end before that of e starts, if there is one.
+func (d *decision) fencing(e *entry) string {
+	for _, task := range d.Tasks {
+		if task.Background && task.Info == string(cked.Fence) {
+			return task.Node
+		}
+	}
+	for _, node := range d.Memory.UnderWay(string(cked.Fence)) {
+		if d.busy(work.Lane{Node: node, Background: true}) {
+			return node
+		}
+	}
+	// Of the steps that answered "not yet", the first that is still wanted goes on.
+	for _, node := range d.Memory.UnderWay(string(cked.Fence)) {
+		if other := d.byNode[node]; other == e {
+			break
+		} else if other != nil && other.Status == cked.Draining && other.PoweredOff == nil && d.down(other) {
+			return node
+		}
+	}
+	return ""
+}
+
 func (d *decision) prove(e *entry, how string) bool {
 	return d.update(e, func(next *cked.Entry) {
-		next.PoweredOff = cked.PowerOffOf(e.node)
+		next.PoweredOff = cked.NotReadySpellOf(e.node)
 		next.Note(d.event(cked.EventPoweredOff, how))
 	})
 }

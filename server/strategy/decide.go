@@ -89,6 +89,7 @@ func (d *decision) advance(e *entry) {
 		d.conclude(e)
 	case !e.Machine.Is(e.node):
 		d.lose(e)
+	case d.followAddress(e):
 	case d.voidProof(e):
 	case e.Status == cked.Held:
 		d.hold(e)
@@ -107,12 +108,15 @@ func (d *decision) retire(e *entry) {
 	case d.secure(e):
 	case d.paused(e):
 	case d.spareState(e):
+	case d.honourOptOut(e):
 	case d.runSteps(e, cked.PreDrain):
 	case d.guardData(e):
+	case d.recheckCapacity(e):
 	case d.fence(e):
 	case d.drain(e):
 	case d.awaitVolumes(e):
 	case d.reportDrained(e):
+	case d.stepsPending(e, cked.PostDrain) && d.keepControlPlane(e):
 	case d.runSteps(e, cked.PostDrain):
 	case d.settle(e):
 	case d.keepControlPlane(e):

@@ -155,7 +155,7 @@ func TestTheDrain(t *testing.T) {
 		return func(p *live.Pod) { p.Annotations, p.Started = map[string]string{key: value}, earlier }
 	}
 	terminating := func(p *live.Pod) { p.Deadline = now.Add(time.Hour) }
-	off := func(s *scene) { s.State.Entries[0].PoweredOff = cked.PowerOffOf(s.View.Node("n1")) }
+	off := func(s *scene) { s.State.Entries[0].PoweredOff = cked.NotReadySpellOf(s.View.Node("n1")) }
 	check(t, []rule{
 		{"a budget's room is used and no more", given(draining, pod("web-1", "n1"), pod("web-2", "n1"), budget("web", 1)),
 			"drain-node(evict-pods shop/web-1); n1 waits on pdb shop/web"},

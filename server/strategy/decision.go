@@ -47,6 +47,8 @@ type decision struct {
 	unprepared map[request]bool
 	// candidates are the queued entries that only wait for the gates.
 	candidates []*entry
+	// memberNodes names the Nodes that have the address of a member of the cluster's etcd.
+	memberNodes map[string]bool
 	// created says that this decision has made a batch of decommissions.
 	created bool
 
@@ -97,7 +99,7 @@ func newDecision(s Snapshot, now time.Time) *decision {
 	d.Memo = cmp.Or(s.Memo, &Memo{})
 	d.Memo.renew(s)
 	d.roster = d.Memo.roster
-	d.assets = d.matchAssets()
+	d.assets, d.memberNodes = d.matchAssets(), d.matchMembers()
 	d.Progress = map[cked.EntryID]*state.Progress{}
 	d.Focus = live.Focus{Nodes: map[string]bool{}, Owners: map[types.UID]bool{}, Budgets: map[live.Key]bool{}}
 	for run := range s.Memory.Runs() {

@@ -171,7 +171,7 @@ func (d *decision) launch(b *batch, e *cked.Entry) *cked.Blocker {
 	if len(b.Moves) == 0 {
 		return nil
 	}
-	b.Entry, b.Operator = e, op.DrainNode(e, b.Moves, d.View.PodsOn(b.Node), d.now)
+	b.Entry, b.Operator = e, op.DrainNode(e, d.View.Node(b.Node), b.Moves, d.View.PodsOn(b.Node), d.now)
 	return d.start(b.Task)
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/alerts"
-	"github.com/cked/cked/internal/live"
 	"github.com/cked/cked/internal/phrase"
 )
 
@@ -28,26 +27,26 @@ type gate func(*decision, *fleet, *entry) *cked.Blocker
 var (
 	// always apply to every entry, and disruption to all but the repair of what is down already.
 	always     = []gate{pausedGate, backOffGate, ownStateGate, controlPlaneGate}
-	disruption = []gate{concurrencyGate, zoneGate, rateGate, windowGate, alertGate, healthGate}
+	disruption = []gate{concurrencyGate, zoneGate, rateGate, windowGate, alertGate, healthGate, membersGate}
 
 	gates = map[cked.Queue][]gate{
 		cked.Decommissions: slices.Concat(always, disruption, []gate{workersGate, lastNodeGate, controlPlaneCountGate, manualStepGate, quorumGate}),
-		cked.Reboots:       slices.Concat(always, disruption, []gate{queueGate, peerGate, unreachableGate, rebootOrderGate}),
-		cked.Repairs:       slices.Concat(always, disruption, []gate{queueGate, peerGate}),
+		cked.Reboots:       slices.Concat(always, disruption, []gate{addressGate, queueGate, peerGate, unreachableGate, rebootOrderGate}),
+		cked.Repairs:       slices.Concat(always, disruption, []gate{addressGate, queueGate, peerGate}),
 	}
-	gatesOfTheDown = slices.Concat(always, []gate{queueGate})
+	gatesOfTheDown = slices.Concat(always, []gate{addressGate, queueGate})
 )
 
 // checkGates returns all that keeps an entry from starting, capacity apart.
 func (d *decision) checkGates(f *fleet, e *entry) []cked.Blocker {
 	var blockers []cked.Blocker
 	checks := gates[e.Queue]
-	if e.Queue == cked.Repairs && !e.ready() {
+	if e.Queue == cked.Repairs && d.down(e) {
 		checks = gatesOfTheDown
 	}
 	for _, check := range checks {
-		// Of the gates that give control-plane, only manualStepGate can be waived, and it sees to that.
-		if b := check(d, f, e); b != nil && (!e.Allows(b.Reason) || b.Reason == cked.ReasonControlPlane) {
+		// Of the gates that give control-plane, only manualStepGate can be waived, and it sees to that. No command runs without an address.
+		if b := check(d, f, e); b != nil && (!e.Allows(b.Reason) || b.Reason == cked.ReasonControlPlane || b.Reason == cked.ReasonAddress) {
 			blockers = append(blockers, *b)
 		}
 	}
@@ -70,7 +69,7 @@ func backOffGate(d *decision, _ *fleet, e *entry) *cked.Blocker {
 }
 
 func concurrencyGate(d *decision, f *fleet, e *entry) *cked.Blocker {
-	if !live.Ready(e.node) || len(f.slots) < d.settings.MaxConcurrent.Of(f.total) {
+	if d.down(e) || len(f.slots) < d.settings.MaxConcurrent.Of(f.total) {
 		return nil
 	}
 	return wait(cked.ReasonBudget, maxConcurrent, "all slots of max_concurrent: %s are taken; it opens when another node finishes", d.settings.MaxConcurrent)
@@ -78,7 +77,7 @@ func concurrencyGate(d *decision, f *fleet, e *entry) *cked.Blocker {
 
 func zoneGate(d *decision, f *fleet, e *entry) *cked.Blocker {
 	limit, zone := d.settings.MaxPerZone, d.zone(e.node)
-	if limit == nil || !live.Ready(e.node) || f.zoneSlots[zone] < limit.Of(f.zoneSizes[zone]) {
+	if limit == nil || d.down(e) || f.zoneSlots[zone] < limit.Of(f.zoneSizes[zone]) {
 		return nil
 	}
 	return wait(cked.ReasonBudget, maxPerZone, "all slots of max_per_zone: %s are taken in zone %q; it opens when a node there finishes", limit, zone)
@@ -143,7 +142,7 @@ func alertGate(d *decision, _ *fleet, _ *entry) *cked.Blocker {
 // healthGate lets a person retire a dead node from a sick cluster, and nothing else: when many
 // nodes are down at once, the fault is more likely in the network than in all of them.
 func healthGate(d *decision, f *fleet, e *entry) *cked.Blocker {
-	if f.unhealthy <= d.settings.MaxUnhealthy.Of(f.total) || e.Approved && !live.Ready(e.node) {
+	if f.unhealthy <= d.settings.MaxUnhealthy.Of(f.total) || e.vouchedDown() {
 		return nil
 	}
 	return wait(cked.ReasonUnhealthyCluster, "max_unhealthy", "%d of %d nodes are not Ready or have failed a repair, and max_unhealthy is %s; it opens when they recover, or those repairs are deleted%s",
@@ -155,7 +154,7 @@ func lastNodeGate(d *decision, f *fleet, e *entry) *cked.Blocker {
 	if takesPods(e.node) {
 		others--
 	}
-	if others > 0 || !live.Ready(e.node) && d.View.Nodes.Len() > 1 {
+	if others > 0 || d.down(e) && d.View.Nodes.Len() > 1 {
 		return nil
 	}
 	return stuck(cked.ReasonLastNode, e.Node, "no other Ready, schedulable node would be left; add or uncordon one, or cancel this entry")

@@ -31,6 +31,7 @@ func (d *decision) queue(e *entry) {
 	switch owner := d.byNode[e.Node]; {
 	case e.Attempt != nil:
 		d.unwind(e)
+	case d.holdOptedOut(e):
 	case e.blockIf(d.unfit(e.Entry)):
 	case owner != e && d.paused(e):
 	case owner != e:

@@ -71,7 +71,7 @@ func (d *decision) create(batch []*cked.Entry) {
 	if len(batch) == 0 || d.created {
 		return
 	}
-	d.roster.GuardMass(d.State, batch, d.now)
+	d.roster.Guard(d.State, batch, d.now)
 	for _, e := range batch {
 		e.Request = batch[0].Index
 		d.add(&entry{Entry: e, node: d.View.Node(e.Node), decided: true})

@@ -46,7 +46,7 @@ func (d *decision) empty(e *entry) bool {
 	case !d.before(e.AdmittedAt.Add(d.timeout(e))):
 		return d.requeue(e, fmt.Sprintf("not drained within %s", d.timeout(e)))
 	}
-	return d.keepSlot(e) || d.secure(e) || d.paused(e) || d.spareState(e) || d.drain(e) || d.awaitVolumes(e) || d.reportDrained(e) ||
+	return d.keepSlot(e) || d.secure(e) || d.paused(e) || d.spareState(e) || d.honourOptOut(e) || d.drain(e) || d.awaitVolumes(e) || d.reportDrained(e) ||
 		d.settle(e) || e.blockIf(peerGate(d, nil, e))
 }
 

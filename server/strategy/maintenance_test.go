@@ -60,7 +60,7 @@ func TestAReboot(t *testing.T) {
 		{"gives way to a repair once it has not worked",
 			given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, time.Hour)), entry("n1", requested, repair)), "n1 is cancelling; n1 waits on budget n1"},
 		{"knows a netbooted machine again",
-			given(commands, machineID("1"), entry("n1", drained, reboot, ran(cked.OutcomeOK, 0)), machineID("2"), booted), "n1 is rebooting"},
+			given(commands, machineID("1"), entry("n1", drained, reboot, ran(cked.OutcomeOK, 0)), machineID("2"), booted), "undo-node(undo n1)"},
 		{"follows its Node to a new address before the command",
 			given(commands, entry("n1", drained, reboot, func(e *cked.Entry) { e.Address = "192.0.2.1" }), at("n1", "192.0.2.9"), at("n2", "192.0.2.1")), "n1 is draining"},
 		{"spares a control-plane node while another is down",

@@ -142,7 +142,7 @@ func (d *decision) subject(node *corev1.Node) (declare.Subject, bool) {
 		d.notice(state.Doubtful, node.Name, doubt)
 	case s.Listed != nil && !hasHostname:
 		d.notice(state.Awaited, node.Name, "it has registered, but has no "+corev1.LabelHostname+" label yet")
-	case s.Listed != nil && s.Listed.ControlPlane && d.State.Sabakan.WritesCluster && !cked.IsControlPlane(node):
+	case s.Listed != nil && s.Listed.ControlPlane && d.State.Sabakan.WritesCluster && !cked.HasAPIServerRole(node):
 		// The list follows the role label here, and has yet to see that it is gone.
 	case s.Listed == nil && len(d.State.Cluster.Nodes) > 0 && (s.Leaving || e != nil && e.HeldFor != cked.ReasonNeverListed):
 		// Its attributes left the file with it. Taking them away now would move pods before the drain.

@@ -128,7 +128,7 @@ func (d *decision) forecastAdmission(f *fleet, e *entry) bool {
 		f.schedulable--
 	}
 	d.finished[e.Node] = append(d.finished[e.Node], &cked.Entry{Queue: e.Queue, Status: cked.Done, Machine: e.Machine})
-	if hasMember(e) && d.Members != nil {
+	if d.hasMember(e) && d.Members != nil {
 		if _, others, err := quorum.Spare(d.Members.Value, e.Entry); err == nil {
 			d.Members = &Reading[[]cked.Member]{At: d.Members.At, Value: others}
 		}
@@ -137,7 +137,7 @@ func (d *decision) forecastAdmission(f *fleet, e *entry) bool {
 }
 
 func (d *decision) forecastUnplaced(f *fleet, e *entry) (pods []string) {
-	if e.ready() || e.Attempt != nil {
+	if !d.down(e) || e.Attempt != nil {
 		return nil
 	}
 	for _, misfit := range d.place(f, e) {

@@ -13,7 +13,7 @@ import (
 // reboot reboots an empty node, and gives it back once it is up on a new boot.
 func (d *decision) reboot(e *entry) {
 	settings := &d.State.Cluster.Reboot
-	command := op.MachineCommand{Setting: "reboot_command", Args: settings.RebootCommand, Timeout: seconds(settings.CommandTimeoutSeconds, 0)}
+	command := op.MachineCommand{Setting: "reboot_command", Args: settings.RebootCommand, Timeout: seconds(settings.CommandTimeoutSeconds, 0), Node: e.node}
 	run := e.Attempt.Run
 	booted := run != nil && e.node.Status.NodeInfo.BootID != run.BootID
 	switch {
@@ -27,8 +27,8 @@ func (d *decision) reboot(e *entry) {
 	case booted && !live.Ready(e.node):
 		d.awaitBoot(e)
 	case booted && len(settings.BootCheckCommand) > 0 && run.Check != cked.OutcomeOK:
-		check := op.MachineCommand{Setting: "boot_check_command", Args: settings.BootCheckCommand, Timeout: command.Timeout}
-		d.background(e, check.Setting, op.CheckBoot(e.Entry, check))
+		check := op.MachineCommand{Setting: "boot_check_command", Args: settings.BootCheckCommand, Timeout: command.Timeout, Node: e.node}
+		d.runCommand(e, check.Setting, op.CheckBoot(e.Entry, check))
 	case booted:
 		d.giveBack(e, cked.Rebooted)
 	// It may go down at any moment, so it stays cordoned.
@@ -38,7 +38,7 @@ func (d *decision) reboot(e *entry) {
 	case d.paused(e), e.blockIf(d.unfit(e.Entry)), d.awaitRetry(e, command.Setting, settings.CommandLimits):
 	case run != nil && d.drain(e):
 	default:
-		d.background(e, command.Setting, op.RebootNode(d.removal(e), command))
+		d.runCommand(e, command.Setting, op.RebootNode(d.removal(e), command))
 	}
 }
 
@@ -105,7 +105,7 @@ func unreachableGate(d *decision, f *fleet, _ *entry) *cked.Blocker {
 
 // rebootOrderGate has control-plane nodes reboot last, and never beside a worker.
 func rebootOrderGate(d *decision, f *fleet, e *entry) *cked.Blocker {
-	if !cked.IsControlPlane(e.node) {
+	if !d.isControlPlane(e.node) {
 		if other := f.controlPlane; other != nil && other.Queue == cked.Reboots {
 			return wait(cked.ReasonControlPlane, other.Node, "no worker reboots beside a control-plane node; it opens when %s finishes", other.Node)
 		}
@@ -113,7 +113,7 @@ func rebootOrderGate(d *decision, f *fleet, e *entry) *cked.Blocker {
 	}
 	// Workers have been through the gates by now. One that is blocked does not hold this node up.
 	for _, other := range d.open {
-		if other.Queue == cked.Reboots && !other.Machine.ControlPlane && (other.Attempt != nil || len(other.progress.Blockers) == 0) {
+		if other.Queue == cked.Reboots && !d.controlPlane(other) && (other.Attempt != nil || len(other.progress.Blockers) == 0) {
 			return wait(cked.ReasonControlPlane, "workers", "control-plane nodes reboot last; it opens when the workers have finished")
 		}
 	}

@@ -70,7 +70,7 @@ func (d *decision) settle(e *entry) bool {
 }
 
 func (d *decision) removal(e *entry) op.Removal {
-	r := op.Removal{Entry: e.Entry, Staying: map[types.UID]bool{}, Now: d.now}
+	r := op.Removal{Entry: e.Entry, Node: e.node, Staying: map[types.UID]bool{}, Now: d.now}
 	for _, pod := range e.staying {
 		r.Staying[pod.UID] = true
 	}

@@ -37,9 +37,9 @@ func (d *decision) repair(e *entry) {
 	case run.Check == "":
 		check := op.MachineCommand{
 			Setting: "health_check_command", Args: operation.HealthCheckCommand,
-			Timeout: seconds(operation.CommandTimeoutSeconds, defaultRepairTimeout),
+			Timeout: seconds(operation.CommandTimeoutSeconds, defaultRepairTimeout), Node: e.node,
 		}
-		d.background(e, check.Setting, op.CheckHealth(e.Entry, check, !d.before(run.EndedAt.Add(seconds(step.WatchSeconds, 0)))))
+		d.runCommand(e, check.Setting, op.CheckHealth(e.Entry, check, !d.before(run.EndedAt.Add(seconds(step.WatchSeconds, 0)))))
 	case run.Check == cked.OutcomeFailed && e.Repair.Step+1 == len(operation.RepairSteps):
 		d.fail(e, "still unhealthy after the last step: "+run.Failure)
 	case run.Check == cked.OutcomeFailed:
@@ -53,14 +53,14 @@ func (d *decision) repair(e *entry) {
 	case !d.paused(e):
 		success := op.MachineCommand{
 			Setting: "success_command", Args: operation.SuccessCommand,
-			Timeout: seconds(operation.SuccessCommandTimeout, defaultRepairTimeout),
+			Timeout: seconds(operation.SuccessCommandTimeout, defaultRepairTimeout), Node: e.node,
 		}
-		d.background(e, success.Setting, op.FinishRepair(e.Entry, success))
+		d.runCommand(e, success.Setting, op.FinishRepair(e.Entry, success))
 	}
 }
 
 func (d *decision) tryRepair(e *entry, step *cked.RepairStep) {
-	command := op.MachineCommand{Setting: "repair_command", Args: step.RepairCommand, Timeout: seconds(step.CommandTimeoutSeconds, defaultRepairTimeout)}
+	command := op.MachineCommand{Setting: "repair_command", Args: step.RepairCommand, Timeout: seconds(step.CommandTimeoutSeconds, defaultRepairTimeout), Node: e.node}
 	if d.paused(e) || d.awaitRetry(e, command.Setting, step.CommandLimits) {
 		return
 	}
@@ -71,7 +71,7 @@ func (d *decision) tryRepair(e *entry, step *cked.RepairStep) {
 		}
 		drained = new(d.removal(e))
 	}
-	d.background(e, command.Setting, op.RepairMachine(e.Entry, command, drained, d.now))
+	d.runCommand(e, command.Setting, op.RepairMachine(e.Entry, command, drained, d.now))
 }
 
 // firstStatus returns the status in which an admitted entry, or its next repair step, starts.

@@ -93,6 +93,7 @@ func registers(name, machine string) fact {
 			node.UID = old.UID + "+"
 		}
 		node.Status.NodeInfo.SystemUUID = machine
+		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: name}}
 		node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
 		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 		s.View.Nodes.Put(node)

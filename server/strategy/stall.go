@@ -27,7 +27,7 @@ func (d *decision) yields(e, to *entry) bool {
 		return false
 	}
 	// It cannot go on until that dead control-plane node is mended or retired.
-	if !to.ready() && to.Machine.ControlPlane && slices.ContainsFunc(e.progress.Blockers, func(b cked.Blocker) bool {
+	if d.down(to) && d.controlPlane(to) && slices.ContainsFunc(e.progress.Blockers, func(b cked.Blocker) bool {
 		return b.Reason == cked.ReasonQuorum || b.Reason == cked.ReasonControlPlane
 	}) {
 		return true

@@ -54,8 +54,18 @@ func (d *decision) runSteps(e *entry, point cked.HookPoint) bool {
 	if step == nil {
 		return false
 	}
-	key := stepKey(point, step.Name)
-	switch operator, blocker := ask(step, e.Clone()); {
+	if e.node != nil && e.Machine.Runs(e.node) && d.followAddress(e) {
+		return true
+	}
+	key, given, premise := stepKey(point, step.Name), e.Clone(), d.premise(e, point)
+	if blocker := d.addressBlocker(e); blocker != nil {
+		if !e.Allows(cked.ReasonAddress) {
+			blocker.Message += ". " + string(point) + " does not run meanwhile" + waiver(e, cked.ReasonAddress) + ", and runs it with no address"
+			return e.blockIf(blocker)
+		}
+		given.Machine.Addresses, premise.NoAddress = nil, true
+	}
+	switch operator, blocker := ask(step, given); {
 	case blocker != nil:
 		d.before(d.now.Add(askAgain))
 		return e.blockIf(&cked.Blocker{
@@ -63,7 +73,7 @@ func (d *decision) runSteps(e *entry, point cked.HookPoint) bool {
 			Message: phrase.Clip(blocker.Message), NeedsAction: blocker.NeedsAction,
 		})
 	case operator != nil:
-		d.background(e, string(point), op.RunStep(e.Entry, d.premise(e, point), key, operator, d.now))
+		d.background(e, string(point), op.RunStep(e.Entry, premise, key, operator, d.now))
 		return true
 	default:
 		return d.update(e, func(next *cked.Entry) { next.StepsDone = append(next.StepsDone, key) })
