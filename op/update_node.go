@@ -15,7 +15,7 @@ import (
 )
 
 // UpdateNode applies a Node's declared attributes. A new NoExecute taint goes on only if every pod
-// that it would delete is in unprotected, which holds pods that no PodDisruptionBudget selects.
+// that it would delete is in unprotected, and is still as it was when it was judged.
 func UpdateNode(node *corev1.Node, apply func(*corev1.Node), unprotected map[types.UID]*live.Pod) cked.Operator {
 	return newOperator("update-node", node.Name, cked.Command{Name: "apply-attributes", Target: node.Name},
 		func(ctx context.Context, inf cked.Infrastructure, _ string) error {
@@ -34,7 +34,7 @@ func checkVictims(ctx context.Context, inf cked.Infrastructure, node string, tai
 	pods, err := inf.Pods().OnNode(ctx, node)
 	for i := range pods {
 		pod := live.PodOf(&pods[i])
-		if known := unprotected[pod.UID]; !pod.Running() || known != nil && maps.Equal(known.Labels, pod.Labels) {
+		if known := unprotected[pod.UID]; !pod.Running() || known != nil && judgedAlike(known, pod) {
 			continue
 		}
 		for _, taint := range taints {
@@ -44,4 +44,9 @@ func checkVictims(ctx context.Context, inf cked.Infrastructure, node string, tai
 		}
 	}
 	return err
+}
+
+// judgedAlike reports whether a pod is unchanged in all that can come to protect it.
+func judgedAlike(cached, fresh *live.Pod) bool {
+	return cached.Owner == fresh.Owner && maps.Equal(cached.Labels, fresh.Labels) && maps.Equal(cached.Annotations, fresh.Annotations)
 }

@@ -68,7 +68,7 @@ type Subject struct {
 	Leaving bool
 	// Keep says that nothing is taken away for no longer being declared.
 	Keep bool
-	// Withheld are NoExecute taints that must not be applied now.
+	// Withheld are NoExecute taints that must not be applied now. NoSchedule ones stand in for them.
 	Withheld []corev1.Taint
 }
 
@@ -83,6 +83,7 @@ func (d *Declaration) Apply(node *corev1.Node, s Subject) {
 	ours.Labels = slices.DeleteFunc(ours.Labels, isRole)
 	ours.Labels = slices.DeleteFunc(reconcile(node.Labels, want.Labels, ours.Labels), isRole)
 	ours.Annotations = reconcile(node.Annotations, want.Annotations, ours.Annotations)
+	want.Taints = append(want.Taints, standIns(node, want.Taints, s.Withheld, ours.Taints)...)
 	ours.Taints = reconcileTaints(node, want.Taints, s.Withheld, ours.Taints)
 	if u := want.Unschedulable; u != nil && (*u || !s.Leaving) {
 		node.Spec.Unschedulable = *u
@@ -173,19 +174,39 @@ func reconcile(have, want map[string]string, ours []string) []string {
 
 func identity(t corev1.Taint) string { return t.Key + ":" + string(t.Effect) }
 
+// lastWord returns the declared taint or removal that decides about t, or nil.
+func lastWord(declared []cked.Taint, t corev1.Taint) *cked.Taint {
+	for i, d := range slices.Backward(declared) {
+		if d.Key == t.Key && (d.Effect == t.Effect || d.Effect == "") {
+			return &declared[i]
+		}
+	}
+	return nil
+}
+
+// standIns returns the NoSchedule taints that keep new pods off a Node while NoExecute ones are
+// withheld. They outrank a declared removal, which is how a file changes a taint's effect.
+func standIns(node *corev1.Node, declared []cked.Taint, withheld []corev1.Taint, ours []string) []cked.Taint {
+	var taints []cked.Taint
+	for _, t := range withheld {
+		t.Effect = corev1.TaintEffectNoSchedule
+		if word := lastWord(declared, t); word != nil && !word.Remove {
+			continue
+		}
+		// Someone else's taint does the job, and keeps its value.
+		if i := live.TaintIndex(node, t.Key, t.Effect); i >= 0 && !slices.Contains(ours, identity(t)) {
+			t.Value = node.Spec.Taints[i].Value
+		}
+		taints = append(taints, cked.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
+	}
+	return taints
+}
+
 // reconcileTaints changes a Node's taints, and returns those that cked has now added.
 func reconcileTaints(node *corev1.Node, declared []cked.Taint, withheld []corev1.Taint, ours []string) []string {
-	lastWord := func(t corev1.Taint) *cked.Taint {
-		for i, d := range slices.Backward(declared) {
-			if d.Key == t.Key && (d.Effect == t.Effect || d.Effect == "") {
-				return &declared[i]
-			}
-		}
-		return nil
-	}
 	var stillOurs []string
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-		word, isOurs := lastWord(t), slices.Contains(ours, identity(t))
+		word, isOurs := lastWord(declared, t), slices.Contains(ours, identity(t))
 		if word == nil {
 			return isOurs
 		}
@@ -196,7 +217,7 @@ func reconcileTaints(node *corev1.Node, declared []cked.Taint, withheld []corev1
 	})
 	for i, d := range declared {
 		t := corev1.Taint{Key: d.Key, Value: d.Value, Effect: d.Effect}
-		if d.Remove || lastWord(t) != &declared[i] || slices.Contains(withheld, t) {
+		if d.Remove || lastWord(declared, t) != &declared[i] || slices.Contains(withheld, t) {
 			continue
 		}
 		if at := live.TaintIndex(node, t.Key, t.Effect); at >= 0 {

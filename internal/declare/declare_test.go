@@ -109,8 +109,24 @@ func TestAWithheldTaintIsNeitherAddedNorGivenItsValue(t *testing.T) {
 		t.Fatalf("evicting: %v", s.Withheld)
 	}
 	after := applied(before, s)
-	wantNode(t, "withheld", after, "a=1:NoExecute c:NoExecute d:NoSchedule")
+	wantNode(t, "withheld", after, "a=1:NoExecute a=2:NoSchedule b:NoSchedule c:NoExecute d:NoSchedule")
 	wantNode(t, "dropped", applied(after, Subject{}), "c:NoExecute")
+}
+
+func TestNoScheduleStandsInForAWithheldTaint(t *testing.T) {
+	for _, c := range []struct{ name, has, declared, withheld, applied string }{
+		{"alone", "", "a=1:NoExecute", "a=1:NoSchedule", "a=1:NoExecute"},
+		{"declared too", "", "a=2:NoSchedule a=1:NoExecute", "a=2:NoSchedule", "a=1:NoExecute a=2:NoSchedule"},
+		{"someone else's", "a=2:NoSchedule", "a=1:NoExecute", "a=2:NoSchedule", "a=1:NoExecute a=2:NoSchedule"},
+		{"declared as removed", "a=2:NoSchedule", "a:NoSchedule- a=1:NoExecute", "a=2:NoSchedule", "a=1:NoExecute"},
+	} {
+		before, s := nodeWith(c.has), listed(c.declared)
+		s.Withheld = Evicting(before, applied(before, s))
+		after := applied(applied(before, s), s)
+		wantNode(t, c.name+", withheld", after, c.withheld)
+		wantNode(t, c.name+", applied", applied(after, listed(c.declared)), c.applied)
+		wantNode(t, c.name+", dropped", applied(after, Subject{}), c.has)
+	}
 }
 
 func TestChangesReadAsADiff(t *testing.T) {

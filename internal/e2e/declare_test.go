@@ -8,8 +8,10 @@ import (
 	"sync"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/cked/cked"
@@ -191,10 +193,52 @@ func TestANoExecuteTaintIsWithheldWhileItWouldDeleteAProtectedPod(t *testing.T) 
 
 	w.awaitLabel("n1", "a", "b")
 	w.awaitPhase("completed", "taint-withheld", "gpu:NoExecute", w.Namespace+"/web-")
-	w.awaitTaints("n1")
+	w.awaitTaints("n1", "gpu:NoSchedule")
 	equal(w, "fewest Ready", report().Fewest["web"], 2)
 	w.must(w.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Delete(w.ctx, "web", metav1.DeleteOptions{}))
 	w.awaitTaints("n1", "gpu:NoExecute")
+}
+
+func TestATaintThatBecomesNoExecuteKeepsItsNodeClosedAndSparesWhatADrainWould(t *testing.T) {
+	w := newWorld(t, "n1")
+	w.app("web", 1)
+	w.app("batch", 1, func(d *appsv1.Deployment) { d.Spec.Template.Annotations["cked/do-not-disrupt"] = "true" })
+	w.app("server", 1, func(d *appsv1.Deployment) { d.Spec.Template.Labels["app.kubernetes.io/name"] = "cked" })
+	w.must(w.Pod(w.ctx, "bare", "n1"))
+	w.addNodes("n2")
+	rule := `node_rules: [{selector: kubernetes.io/hostname=n1, labels: {effect: %s}, taints: ["gpu:%[1]s"]}]`
+	w.setCluster(fmt.Sprintf(rule, "NoSchedule"))
+	w.serve()
+	w.awaitTaints("n1", "gpu:NoSchedule")
+	evicting, waits := w.file("evicting.yml", fmt.Sprintf(rule, "NoExecute")), "waits for pod "+w.Namespace
+	w.expect(2, "cluster diff "+evicting, waits+"/bare", waits+"/batch-", waits+"/server-", "deletes pod "+w.Namespace+"/web-")
+
+	w.ckecli("cluster", "set", evicting)
+
+	w.awaitLabel("n1", "effect", "NoExecute")
+	equal(w, "taints", w.looks("n1").Taints, []string{"gpu:NoSchedule"})
+	w.setCluster("node_rules: []")
+	w.awaitTaints("n1")
+	w.kubectl("-n", w.Namespace, "delete", "deployment/batch", "deployment/server", "pod/bare", "--cascade=foreground")
+	w.expect(2, "cluster diff "+evicting, "+ taint gpu:NoExecute", "- pod "+w.Namespace+"/web-")
+}
+
+func TestAPodThatOptsOutJustBeforeANoExecuteTaintIsSpared(t *testing.T) {
+	w := newWorld(t, "n1")
+	w.app("web", 1)
+	pods, err := w.Pods(w.ctx, "web")
+	w.must(err)
+	w.beforeLastLook("n1", func() error {
+		patch := []byte(`{"metadata":{"annotations":{"cked/do-not-disrupt":"true"}}}`)
+		_, err := w.Client.CoreV1().Pods(w.Namespace).Patch(w.ctx, pods[0].Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+	w.serve()
+
+	w.setCluster(`node_rules: [{selector: kubernetes.io/hostname=n1, labels: {a: b}, taints: ["gpu:NoExecute"]}]`)
+
+	w.awaitLabel("n1", "a", "b")
+	equal(w, "taints", w.looks("n1").Taints, []string{"gpu:NoSchedule"})
 }
 
 func TestImportSetAndGetChangeNothing(t *testing.T) {

@@ -154,73 +154,61 @@ func (d *decision) subject(node *corev1.Node) (declare.Subject, bool) {
 
 func (d *decision) applyAttributes(node *corev1.Node) {
 	u := d.attributeUpdate(node)
-	if u == nil {
+	unprotected := map[types.UID]*live.Pod{}
+	for _, impact := range u.taints {
+		if impact.withheld() {
+			d.Focus.Nodes[node.Name], d.Focus.Draining = true, true
+			d.notice(state.TaintWithheld, node.Name, impact.summary())
+		}
+		for _, pod := range impact.unprotected {
+			unprotected[pod.UID] = pod
+		}
+	}
+	if u.declared == nil {
 		return
 	}
 	d.updating = true
 	if e := d.byNode[node.Name]; e == nil || !e.decided {
-		d.tend(node, op.UpdateNode(node, u.apply, u.unprotected), phrase.Clip(strings.Join(declare.Changes(node, u.declared), ", ")))
+		d.tend(node, op.UpdateNode(node, u.apply, unprotected), phrase.Clip(strings.Join(declare.Changes(node, u.declared), ", ")))
 	}
 }
 
-// attributeUpdate makes a Node as declared, short of a NoExecute taint that would bypass a budget.
+// attributeUpdate makes a Node as declared, short of the NoExecute taints that are withheld.
 type attributeUpdate struct {
-	apply    func(*corev1.Node)
+	apply func(*corev1.Node)
+	// declared is the Node as apply leaves it. It is nil if only withheld taints are missing.
 	declared *corev1.Node
-	// unprotected are the pods that its NoExecute taints may delete.
-	unprotected map[types.UID]*live.Pod
+	// taints are the NoExecute taints that the Node lacks, withheld or not.
+	taints []taintImpact
 }
 
-// attributeUpdate returns nil for a Node that needs none.
-func (d *decision) attributeUpdate(node *corev1.Node) *attributeUpdate {
+// attributeUpdate returns the zero value for a Node that needs none.
+func (d *decision) attributeUpdate(node *corev1.Node) attributeUpdate {
 	subject, ok := d.subject(node)
 	if !ok {
-		return nil
+		return attributeUpdate{}
 	}
 	if d.Memo.hasConverged(node, subject) {
 		d.rest(node)
-		return nil
+		return attributeUpdate{}
 	}
 	declaration := d.declaration
-	apply := func(n *corev1.Node) { declaration.Apply(n, subject) }
-	declared := live.Editable(node)
-	if apply(declared); declare.Same(node, declared) {
+	u := attributeUpdate{apply: func(n *corev1.Node) { declaration.Apply(n, subject) }, declared: live.Editable(node)}
+	if u.apply(u.declared); declare.Same(node, u.declared) {
 		d.Memo.converged[node] = subject
-		return nil
+		return attributeUpdate{}
 	}
-	unprotected := map[types.UID]*live.Pod{}
-	for _, taint := range declare.Evicting(node, declared) {
-		if d.withhold(node, taint, unprotected) {
+	for _, taint := range declare.Evicting(node, u.declared) {
+		impact := d.impactOf(node, taint)
+		if u.taints = append(u.taints, impact); impact.withheld() {
 			subject.Withheld = append(subject.Withheld, taint)
 		}
 	}
 	if subject.Withheld != nil {
-		declared = live.Editable(node)
-		if apply(declared); declare.Same(node, declared) {
-			return nil
+		u.declared = live.Editable(node)
+		if u.apply(u.declared); declare.Same(node, u.declared) {
+			u.declared = nil
 		}
 	}
-	return &attributeUpdate{apply, declared, unprotected}
-}
-
-// withhold reports whether a NoExecute taint would delete a pod that a budget selects, and adds
-// the other pods that it would delete to unprotected.
-func (d *decision) withhold(node *corev1.Node, taint corev1.Taint, unprotected map[types.UID]*live.Pod) bool {
-	var protected []string
-	for _, pod := range d.View.PodsOn(node.Name) {
-		switch {
-		case !pod.Running() || pod.Outlasts(taint):
-		case len(d.budgetsOf(pod)) == 0:
-			unprotected[pod.UID] = pod
-		default:
-			protected = append(protected, pod.String())
-		}
-	}
-	if len(protected) > 0 {
-		d.Focus.Nodes[node.Name], d.Focus.Draining = true, true
-		d.notice(state.TaintWithheld, node.Name, fmt.Sprintf(
-			"the taint %s would delete %s, which a PodDisruptionBudget protects; it is applied once that has been evicted or tolerates it",
-			taint.ToString(), phrase.List(protected)))
-	}
-	return len(protected) > 0
+	return u
 }

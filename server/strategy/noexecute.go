@@ -1,0 +1,82 @@
+package strategy
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/drain"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/phrase"
+)
+
+// The label that deploy/kubernetes gives cked's pods.
+const (
+	ownPodLabel = "app.kubernetes.io/name"
+	ownPodValue = "cked"
+)
+
+// taintImpact holds the pods that a NoExecute taint would delete from one node.
+type taintImpact struct {
+	taint       corev1.Taint
+	unprotected []*live.Pod
+	protected   []protectedPod
+}
+
+// protectedPod is a pod that no taint may delete. why is a clause about it.
+type protectedPod struct {
+	pod *live.Pod
+	why string
+}
+
+func (t taintImpact) withheld() bool { return len(t.protected) > 0 }
+
+// summary explains a withheld taint in one line.
+func (t taintImpact) summary() string {
+	pods := make([]string, len(t.protected))
+	for i, p := range t.protected {
+		pods[i] = fmt.Sprintf("%s (%s)", p.pod, p.why)
+	}
+	return fmt.Sprintf("the taint %s would delete %s; NoSchedule stands in for it until each has left or tolerates it",
+		t.taint.ToString(), phrase.Clip(phrase.List(pods)))
+}
+
+// impactOf judges pods as a decommission with no waivers would, since a taint moves them for good.
+func (d *decision) impactOf(node *corev1.Node, taint corev1.Taint) taintImpact {
+	e := &entry{Entry: cked.NewEntry(0, node, cked.FromCluster, cked.Event{At: d.now}), node: node}
+	impact, rules, volumes := taintImpact{taint: taint}, d.rules(e), d.localVolumes(e)
+	for _, pod := range d.View.PodsOn(node.Name) {
+		if !pod.Running() || pod.Outlasts(taint) {
+			continue
+		}
+		verdict := rules.Judge(pod)
+		d.before(verdict.Until)
+		if why := d.protection(pod, verdict, volumes); why != "" {
+			impact.protected = append(impact.protected, protectedPod{pod, why})
+		} else {
+			impact.unprotected = append(impact.unprotected, pod)
+		}
+	}
+	return impact
+}
+
+// protection returns why a taint may not delete a pod, or nothing if it may.
+func (d *decision) protection(pod *live.Pod, verdict drain.Verdict, local []*live.Volume) string {
+	mounted := func(v *live.Volume) bool {
+		return v.Claim.Namespace == pod.Namespace && slices.Contains(pod.Claims, v.Claim.Name)
+	}
+	switch {
+	// A pod's host name, by which the leader goes, is the pod's name.
+	case pod.Name == d.State.Leader, pod.Labels[ownPodLabel] == ownPodValue:
+		return "it runs cked"
+	case verdict.Action == drain.Wait, verdict.Action == drain.Block:
+		return verdict.Why
+	case len(d.budgetsOf(pod)) > 0:
+		return "a PodDisruptionBudget selects it"
+	case verdict.Action == drain.Evict && slices.ContainsFunc(local, mounted):
+		return "it has a volume that cannot leave this node"
+	}
+	return ""
+}
