@@ -124,7 +124,10 @@ func (t *term) round(ctx context.Context) (*strategy.Decision, error) {
 	t.cache.Read(func(view *live.View) live.Focus {
 		now := time.Now()
 		refresh := t.memory.Refresh(view, now)
-		snapshot := strategy.Snapshot{State: st, View: view, Memory: t.memory, Memo: &t.memo, Steps: t.steps, StateNode: t.config.StateNode}
+		snapshot := strategy.Snapshot{
+			State: st, View: view, Memory: t.memory, Memo: &t.memo, Steps: t.steps,
+			StateNode: t.config.StateNode, StateHost: t.stateHost,
+		}
 		t.addReadings(&snapshot)
 		d = strategy.DecideOps(snapshot, now)
 		d.Wake = earliest(d.Wake, earliest(refresh, nextPoll))

@@ -18,6 +18,7 @@ import (
 	"github.com/cked/cked/internal/embedded"
 	"github.com/cked/cked/internal/kube"
 	"github.com/cked/cked/internal/metrics"
+	"github.com/cked/cked/internal/state"
 	"github.com/cked/cked/internal/storage"
 )
 
@@ -46,6 +47,8 @@ type Server struct {
 	kube   *kube.Client
 	etcd   *embedded.Etcd
 	store  *storage.Store
+	// stateHost is this machine, if the etcd is embedded.
+	stateHost state.Host
 
 	metrics *metrics.Metrics
 	// cache is set once Run has filled it.
@@ -102,9 +105,7 @@ func (s *Server) connect(ctx context.Context, flags config.Flags) (err error) {
 		return err
 	}
 	if dir := s.config.DataDir; dir != "" {
-		if s.config.StateNode == "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
-			s.log.Warn("cked runs in a pod with its only state, and may drain its own node; set CKED_STATE_NODE from spec.nodeName")
-		}
+		s.stateHost = s.config.StateHost()
 		if s.etcd, err = embedded.Start(ctx, dir, s.log); err != nil {
 			return err
 		}

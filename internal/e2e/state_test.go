@@ -30,12 +30,18 @@ func (d dataDir) with(args ...string) []string {
 	return append(args, "--config", os.DevNull, "--data-dir", string(d))
 }
 
-// spawnOn runs the built cked as a pod on a node would, and points the world's ckecli at it.
+// spawnOn runs the built cked as a pod on a node would.
 func (w *world) spawnOn(node string, dir dataDir) *process {
+	w.t.Helper()
+	return w.spawnEmbedded(dir, "CKED_STATE_NODE="+node, "KUBERNETES_SERVICE_HOST=127.0.0.1")
+}
+
+// spawnEmbedded runs the built cked on an embedded etcd, and points the world's ckecli at it.
+func (w *world) spawnEmbedded(dir dataDir, env ...string) *process {
 	w.t.Helper()
 	w.configFile = w.file("config.yml", fmt.Sprintf("endpoints: [%q]", "unix://"+config.Socket(string(dir))))
 	cmd := w.command("cked", dir.with("--kubeconfig", w.Kubeconfig, "--http", "", "--dashboard", "")...)
-	cmd.Env = append(os.Environ(), "CKED_STATE_NODE="+node)
+	cmd.Env = slices.Concat(os.Environ(), []string{"KUBERNETES_SERVICE_HOST="}, env)
 	p := w.start(cmd)
 	w.eventually("the server leads", func() error { return w.try(dir.with("status")...).err() })
 	return p

@@ -24,8 +24,10 @@ type Snapshot struct {
 	Memo *Memo
 	// Steps are those that the program added. A point's hook runs before them.
 	Steps map[cked.HookPoint][]cked.Step
-	// StateNode names the Node that holds the only copy of the state, if one does.
+	// StateNode names the Node that holds the only copy of the state, if someone has said which.
+	// Otherwise that Node is looked for by StateHost.
 	StateNode string
+	StateHost state.Host
 
 	// Alerts holds the names of the matching alerts that fire.
 	Alerts Reading[[]string]

@@ -23,7 +23,7 @@ func (d *decision) hold(e *entry) {
 			why = event.Message
 		}
 	}
-	e.blockIf(stuck(e.HeldFor, e.Node, fmt.Sprintf("%s; `ckecli decommission approve %s` releases it", why, e.Node)))
+	e.blockIf(stuck(e.HeldFor, e.Node, fmt.Sprintf("%s; `%s` releases it", why, approveCommand(e))))
 }
 
 // queue readies an entry for the gates: marked, and with nothing left of an earlier attempt.
@@ -201,7 +201,7 @@ func (d *decision) conclude(e *entry) {
 	case back && pending && d.movable(e) > 0:
 		// PostRemove may well power the machine off, under the pods that it has been given.
 		d.confirm(e, func(next *cked.Entry) { d.restart(next, e.node) })
-	case pending && d.paused(e):
+	case pending && (d.paused(e) || d.spareState(e)):
 	case d.runSteps(e, cked.PostRemove):
 	default:
 		d.update(e, func(next *cked.Entry) { d.finish(next, cked.Done, e.Result) })

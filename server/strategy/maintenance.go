@@ -22,6 +22,7 @@ func (d *decision) maintain(e *entry) {
 	case d.bind(e):
 	case e.Status == cked.Queued:
 		d.queue(e)
+		d.rebootOwnHostLast(e)
 	case e.Status == cked.Draining && d.empty(e):
 	case e.Queue == cked.Reboots:
 		d.reboot(e)

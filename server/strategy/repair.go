@@ -61,7 +61,7 @@ func (d *decision) repair(e *entry) {
 
 func (d *decision) tryRepair(e *entry, step *cked.RepairStep) {
 	command := op.MachineCommand{Setting: "repair_command", Args: step.RepairCommand, Timeout: seconds(step.CommandTimeoutSeconds, defaultRepairTimeout), Node: e.node}
-	if d.paused(e) || d.awaitRetry(e, command.Setting, step.CommandLimits) {
+	if d.paused(e) || d.spareState(e) || d.awaitRetry(e, command.Setting, step.CommandLimits) {
 		return
 	}
 	var drained *op.Removal
