@@ -74,6 +74,18 @@ func (e *Entry) Hold(reason Reason, why Event) {
 	e.Note(why)
 }
 
+// HoldRestored takes an imported entry back to its start, to wait for approval. Its waivers and
+// proof go too: they were given for a request that may have ended since.
+func (e *Entry) HoldRestored(why Event) {
+	e.Imported, e.Approved, e.Forgotten, e.Result = false, false, false, ""
+	e.Named, e.NamedDown, e.Allow, e.MayLose, e.PoweredOff = false, nil, nil, nil, nil
+	e.Attempt, e.StepsDone, e.Requeues, e.AdmittedAt, e.RetryAt = nil, nil, 0, time.Time{}, time.Time{}
+	if e.Repair != nil {
+		e.Repair.Step = 0
+	}
+	e.Hold(ReasonRestored, why)
+}
+
 // Cancel starts to undo the entry, and reports whether that was still possible. A repair that
 // is done can be cancelled too, which takes it out of its queue and lifts the cordon of a failed one.
 func (e *Entry) Cancel(why Event) bool {

@@ -48,8 +48,11 @@ func (a *app) stateImportCommand() *cobra.Command {
 		Use:   "import FILE",
 		Short: "Store an exported state where there is none yet; the server need not be running",
 		Long: `Store an exported state where there is none yet. The whole file is checked first, and no server
-sees a part of it. Entries that were open at the export carry on, even if they have been cancelled
-since, so restore an old backup with --disable and look before you enable the queues.`,
+sees a part of it.
+
+An entry that was open at the export carries on only if its Node still bears its marks. Any other
+may have been cancelled or finished since, so it is held: it loses its waivers, and nothing runs
+for it until you approve it. A node that the imported node list would retire is held too.`,
 		Example: `  ckecli --config outside-etcd.yml state import cked-state.json
   ckecli state import --disable - < cked-state.json`,
 		Args: exactly(1),
@@ -86,6 +89,8 @@ func (s *session) readBackup(path string) (storage.Backup, error) {
 	return backup, nil
 }
 
+const restoreRule = "Those whose Node still bears their marks carry on, and the others are held for approval."
+
 func (s *session) importState(backup storage.Backup, ask bool) error {
 	st, err := backup.State()
 	if err != nil {
@@ -101,7 +106,7 @@ func (s *session) importState(backup storage.Backup, ask bool) error {
 	}
 	if ask && len(resumed) > 0 {
 		section(s.prompter(), "Open entries", resumed)
-		if err := s.confirm("Import them, for the server to carry on with?"); err != nil {
+		if err := s.confirm("Import them? " + restoreRule); err != nil {
 			return err
 		}
 	}
@@ -111,6 +116,9 @@ func (s *session) importState(backup storage.Backup, ask bool) error {
 		}
 		if s.say("Imported %s.", phrase.Count(len(backup), "key")); !ask {
 			section(s.speech(), "Open entries", resumed)
+		}
+		if !ask && len(resumed) > 0 {
+			s.say("\n%s", restoreRule)
 		}
 		return nil
 	})

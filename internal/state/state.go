@@ -120,18 +120,26 @@ type Problem struct {
 type Listing struct {
 	Hostname string `json:"hostname,omitempty"`
 	Address  string `json:"address,omitempty"`
+	// Imported says that it came from a backup, and no server has acted on the list since.
+	Imported bool `json:"imported,omitempty"`
 }
 
 // ListingOf returns how a listed node is named.
-func ListingOf(n *cked.Node) Listing { return Listing{n.Hostname, n.Address} }
+func ListingOf(n *cked.Node) Listing { return Listing{Hostname: n.Hostname, Address: n.Address} }
+
+// WasListed returns Listed as a set, for looking up what ListingOf returns.
+func (s *State) WasListed() map[Listing]bool {
+	set := make(map[Listing]bool, len(s.Listed))
+	for _, l := range s.Listed {
+		l.Imported = false
+		set[l] = true
+	}
+	return set
+}
 
 // EverListed returns Listed, and those of the cluster's nodes that no server has seen yet.
 func (s *State) EverListed() []Listing {
-	known := map[Listing]bool{}
-	for _, l := range s.Listed {
-		known[l] = true
-	}
-	listed := slices.Clone(s.Listed)
+	known, listed := s.WasListed(), slices.Clone(s.Listed)
 	for i := range s.Cluster.Nodes {
 		if l := ListingOf(&s.Cluster.Nodes[i]); !known[l] {
 			listed = append(listed, l)
@@ -169,7 +177,7 @@ const (
 	Doubtful NoticeKind = "doubtful"
 	// TooLate is a node that was listed again once it was being removed.
 	TooLate NoticeKind = "too-late"
-	// TaintWithheld is a declared NoExecute taint that would bypass a PodDisruptionBudget.
+	// TaintWithheld is a declared NoExecute taint that would delete a pod which a drain protects.
 	TaintWithheld NoticeKind = "taint-withheld"
 	// RepairWithheld is a machine that auto-repair leaves alone because too many need it.
 	RepairWithheld NoticeKind = "repair-withheld"

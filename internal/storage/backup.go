@@ -162,6 +162,9 @@ func (s *Store) Import(ctx context.Context, b Backup) error {
 	if err != nil {
 		return err
 	}
+	if b, err = b.flagImported(st); err != nil {
+		return err
+	}
 	begun, err := s.beginImport(ctx, st)
 	for errors.Is(err, cked.ErrChanged) {
 		begun, err = s.beginImport(ctx, st)

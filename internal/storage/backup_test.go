@@ -38,6 +38,16 @@ func (f *fixture) exported() Backup {
 	return b
 }
 
+// flagged is what an import makes of a backup.
+func flagged(t *testing.T, b Backup) Backup {
+	t.Helper()
+	st, err := b.State()
+	must(t, err)
+	b, err = b.flagImported(st)
+	must(t, err)
+	return b
+}
+
 func wantWords(t *testing.T, err error, words string) {
 	t.Helper()
 	if !strings.Contains(fmt.Sprint(err), words) {
@@ -89,7 +99,7 @@ func TestALargeStateComesBackByteForByteAndCanBeWorkedOn(t *testing.T) {
 	<-idle.Context().Done()
 
 	leader := f.lead("next", never)
-	if !maps.Equal(f.exported(), padded(t)) {
+	if !maps.Equal(f.exported(), flagged(t, padded(t))) {
 		t.Error("the export is not what was imported")
 	}
 	if b, err := f.Export(f.ctx); err != nil || b[leader.Key] != "" {
@@ -97,6 +107,25 @@ func TestALargeStateComesBackByteForByteAndCanBeWorkedOn(t *testing.T) {
 	}
 	for _, e := range f.load().Entries {
 		must(t, f.Save(f.ctx, leader.Key, e))
+	}
+}
+
+func TestAnImportFlagsAllThatCouldTakeANodeOut(t *testing.T) {
+	f, b := setUp(t), formatOne(t)
+	b["reboots/data/0000000000000007"] = `{"index":"7","node":"192.0.2.7","status":"queued"}`
+	must(t, f.Import(f.ctx, b))
+	st := f.load()
+	var got []string
+	for _, e := range st.Entries {
+		got = append(got, fmt.Sprint(e.ID(), " ", e.Status, " ", e.Imported))
+	}
+	want := []string{"0 done false", "1 draining true", "2 held false", "reboot/0 rebooting true", "reboot/7 queued true", "repair/0 queued true"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff([]state.Listing{{Address: "192.0.2.10", Imported: true}, {Hostname: "db-1", Imported: true}}, st.Listed,
+		cmp.Comparer(func(a, b state.Listing) bool { return a.String() == b.String() && a.Imported == b.Imported })); diff != "" {
+		t.Error(diff)
 	}
 }
 
@@ -147,7 +176,7 @@ func TestAnInterruptedImportIsUnseenUntilOneFinishes(t *testing.T) {
 	wantError(t, err, errImporting)
 	wantError(t, f.Commit(f.ctx, "", empty, adding(empty, 1)), cked.ErrChanged)
 	must(t, f.Import(f.ctx, formatOne(t)))
-	if !maps.Equal(f.exported(), formatOne(t)) {
+	if !maps.Equal(f.exported(), flagged(t, formatOne(t))) {
 		t.Error("something is left of the first import")
 	}
 }

@@ -83,6 +83,7 @@ func DecideOps(s Snapshot, now time.Time) *Decision {
 func (d *decision) advance(e *entry) {
 	switch {
 	case e.decided:
+	case d.guardRestored(e):
 	case e.Status == cked.Cancelling:
 		d.cancel(e)
 	case e.Queue != cked.Decommissions:

@@ -22,6 +22,7 @@ func (d *decision) followList() {
 		listings[i] = state.ListingOf(&d.State.Cluster.Nodes[i])
 	}
 	changed := !slices.Equal(listings, d.State.Listed)
+	imported := slices.ContainsFunc(d.State.Listed, func(l state.Listing) bool { return l.Imported })
 	var wasListed map[string]bool
 	if changed {
 		wasListed = d.roster.Named(d.State.Listed)
@@ -38,8 +39,11 @@ func (d *decision) followList() {
 		if open := d.openDecommission(node.Name); open != nil {
 			// Whether it needs an entry of its own shows only once that one is out of the way.
 			ending := open.Status == cked.Cancelling || !open.Machine.Runs(node)
-			settled = settled && (!wasListed[node.Name] || !ending)
+			settled = settled && (!wasListed[node.Name] && !imported || !ending)
 		} else if e := d.unlisted(node, wasListed[node.Name], d.nextIndex(batch)); e != nil {
+			if imported && e.Status != cked.Held {
+				e.Hold(cked.ReasonRestored, cked.Event{At: d.now, Message: "the node list came from a backup, and a later one may have had this node; list it to keep it"})
+			}
 			batch = append(batch, e)
 		}
 	}
@@ -147,10 +151,7 @@ func (d *decision) recall(e *entry, why string) {
 func (d *decision) forgetListed(listings []state.Listing, changed bool) bool {
 	fresh := map[string]bool{}
 	if changed {
-		old := map[state.Listing]bool{}
-		for _, l := range d.State.Listed {
-			old[l] = true
-		}
+		old := d.State.WasListed()
 		for _, l := range listings {
 			fresh[l.String()] = fresh[l.String()] || !old[l]
 		}

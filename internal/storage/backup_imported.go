@@ -1,0 +1,42 @@
+package storage
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/state"
+)
+
+// flagImported returns a copy of a backup in which all that could take a node out is flagged, so
+// that the server checks it against the cluster first. st is the backup's State.
+func (b Backup) flagImported(st *state.State) (_ Backup, err error) {
+	b = maps.Clone(b)
+	for _, e := range st.Entries {
+		// A held entry waits for a person as it is.
+		if e.Status.Finished() || e.Status == cked.Held {
+			continue
+		}
+		key := entryKey(e.ID())
+		if isShared(e.Queue) {
+			// An item that CKE's client wrote gets this key now, as its own has no room for the flag.
+			key = wholeKey(e.ID())
+		}
+		e = e.Clone()
+		e.Imported = true
+		if b[key], err = encode(e); err != nil {
+			return nil, err
+		}
+	}
+	listed := slices.Clone(st.Listed)
+	if len(listed) == 0 {
+		listed = st.EverListed()
+	}
+	for i := range listed {
+		listed[i].Imported = true
+	}
+	if len(listed) > 0 {
+		b[keyListed], err = encode(listed)
+	}
+	return b, err
+}
