@@ -31,7 +31,7 @@ type Installer struct {
 
 // Provider is a program that reports on the machines behind the Nodes.
 type Provider struct {
-	Command []string `json:"command"`
+	Command CommandLine `json:"command"`
 	// Interval is the time between two runs. Zero means one minute.
 	Interval Duration `json:"interval,omitzero"`
 }

@@ -4,9 +4,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Reboot holds the settings of the reboot queue, under CKE's names. Times are in seconds.
 type Reboot struct {
-	RebootCommand        []string `json:"reboot_command,omitempty"`
-	BootCheckCommand     []string `json:"boot_check_command,omitempty"`
-	MaxConcurrentReboots *int     `json:"max_concurrent_reboots,omitempty"`
+	RebootCommand        CommandLine `json:"reboot_command,omitempty"`
+	BootCheckCommand     CommandLine `json:"boot_check_command,omitempty"`
+	MaxConcurrentReboots *int        `json:"max_concurrent_reboots,omitempty"`
 	CommandLimits
 	Eviction
 }
@@ -46,15 +46,15 @@ type RepairProcedure struct {
 type RepairOperation struct {
 	Operation             string       `json:"operation"`
 	RepairSteps           []RepairStep `json:"repair_steps"`
-	HealthCheckCommand    []string     `json:"health_check_command"`
+	HealthCheckCommand    CommandLine  `json:"health_check_command"`
 	CommandTimeoutSeconds *int         `json:"command_timeout_seconds,omitempty"`
-	SuccessCommand        []string     `json:"success_command,omitempty"`
+	SuccessCommand        CommandLine  `json:"success_command,omitempty"`
 	SuccessCommandTimeout *int         `json:"success_command_timeout,omitempty" also:"success_command_timeout_seconds"`
 }
 
 // RepairStep is one attempt at a repair.
 type RepairStep struct {
-	RepairCommand []string `json:"repair_command"`
+	RepairCommand CommandLine `json:"repair_command"`
 	CommandLimits
 	NeedDrain    bool `json:"need_drain,omitempty"`
 	WatchSeconds *int `json:"watch_seconds,omitempty"`

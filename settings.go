@@ -75,7 +75,7 @@ func (HookPoint) Choices() []string { return choices(PreDrain, PostDrain, PostRe
 
 // Hook is a program that runs at a HookPoint, with no shell.
 type Hook struct {
-	Command []string `json:"command"`
+	Command CommandLine `json:"command"`
 	// Timeout bounds one run. Zero means five minutes.
 	Timeout Duration `json:"timeout,omitzero"`
 }

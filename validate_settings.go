@@ -114,13 +114,13 @@ func (v *validator) labelSelector(path string, s *metav1.LabelSelector) {
 	}
 }
 
-func (v *validator) command(path string, args []string) {
+func (v *validator) command(path string, args CommandLine) {
 	if len(args) == 0 || strings.TrimSpace(args[0]) == "" {
 		v.fail(path, "the command is empty; list the program and then its arguments")
 	}
 }
 
-func (v *validator) optionalCommand(path string, args []string) {
+func (v *validator) optionalCommand(path string, args CommandLine) {
 	if len(args) > 0 {
 		v.command(path, args)
 	}

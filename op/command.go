@@ -24,22 +24,22 @@ func runProgram(ctx context.Context, inf cked.Infrastructure, p cked.Program) (c
 	case err != nil && exit.LastLine != "":
 		err = fmt.Errorf("%s (%w)", exit.LastLine, err)
 	case err == nil && exit.Status != 0:
-		err = errors.New(cmp.Or(exit.LastLine, fmt.Sprintf("%s exited with status %d", p.Args[0], exit.Status)))
+		err = errors.New(cmp.Or(exit.LastLine, fmt.Sprintf("%s exited with status %d", cked.CommandLine(p.Args), exit.Status)))
 	}
 	return exit, err
 }
 
 // programOperator returns an operator whose command keeps its own time. The history names only
 // the program, as its arguments may hold secrets.
-func programOperator(name, commandName string, e *cked.Entry, args []string, run runFunc) cked.Operator {
-	return &single{name, e.Node, unhurried{command{cked.Command{Name: commandName, Target: args[0]}, run}}}
+func programOperator(name, commandName string, e *cked.Entry, args cked.CommandLine, run runFunc) cked.Operator {
+	return &single{name, e.Node, unhurried{command{cked.Command{Name: commandName, Target: args.String()}, run}}}
 }
 
 // MachineCommand is a command of a reboot or repair. It gets the machine's address appended.
 type MachineCommand struct {
 	// Setting is its name in cluster.yml.
 	Setting string
-	Args    []string
+	Args    cked.CommandLine
 	Timeout time.Duration
 	// Node is the machine's Node as the cache showed it, if it has one.
 	Node *corev1.Node
@@ -88,7 +88,7 @@ func (c MachineCommand) refusal(err error, notYet bool) error {
 func (c MachineCommand) check(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, more ...string) error {
 	exit, err := runProgram(ctx, inf, c.program(e, more...))
 	if answer := strings.TrimSpace(exit.Stdout); err == nil && answer != "true" {
-		return fmt.Errorf("it prints %.40q, and has yet to print true", answer)
+		return fmt.Errorf("it prints %.40q, and has yet to print true", c.Args.Redact(answer))
 	}
 	return err
 }

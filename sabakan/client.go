@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/cked/cked"
 )
 
 const (
@@ -30,20 +32,20 @@ const (
 var ErrNotFound = errors.New("sabakan has no such machine")
 
 // ParseURL returns the GraphQL endpoint of the sabakan at an http or https URL.
-func ParseURL(text string) (string, error) {
+func ParseURL(text string) (cked.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		// The URL may hold a password, so it is not quoted.
 		return "", errors.New("this is not an HTTP URL; write sabakan's, as in http://10.69.0.3:10080")
 	}
 	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/graphql") + "/graphql"
-	return u.String(), nil
+	return cked.URL(u.String()), nil
 }
 
 // Client calls one sabakan. Each call takes 20 seconds at most.
 type Client struct {
 	// URL is one that ParseURL returned.
-	URL string
+	URL cked.URL
 }
 
 // record is a machine as sabakan sends it.
@@ -136,7 +138,7 @@ type refusal struct {
 	Extensions struct{ Type string }
 }
 
-func (r refusal) err() error {
+func (r refusal) err(from cked.URL) error {
 	switch r.Extensions.Type {
 	case "MACHINE_NOT_FOUND":
 		return ErrNotFound
@@ -147,8 +149,17 @@ func (r refusal) err() error {
 	for i, step := range r.Path {
 		path[i] = strings.Trim(string(step), `"`)
 	}
-	return fmt.Errorf("sabakan refused %.100s: %.300s", cmp.Or(strings.Join(path, "."), "the request"), r.Message)
+	return fmt.Errorf("sabakan refused %.100s: %.300s", cmp.Or(from.Redact(strings.Join(path, ".")), "the request"), from.Redact(r.Message))
 }
+
+// redacted is an error that may repeat the secrets of a URL, and prints without them.
+type redacted struct {
+	err error
+	url cked.URL
+}
+
+func (r redacted) Error() string { return r.url.Redact(r.err.Error()) }
+func (r redacted) Unwrap() error { return r.err }
 
 // call returns the data of a reply that has no errors, not even beside its data.
 func call[Data, Vars any](ctx context.Context, c Client, query string, variables Vars) (data Data, err error) {
@@ -169,11 +180,11 @@ func call[Data, Vars any](ctx context.Context, c Client, query string, variables
 	}
 	switch err := json.Unmarshal(body, &reply); {
 	case len(reply.Errors) > 0:
-		return data, reply.Errors[0].err()
+		return data, reply.Errors[0].err(c.URL)
 	case status != http.StatusOK:
 		return data, fmt.Errorf("sabakan answered %d %s; check it, and `ckecli sabakan get-url`", status, http.StatusText(status))
 	case err != nil:
-		return data, fmt.Errorf("sabakan's reply is malformed: %w", err)
+		return data, fmt.Errorf("sabakan's reply is malformed: %w", redacted{err, c.URL})
 	}
 	return reply.Data, nil
 }
@@ -181,18 +192,18 @@ func call[Data, Vars any](ctx context.Context, c Client, query string, variables
 func (c Client) post(ctx context.Context, request []byte) (status int, body []byte, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no whole reply within %s", timeout))
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL, bytes.NewReader(request))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, string(c.URL), bytes.NewReader(request))
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, redacted{err, c.URL}
 	}
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return 0, nil, fmt.Errorf("cannot reach sabakan: %w", err)
+		return 0, nil, fmt.Errorf("cannot reach sabakan: %w", redacted{err, c.URL})
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if body, err = io.ReadAll(io.LimitReader(resp.Body, maxReply+1)); err != nil {
-		return 0, nil, fmt.Errorf("reading sabakan's reply: %w", err)
+		return 0, nil, fmt.Errorf("reading sabakan's reply: %w", redacted{err, c.URL})
 	}
 	if len(body) > maxReply {
 		return 0, nil, fmt.Errorf("sabakan's reply is larger than %d MiB; narrow the query variables", maxReply>>20)

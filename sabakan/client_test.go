@@ -11,12 +11,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/cked/cked"
 	"github.com/cked/cked/internal/testcluster/testsabakan"
 )
 
 func serve(t *testing.T, machines ...testsabakan.Machine) (*testsabakan.Server, Client) {
 	server := testsabakan.New(t, machines...)
-	return server, Client{URL: server.URL + "/graphql"}
+	return server, Client{URL: cked.URL(server.URL + "/graphql")}
 }
 
 func wantError(t *testing.T, err error, words string) {
@@ -149,7 +150,7 @@ func TestACallEndsWithItsContext(t *testing.T) {
 func TestHTTPSIsVerifiedAndNoErrorShowsThePassword(t *testing.T) {
 	server := httptest.NewTLSServer(testsabakan.Reply(200, listOf(wholeRecord)))
 	defer server.Close()
-	_, err := Client{URL: strings.Replace(server.URL, "//", "//ana:hunter2@", 1)}.Search(t.Context(), Variables{})
+	_, err := Client{URL: cked.URL(strings.Replace(server.URL, "//", "//ana:hunter2@", 1))}.Search(t.Context(), Variables{})
 	if wantError(t, err, "certificate"); err != nil && strings.Contains(err.Error(), "hunter2") {
 		t.Error(err)
 	}
@@ -185,7 +186,7 @@ func TestParseURL(t *testing.T) {
 		"ftp://boot":                "",
 		"http://":                   "",
 	} {
-		if got, err := ParseURL(text); got != want || (err == nil) != (want != "") {
+		if got, err := ParseURL(text); string(got) != want || (err == nil) != (want != "") {
 			t.Errorf("%q gives %q and %v, want %q", text, got, err, want)
 		}
 	}

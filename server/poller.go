@@ -25,7 +25,7 @@ type question struct {
 	search    int64
 	// What follows is set only for the inventory that it bears on.
 	template    *cked.Cluster
-	command     []string
+	command     cked.CommandLine
 	constraints cked.Constraints
 }
 

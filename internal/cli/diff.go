@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -127,17 +128,36 @@ func (d *difference) compareLists(before []cked.Node, after *cked.Cluster) {
 
 // compareSettings lists the changes to all but the node list.
 func compareSettings(before, after *cked.Cluster) ([]string, error) {
-	var sides [2]map[string]string
+	var whole, shown [2]map[string]string
 	for i, c := range []cked.Cluster{*before, *after} {
 		c.Nodes = nil
 		data, err := json.Marshal(c)
 		if err != nil {
 			return nil, err
 		}
-		sides[i] = map[string]string{}
-		flatten("", data, sides[i])
+		whole[i] = map[string]string{}
+		flatten("", data, whole[i])
+		shown[i] = masked(whole[i], clusterfile.Masks(&c))
 	}
-	return append([]string{}, phrase.Changes("setting", sides[0], sides[1])...), nil
+	for path, setting := range shown[1] {
+		if setting == shown[0][path] && whole[1][path] != whole[0][path] {
+			shown[1][path] += ", changed in what is not shown"
+		}
+	}
+	return append([]string{}, phrase.Changes("setting", shown[0], shown[1])...), nil
+}
+
+// masked returns flattened settings with masks in place of the values that can hold a secret.
+func masked(settings, masks map[string]string) map[string]string {
+	shown := maps.Clone(settings)
+	for path := range settings {
+		for owner := path; owner != ""; owner = owner[:max(0, strings.LastIndexAny(owner, ".["))] {
+			if mask, ok := masks[owner]; ok {
+				shown[path] = path + ": " + mask
+			}
+		}
+	}
+	return shown
 }
 
 // flatten puts "path: value" under the path of each value that has no object in it.

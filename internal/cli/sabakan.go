@@ -44,7 +44,7 @@ func (a *app) sabakanURLCommands() []*cobra.Command {
 			if err := s.readable("sabakan/url"); err != nil {
 				return err
 			}
-			url := s.state.Sabakan.URL
+			url := string(s.state.Sabakan.URL)
 			if url == "" {
 				return errors.New("no URL is stored; store one with `ckecli sabakan set-url`")
 			}

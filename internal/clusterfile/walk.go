@@ -70,7 +70,12 @@ func (w *walker) is(kind yaml.Kind, n *yaml.Node, path string) bool {
 	switch {
 	case n.Style&yaml.TaggedStyle != 0 && !slices.Contains(harmlessTags, n.Tag):
 		// Unquoted, the selector !gpu would be a tag on an empty value, which selects everything.
-		w.refuse(n, path, "YAML reads %.60q as a tag; put the value in quotes", n.Tag)
+		tag := `the "!" at its start`
+		// Any other value may be a password.
+		if strings.HasSuffix(path, "selector") {
+			tag = fmt.Sprintf("%.60q", n.Tag)
+		}
+		w.refuse(n, path, "YAML reads %s as a tag; put the value in quotes", tag)
 	case n.Kind == kind:
 		return true
 	case kind == yaml.MappingNode:
@@ -97,6 +102,8 @@ func (w *walker) value(n *yaml.Node, path string, v reflect.Value) {
 		*target = w.opaque(n, path)
 	case *[]cked.Taint:
 		*target = w.taints(n, path)
+	case *cked.CommandLine:
+		w.commandLine(n, path, target)
 	case *cked.GroupKind:
 		w.groupKind(n, path, target)
 	case encoding.TextUnmarshaler:
@@ -190,6 +197,10 @@ func (w *walker) table(n *yaml.Node, path string, v reflect.Value) {
 	key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
 	for _, p := range pairs {
 		setString(key, p.key.Value)
+		if c, ok := key.Interface().(chooser); ok && !slices.Contains(c.Choices(), key.String()) && !Quotable(p.key, p.value) {
+			w.add(w.line(p.key), path, "unknown key; use one of "+strings.Join(c.Choices(), ", "))
+			continue
+		}
 		at := path + "[" + key.String() + "]"
 		if v.MapIndex(key).IsValid() {
 			w.repeated(p.key, path, w.lines[at])
@@ -238,12 +249,16 @@ func (w *walker) unknown(p pair, path string, fields []field) {
 		names[i] = f.name
 	}
 	remedy := "check its indentation, or use one of " + strings.Join(names, ", ")
-	if near := suggest.Near(p.key.Value, names); len(near) > 0 {
+	near := suggest.Near(p.key.Value, names)
+	if len(near) > 0 {
 		remedy = "did you mean " + strings.Join(near, " or ") + "?"
 		w.incomplete[fieldPath(path, near[0])] = true
 	}
 	w.incomplete[path] = true
-	w.add(w.line(p.key), fieldPath(path, p.key.Value), "unknown key; "+remedy)
+	if Quotable(p.key, p.value) || len(near) > 0 && keyPattern.MatchString(p.key.Value) {
+		path = fieldPath(path, p.key.Value)
+	}
+	w.add(w.line(p.key), path, "unknown key; "+remedy)
 }
 
 // pair is a key of a mapping and its value, neither of them an alias.

@@ -16,6 +16,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/cked/cked"
 )
 
 // DefaultFile is read if it exists and no other config file is named.
@@ -52,10 +54,17 @@ type Config struct {
 func (f Flags) Load() (*Config, error) {
 	path := cmp.Or(f.File, DefaultFile)
 	data, err := os.ReadFile(path)
-	if err != nil && (f.File != "" || !errors.Is(err, fs.ErrNotExist)) {
+	// A link that leads nowhere is not absent.
+	_, linkErr := os.Lstat(path)
+	absent := f.File == "" && errors.Is(linkErr, fs.ErrNotExist)
+	if err != nil && !absent {
 		return nil, fmt.Errorf("cannot read the config file: %w; name a readable one with --config", err)
 	}
 	c, err := parse(path, data)
+	// A server on an outside etcd is never given these flags, so they do ask for the embedded one.
+	if errors.Is(err, errSaysNothing) && (absent || f.DataDir != "" || path == os.DevNull) {
+		c, err = parse(path, []byte(embeddedEtcd))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +131,7 @@ func (f Flags) Kubernetes() (*rest.Config, error) {
 	case clientcmd.IsEmptyConfig(err):
 		return nil, errors.New("no Kubernetes cluster is configured; set KUBECONFIG or pass --kubeconfig")
 	case err != nil:
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w; check --kubeconfig, --context and KUBECONFIG", err)
+		return nil, fmt.Errorf("cannot use the kubeconfig: %s; check --kubeconfig, --context and KUBECONFIG", cked.RedactURLs(err.Error()))
 	}
 	return kube, nil
 }

@@ -65,6 +65,20 @@ func TestABadFileIsNamedWithItsFault(t *testing.T) {
 	}
 }
 
+func TestAFileThatSaysNothingStartsNoEmbeddedEtcd(t *testing.T) {
+	t.Setenv("CKED_DATA_DIR", "/state")
+	for _, text := range []string{"", "\ufeff\n", "# etcd\n", "---\n", "{}", "null", "endpoints:", "prefix:", "prefix: /a/\nendpoints:\n", "prefix: /a/\nendpoints:\n-"} {
+		if got, err := (Flags{File: file(t, text)}).Load(); err == nil || !strings.Contains(err.Error(), "`endpoints: []`") {
+			t.Errorf("%q: got %+v, %v", text, got, err)
+		}
+	}
+	for _, flags := range []Flags{{File: file(t, "endpoints: []")}, {File: file(t, ""), DataDir: "/state"}, {File: os.DevNull}} {
+		if got, err := flags.Load(); err != nil || got.DataDir != "/state" {
+			t.Errorf("%+v asks for the embedded etcd: got %+v, %v", flags, got, err)
+		}
+	}
+}
+
 func TestBadFlagsAreNamed(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "missing")
 	t.Setenv("CKED_DATA_DIR", "")

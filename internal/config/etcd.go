@@ -96,7 +96,8 @@ func pem(key, inline, path string) ([]byte, error) {
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s-file: %w; correct it in the config file", key, err)
+		// The path is not repeated: it may be a key that was meant to be inline.
+		return nil, fmt.Errorf("%s-file: open: %w; correct it in the config file", key, errors.Unwrap(err))
 	}
 	return data, nil
 }

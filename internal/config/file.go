@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,13 @@ const (
 	defaultPrefix  = "/cked/"
 	defaultTimeout = 5 * time.Second
 	clusterEtcdKey = "cluster-etcd"
+	// embeddedEtcd is the file that asks for the embedded etcd.
+	embeddedEtcd = "endpoints: []"
+	listOrEmbed  = "list the endpoints of etcd, or write `" + embeddedEtcd + "` for the embedded one"
 )
+
+// errSaysNothing keeps a standby whose file came out empty from leading on an etcd of its own.
+var errSaysNothing = errors.New("the file is empty or sets nothing; " + listOrEmbed)
 
 func parse(path string, data []byte) (*Config, error) {
 	text, err := clusterfile.Text(data)
@@ -40,8 +47,14 @@ func parse(path string, data []byte) (*Config, error) {
 			return nil, err
 		}
 		if err := document.Decode(c); err != nil {
-			return nil, fmt.Errorf("%s: %w\n  write key: value, with endpoints as a list of URLs and timeout as a duration such as 5s", path, err)
+			return nil, fmt.Errorf("%s: %s; write key: value, with endpoints as a list of URLs and timeout as a duration such as 5s", path, withoutValues(err))
 		}
+	}
+	if reflect.ValueOf(*c).IsZero() {
+		return nil, fmt.Errorf("%s: %w", path, errSaysNothing)
+	}
+	if len(c.Endpoints) == 0 && endpointsCutShort(document) {
+		return nil, fmt.Errorf("%s: endpoints has no value, as if the file was cut short; %s", path, listOrEmbed)
 	}
 	c.Prefix = cmp.Or(c.Prefix, defaultPrefix)
 	if err := c.complete(); err != nil {
@@ -60,6 +73,27 @@ func parse(path string, data []byte) (*Config, error) {
 		}
 	}
 	return c, nil
+}
+
+var faultPattern = regexp.MustCompile(`(?m)^  (line \d+): (mapping key "[a-z-]+" already defined at line \d+)?`)
+
+// withoutValues words an error of decoding, in which the YAML library quotes what may be a password.
+func withoutValues(err error) string {
+	var faults []string
+	for _, m := range faultPattern.FindAllStringSubmatch(err.Error(), -1) {
+		faults = append(faults, m[1]+": "+cmp.Or(m[2], "the value is of the wrong kind"))
+	}
+	return cmp.Or(strings.Join(faults, ", "), "a value does not fit its tag or anchor")
+}
+
+// endpointsCutShort reports whether a file with no endpoints has the key, and not as an empty list.
+func endpointsCutShort(mapping *yaml.Node) bool {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if pair[0].Value == "endpoints" {
+			return pair[1].Kind == yaml.ScalarNode || len(pair[1].Content) > 0
+		}
+	}
+	return false
 }
 
 // onlyDocument returns the one YAML document that is not empty, or nil.
@@ -92,7 +126,7 @@ func (e *Etcd) complete() error {
 	for i, endpoint := range e.Endpoints {
 		var ok bool
 		if e.Endpoints[i], ok = canonicalEndpoint(endpoint); !ok {
-			return fmt.Errorf("endpoints[%d]: %q is not one URL with a port; write it like https://10.0.0.1:2379", i, endpoint)
+			return fmt.Errorf("endpoints[%d] is not one URL with a port; write it like https://10.0.0.1:2379, with credentials under username and password", i)
 		}
 	}
 	return nil
@@ -105,7 +139,9 @@ func canonicalEndpoint(endpoint string) (string, bool) {
 		return endpoint, isHostPort(endpoint)
 	}
 	scheme = strings.ToLower(scheme)
-	return scheme + "://" + address, scheme == "unix" || (scheme == "http" || scheme == "https") && isHostPort(address)
+	first, _, _ := strings.Cut(address, "/")
+	isSocket := scheme == "unix" && !strings.Contains(first, "@") && !strings.Contains(address, "?")
+	return scheme + "://" + address, isSocket || (scheme == "http" || scheme == "https") && isHostPort(address)
 }
 
 func isHostPort(address string) bool {
@@ -138,7 +174,11 @@ func checkKeys(path string, mapping *yaml.Node, known []string) error {
 			if len(choices) == 0 {
 				choices = known
 			}
-			errs = append(errs, fmt.Errorf("%s:%d: unknown key %q; use %s", path, key.Line, key.Value, strings.Join(choices, " or ")))
+			fault := "unknown key"
+			if clusterfile.Quotable(key, pair[1]) {
+				fault += fmt.Sprintf(" %q", key.Value)
+			}
+			errs = append(errs, fmt.Errorf("%s:%d: %s; use %s", path, key.Line, fault, strings.Join(choices, " or ")))
 		case key.Value == clusterEtcdKey:
 			errs = append(errs, checkKeys(path, pair[1], etcdKeys()))
 		}

@@ -63,17 +63,46 @@ func TestASlowHookDelaysNoOtherNodeAndACancelEndsItsWholeGroup(t *testing.T) {
 	w.setCluster(hooks(hook, "max_concurrent: 2", cked.PreDrain, cked.OnCancel))
 	w.serve()
 	w.add("n1")
-	var pid int
-	w.eventually("the hook's child", func() (err error) {
-		pid, err = strconv.Atoi(strings.TrimSpace(hook.read(".pid")))
-		return err
-	})
+	pid := hook.awaitChild()
 
 	w.add("n2", "--wait")
 	w.ckecli("decommission", "cancel", "n1")
 
 	w.awaitStatus("n1", cked.Cancelled)
 	equal(w, "calls", hook.calls(), []string{"pre_drain", "pre_drain", "on_cancel"})
+	w.awaitEnd(pid)
+}
+
+func TestAHookAndItsChildrenDieWithTheirServer(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	hook := w.script(`trap '' HUP TERM; [ "$1" != pre_drain ] || { { sleep 20; echo late >>"$0.calls"; } & echo $! >"$0.pid"; wait; }`)
+	w.setCluster(hooks(hook, "", cked.PreDrain, cked.OnCancel))
+	leader := w.spawn("--session-ttl=2s")
+	w.awaitLeader()
+	w.add("n1")
+	pid := hook.awaitChild()
+
+	leader.end(syscall.SIGKILL)
+
+	w.awaitEnd(pid)
+	w.ckecli("decommission", "cancel", "n1")
+	w.serve()
+	w.awaitStatus("n1", cked.Cancelled)
+	equal(w, "calls", hook.calls(), []string{"pre_drain", "on_cancel"})
+}
+
+// awaitChild returns the process ID that the script writes to "$0.pid".
+func (s script) awaitChild() (pid int) {
+	s.w.t.Helper()
+	s.w.eventually("the hook's child", func() (err error) {
+		pid, err = strconv.Atoi(strings.TrimSpace(s.read(".pid")))
+		return err
+	})
+	return pid
+}
+
+func (w *world) awaitEnd(pid int) {
+	w.t.Helper()
 	w.eventually("the child ends", func() error {
 		state, _ := exec.Command("cat", fmt.Sprintf("/proc/%d/stat", pid)).Output()
 		if syscall.Kill(pid, 0) == nil && !strings.Contains(string(state), ") Z ") {

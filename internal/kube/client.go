@@ -7,6 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,6 +37,9 @@ type Client struct {
 // Connect reaches the API server and learns which cluster it serves.
 func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
+	if err := moveCredentials(config); err != nil {
+		return nil, err
+	}
 	config.UserAgent = "cked"
 	config.QPS = -1
 	config.ContentType = runtime.ContentTypeProtobuf
@@ -60,6 +66,40 @@ func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
 		err = fmt.Errorf("no answer in %s", contactTimeout)
 	}
 	return nil, fmt.Errorf("cannot reach the API server at %s: %w; check that it runs, and --kubeconfig, --context and KUBECONFIG", config.Host, err)
+}
+
+// moveCredentials takes the user part and the query out of the server's URL, which client-go
+// repeats in its errors and its log. It never sends the query, and the user part becomes a header.
+func moveCredentials(config *rest.Config) error {
+	if !strings.ContainsAny(config.Host, "@?") {
+		return nil
+	}
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return errors.New("cannot use the kubeconfig: its server is not a URL; write it like https://10.0.0.1:6443")
+	}
+	if user := server.User; user != nil {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return login{next, server.Host, user} })
+	}
+	server.User, server.RawQuery = nil, ""
+	config.Host = server.String()
+	return nil
+}
+
+// login sends a user and password to one host, as net/http does for those in a URL.
+type login struct {
+	next http.RoundTripper
+	host string
+	user *url.Userinfo
+}
+
+func (l login) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Host == l.host {
+		req = req.Clone(req.Context())
+		password, _ := l.user.Password()
+		req.SetBasicAuth(l.user.Username(), password)
+	}
+	return l.next.RoundTrip(req)
 }
 
 // Ping checks that the API server works and accepts the credentials. A busy one passes, as it

@@ -3,12 +3,14 @@ package program
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -38,6 +40,10 @@ func Stream(ctx context.Context, p cked.Program, stdout io.Writer) (cked.Exit, e
 	if len(p.Args) == 0 {
 		return cked.Exit{}, errors.New("the command is empty")
 	}
+	line := cked.CommandLine(p.Args)
+	if err := theReaper.ensure(); err != nil {
+		return cked.Exit{Status: -1}, fmt.Errorf("%s: %w", line, err)
+	}
 	if p.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, p.Timeout, fmt.Errorf("it did not end within %s", p.Timeout))
@@ -47,19 +53,33 @@ func Stream(ctx context.Context, p cked.Program, stdout io.Writer) (cked.Exit, e
 	cmd := exec.CommandContext(ctx, p.Args[0], p.Args[1:]...) //nolint:gosec // Running the administrator's command is the point.
 	cmd.Env = append(os.Environ(), p.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(p.Stdin), io.MultiWriter(stdout, &both), &both
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = attributes()
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = lingering
 
-	err := cmd.Run()
-	exit := cked.Exit{Status: cmd.ProcessState.ExitCode(), LastLine: both.lastLine()}
+	err := run(cmd)
+	exit := cked.Exit{Status: cmd.ProcessState.ExitCode(), LastLine: lastLine(line.Redact(both.String()))}
 	switch _, failed := errors.AsType[*exec.ExitError](err); {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay) || failed && exit.Status > 0:
 		return exit, nil
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	}
-	return exit, fmt.Errorf("%s: %w", p.Args[0], err)
+	return exit, fmt.Errorf("%s: %w", line, err)
+}
+
+// run runs a command whose process group does not outlive this process.
+func run(cmd *exec.Cmd) error {
+	// Pdeathsig comes when the thread that started the command ends, so no other goroutine may have it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := cmd.Start(); err != nil {
+		// The error around the cause quotes the program, which may be a whole command line.
+		return cmp.Or(errors.Unwrap(err), err)
+	}
+	release := theReaper.watch(cmd.Process.Pid)
+	defer release()
+	return cmd.Wait()
 }
 
 // tail keeps the end of what is written to it.
@@ -83,7 +103,7 @@ func (t *tail) String() string {
 	return string(t.data[max(len(t.data)-kept, 0):])
 }
 
-func (t *tail) lastLine() string {
-	text := strings.TrimSpace(t.String())
+func lastLine(output string) string {
+	text := strings.TrimSpace(output)
 	return phrase.Clip(text[strings.LastIndexAny(text, "\r\n")+1:])
 }

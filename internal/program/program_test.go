@@ -30,7 +30,7 @@ func TestHowAProgramEnds(t *testing.T) {
 		exit cked.Exit
 		err  string
 	}{
-		"no shell":      {cked.Program{Args: []string{"echo", "$HOME;", "*"}}, cked.Exit{Stdout: "$HOME; *\n", LastLine: "$HOME; *"}, ""},
+		"no shell":      {cked.Program{Args: []string{"echo", "$HOME;", "*"}}, cked.Exit{Stdout: "$HOME; *\n", LastLine: "xxxxx xxxxx"}, ""},
 		"env and input": {given, cked.Exit{Stdout: "a b c\n", LastLine: "a b c"}, ""},
 		"unread input":  {cked.Program{Args: []string{"true"}, Stdin: make([]byte, 1<<20)}, cked.Exit{}, ""},
 		"not yet":       {shell(`printf 'a\n1%%\r2%%\n\n' >&2; exit 75`), cked.Exit{Status: 75, LastLine: "2%"}, ""},

@@ -77,10 +77,15 @@ func Ask(ctx context.Context, p cked.Provider, ids []string) (Reply, error) {
 	case exit.Status != 0:
 		err = fmt.Errorf("exit status %d: %s", exit.Status, cmp.Or(exit.LastLine, "it printed nothing"))
 	default:
-		reply, err = parse(stdout.data.Bytes(), ids)
+		if reply, err = parse(stdout.data.Bytes(), ids); err != nil {
+			err = errors.New(p.Command.Redact(err.Error()))
+		}
 	}
 	if err != nil {
-		return Reply{}, fmt.Errorf("%s: %w", p.Command[0], err)
+		return Reply{}, fmt.Errorf("%s: %w", p.Command, err)
+	}
+	for i, why := range reply.Skipped {
+		reply.Skipped[i] = p.Command.Redact(why)
 	}
 	return reply, nil
 }

@@ -39,7 +39,7 @@ func (p Poll) Failing() bool { return p.LastFailure.After(p.LastSuccess) }
 // machines that `cluster` was last generated from.
 type SabakanState struct {
 	// URL and Template are unset if they are absent or unreadable.
-	URL      string
+	URL      cked.URL
 	Template *cked.Cluster
 	// Membership finds the machines of the cluster, and Repairs those to repair.
 	Membership, Repairs Search

@@ -34,6 +34,7 @@ func decodeRecords(kvs ...*mvccpb.KeyValue) []*cked.Record {
 	var records []*cked.Record
 	for _, kv := range kvs {
 		if r := new(cked.Record); decode(kv.Value, r) == nil && numbered(prefixRecords, r.ID) == string(kv.Key) {
+			redactRecord(r)
 			records = append(records, r)
 		}
 	}

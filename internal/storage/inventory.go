@@ -62,6 +62,7 @@ func (im *image) applyInventory(key string, value []byte) {
 	case part == partPoll && (searched || inventory == state.Provider):
 		var poll state.Poll
 		err = decodeValid(value, &poll, nil)
+		poll.LastError = redactStored(poll.LastError)
 		im.polls[inventory] = poll
 	case part == partDisabled && searched:
 		im.Sabakan.Search(inventory).Disabled, err = decodeFlag(value)
@@ -119,8 +120,8 @@ func (im *image) addInventories(st *state.State) {
 }
 
 // SetSabakanURL stores a URL from sabakan.ParseURL.
-func (s *Store) SetSabakanURL(ctx context.Context, url string) error {
-	return s.commit(ctx, "", nil, []write{putRaw(keySabakanURL, url)})
+func (s *Store) SetSabakanURL(ctx context.Context, url cked.URL) error {
+	return s.commit(ctx, "", nil, []write{putRaw(keySabakanURL, string(url))})
 }
 
 // SetTemplate stores the template from which sabakan's cluster is generated.
