@@ -82,6 +82,9 @@ func Of(e *cked.Entry) *Item {
 	if item.Status = cmp.Or(Status(e.Result), processing); e.Result == "" && e.AdmittedAt.IsZero() {
 		item.Status = queued
 	}
+	if e.Status == cked.Held {
+		item.Status = Status(cked.Held)
+	}
 	if e.Status == cked.Draining {
 		item.StepStatus = stepDraining
 	} else if e.Attempt != nil && e.Attempt.Run != nil {

@@ -110,3 +110,17 @@ func TestEachStatusIsShownInCKEsWordsAndSurvivesTheMerge(t *testing.T) {
 		}
 	}
 }
+
+func TestAHoldAndWaiversOutlastAWriteByCKEsClient(t *testing.T) {
+	for _, queue := range []cked.Queue{cked.Reboots, cked.Repairs} {
+		stored, err := merge(t, queue, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		stored.Status, stored.HeldFor, stored.Allow = cked.Held, cked.ReasonRestored, []cked.Reason{cked.ReasonEmptyDir}
+		got, err := merge(t, queue, stored.Clone())
+		if diff := cmp.Diff(stored, got); err != nil || diff != "" || Of(got).Status != "held" {
+			t.Errorf("%s: %v\n%s", queue, err, diff)
+		}
+	}
+}

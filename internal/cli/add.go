@@ -32,7 +32,7 @@ func (a *app) newAdder(cmd *cobra.Command) *adder {
 }
 
 func yesFlag(cmd *cobra.Command, yes *bool) {
-	cmd.Flags().BoolVarP(yes, "yes", "y", false, "confirm without being asked")
+	cmd.Flags().BoolVarP(yes, "yes", "y", false, "confirm without being asked; this is no consent to losing data")
 }
 
 func (a *app) addCommand() *cobra.Command {
@@ -77,7 +77,8 @@ func (ad *adder) prepare(s *session, args []string) error {
 	if err != nil || !ask || len(entries) == 0 {
 		return err
 	}
-	return s.confirmPlan(ad.view, entries)
+	ad.consent, err = s.confirmPlan(ad.view, entries)
+	return err
 }
 
 // submit stores the request, and returns its entries.

@@ -54,7 +54,7 @@ func (s *session) eligible(entries []*cked.Entry, named bool, verb string, appli
 }
 
 func (s *session) approve(entries []*cked.Entry, w waivers, named, ask bool) error {
-	ask = ask && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Status == cked.Held })
+	ask = ask && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Status == cked.Held || w.leavesDataInTheWay(s, e) })
 	view, err := s.view(ask)
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func (s *session) approve(entries []*cked.Entry, w waivers, named, ask bool) err
 		edit(supposed[len(supposed)-1])
 	}
 	if err == nil && ask {
-		err = s.confirmPlan(view, supposed)
+		w.consent, err = s.confirmPlan(view, supposed)
 	}
 	if err != nil {
 		return err
@@ -94,12 +94,19 @@ func (s *session) amend(done string, entries []*cked.Entry, edit func(*cked.Entr
 		return !slices.ContainsFunc(saved, func(other *cked.Entry) bool { return other.ID() == e.ID() })
 	})
 	if err == nil && len(missed) > 0 {
-		err = fmt.Errorf("it is too late for %s, which had moved on; %s", phrase.List(entryNodes(missed)), listsThem)
+		err = fmt.Errorf("it is too late for %s, which had moved on; %s", phrase.List(entryNodes(missed)), listsQueue(missed[0].Queue))
 	}
 	if err == nil {
 		s.warnIfLeaderless()
 	}
 	return saved, err
+}
+
+func listsQueue(queue cked.Queue) string {
+	if queue == cked.Decommissions {
+		return listsThem
+	}
+	return "`ckecli " + string(queue) + "-queue list` shows the queue"
 }
 
 func (a *app) cancelCommand() *cobra.Command {

@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -9,6 +12,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/ckequeue"
+	"github.com/cked/cked/internal/phrase"
 )
 
 // maintenance makes the commands that the reboot and repair queues have in common.
@@ -28,7 +32,7 @@ func (m maintenance) group(short string, commands ...*cobra.Command) *cobra.Comm
 		})
 		return err
 	})
-	commands = append(commands, m.command("list", "List the entries, and what each waits on", m.list), reset)
+	commands = append(commands, m.command("list", "List the entries, and what each waits on", m.list), m.approveCommand(), reset)
 	return group(m.name(), short, append(commands, m.queueSwitch(m.name(), m.queue)...)...)
 }
 
@@ -62,6 +66,58 @@ func (m maintenance) list(s *session, _ []string) error {
 		t.add(strconv.FormatInt(r.Index, 10), r.Node, r.Address, work, standing(r.Entry), age(r.RequestedAt), note)
 	}
 	return render(s.asCKE(), items, func() { t.print(s.out, "") })
+}
+
+func (m maintenance) approveCommand() *cobra.Command {
+	var w waivers
+	cmd := m.command("approve NODE|ADDRESS|INDEX...", "Release held entries, or waive what an open one waits on", func(s *session, args []string) error {
+		entries, err := m.openEntriesOf(s, args)
+		if err != nil {
+			return err
+		}
+		_, err = s.amend("Approved", entries, func(e *cked.Entry) bool {
+			if !approvable(e) {
+				return false
+			}
+			approve(s, e)
+			w.apply(s, e, nil)
+			return true
+		})
+		return err
+	})
+	cmd.Args, cmd.Example = between(1, math.MaxInt), "  ckecli "+m.name()+" approve worker-1 --allow empty-dir"
+	cmd.ValidArgsFunction = m.complete(func(s *session) ([]string, error) {
+		if err := s.open(); err != nil {
+			return nil, err
+		}
+		return entryNodes(where(m.entries(s), approvable)), nil
+	})
+	w.registerAllow(cmd)
+	return cmd
+}
+
+// openEntriesOf returns the open entries of the nodes, addresses and indexes that `list` shows.
+func (m maintenance) openEntriesOf(s *session, args []string) (entries []*cked.Entry, err error) {
+	words, err := parseWords(args)
+	if err != nil {
+		return nil, err
+	}
+	all := where(m.entries(s), approvable)
+	for _, word := range words {
+		found := where(all, func(e *cked.Entry) bool { return e.Node == word })
+		if len(found) == 0 {
+			found = where(all, func(e *cked.Entry) bool { return e.Address == word || strconv.FormatInt(e.Index, 10) == word })
+		}
+		switch nodes := slices.Compact(slices.Sorted(slices.Values(entryNodes(found)))); {
+		case len(nodes) == 0:
+			err = errors.Join(err, fmt.Errorf("the %s queue has no open entry for %q; %s",
+				m.queue, word, didYouMean(word, entryNodes(all), "`ckecli "+m.name()+" list` shows them")))
+		case len(nodes) > 1:
+			err = errors.Join(err, fmt.Errorf("%s all have the address %s; name the one you mean", phrase.List(nodes), word))
+		}
+		entries = append(entries, found...)
+	}
+	return where(all, func(e *cked.Entry) bool { return slices.Contains(entries, e) }), err
 }
 
 // dropCommand returns the command that takes one entry out of the queue.

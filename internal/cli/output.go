@@ -96,11 +96,14 @@ const maxShown = 15
 
 // cut shortens a long table unless all of it is wanted, and names the command that shows the rest.
 func (t table) cut(all bool, command string) table {
-	if all || len(t) <= maxShown+1 {
+	if all || !isCut(len(t)) {
 		return t
 	}
 	return append(t[:maxShown:maxShown], []string{fmt.Sprintf("and %d more; `%s` shows them", len(t)-maxShown, command)})
 }
+
+// isCut reports whether a summary shows only the first maxShown of so many rows.
+func isCut(rows int) bool { return rows > maxShown+1 }
 
 // print lines the cells up, each line starting with indent.
 func (t table) print(w io.Writer, indent string) {

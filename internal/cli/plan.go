@@ -68,6 +68,8 @@ type plan struct {
 	NeedsAction bool `json:"needs_action"`
 	// MachinesKeepRunning says that Nodes are deleted and no post_remove hook is set.
 	MachinesKeepRunning bool `json:"machines_keep_running"`
+
+	losses []*loss
 }
 
 func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
@@ -80,6 +82,7 @@ func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 		snapshot.Members = new(reading(s.ctx, members.Cluster{Config: *etcd}.List))
 	}
 	p := plan{Nodes: append([]strategy.Forecast{}, strategy.Plan(snapshot, entries, time.Now())...)}
+	p.losses = lossesOf(p.Nodes)
 	fits := true
 	for _, node := range p.Nodes {
 		fits = fits && len(node.Unplaced) == 0
@@ -93,12 +96,6 @@ func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	_, hooked := settings.Hooks[cked.PostRemove]
 	p.MachinesKeepRunning = !hooked && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return !e.KeepNode })
 	return p
-}
-
-// confirmPlan shows the summary of a plan, and asks whether to go ahead.
-func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) error {
-	s.plan(view, entries).print(s.prompter(), false)
-	return s.confirm(fmt.Sprintf("Retire %s?", phrase.Count(len(entries), "node")))
 }
 
 func reading[T any](ctx context.Context, read func(context.Context) (T, error)) strategy.Reading[T] {
@@ -138,7 +135,7 @@ func (p plan) print(w io.Writer, detail bool) {
 	} else {
 		section(w, "Order", p.waves())
 	}
-	section(w, "Data that would be lost", short(p.losses()))
+	p.printLosses(w, detail)
 	section(w, "Pods of dead nodes that would stay Pending", short(unplaced))
 	section(w, "Will not clear by itself", short(p.blockers(true)))
 	section(w, "Will wait", short(p.blockers(false)))
@@ -189,20 +186,6 @@ func (p plan) waves() (t table) {
 			t.add("blocked", node.Node)
 		default:
 			t.add("wave "+strconv.Itoa(node.Wave), node.Node)
-		}
-	}
-	return t
-}
-
-func (p plan) losses() (t table) {
-	for _, node := range p.Nodes {
-		for _, claim := range node.Claims {
-			t.add(node.Node, "claim "+claim, "its local volume stays on the machine")
-		}
-		for _, pod := range node.Pods {
-			if len(pod.EmptyDirs) > 0 {
-				t.add(node.Node, "pod "+pod.Pod, "emptyDir "+phrase.List(pod.EmptyDirs))
-			}
 		}
 	}
 	return t

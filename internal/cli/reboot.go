@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,14 +15,16 @@ import (
 
 func (a *app) rebootCommand() *cobra.Command {
 	m := maintenance{a, cked.Reboots}
+	var w waivers
 	add := &cobra.Command{
 		Use:   "add FILE",
 		Short: "Queue the nodes that a file names, or standard input if FILE is -",
 		Example: `  ckecli reboot-queue add nodes.txt
   kubectl get nodes -l rack=7 | ckecli reboot-queue add -`,
 		Args: exactly(1),
-		RunE: a.run(func(s *session, args []string) error { return s.addReboots(args[0]) }),
+		RunE: a.run(func(s *session, args []string) error { return s.addReboots(args[0], w) }),
 	}
+	w.registerAllow(add)
 	cancelAll := m.command("cancel-all", "Cancel every entry", func(s *session, _ []string) error {
 		_, err := s.store.Amend(s.ctx, m.entries(s), s.cancelEntry)
 		return err
@@ -31,7 +34,7 @@ func (a *app) rebootCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *session) addReboots(path string) error {
+func (s *session) addReboots(path string, w waivers) error {
 	words, err := s.readWords(path)
 	if err != nil {
 		return err
@@ -50,17 +53,27 @@ func (s *session) addReboots(path string) error {
 	var made, waiting []*cked.Entry
 	err = s.retry(func() error {
 		made, waiting = nil, nil
+		var amended []*cked.Entry
 		first, latest := s.state.NextIndex[cked.Reboots], s.state.Latest(cked.Reboots)
 		for _, node := range nodes {
 			// One that has yet to run its command gives all that a second reboot would.
-			if e := latest[node.Name]; e != nil && (e.Status == cked.Queued || e.Status == cked.Draining) {
+			if e := latest[node.Name]; e != nil && (e.Status == cked.Held || e.Status == cked.Queued || e.Status == cked.Draining) {
 				waiting = append(waiting, e)
+				next := e.Clone()
+				if next.Status == cked.Held {
+					approve(s, next)
+				}
+				w.apply(s, next, node)
+				if !reflect.DeepEqual(next, e) {
+					amended = append(amended, next)
+				}
 				continue
 			}
 			e := cked.NewReboot(first+int64(len(made)), node, addressOf(node, words), s.event(cked.EventRequested, ""))
+			w.apply(s, e, node)
 			e.Request, made = first, append(made, e)
 		}
-		return s.store.Commit(s.ctx, "", s.state, state.Change{Entries: made})
+		return s.store.Commit(s.ctx, "", s.state, state.Change{Entries: append(amended, made...)})
 	})
 	if err == nil {
 		s.name("Queued already", waiting)

@@ -16,6 +16,7 @@ import (
 
 func (a *app) repairCommand() *cobra.Command {
 	m := maintenance{a, cked.Repairs}
+	var w waivers
 	add := &cobra.Command{
 		Use:     "add OPERATION MACHINE_TYPE ADDRESS [SERIAL]",
 		Short:   "Queue the repair of a machine, which need not be a Node",
@@ -23,9 +24,10 @@ func (a *app) repairCommand() *cobra.Command {
 		Args:    between(3, 4),
 		RunE: a.run(func(s *session, args []string) error {
 			args = append(args, "")
-			return s.addRepair(args[2], cked.RepairOrder{Operation: args[0], MachineType: args[1], Serial: args[3]})
+			return s.addRepair(args[2], cked.RepairOrder{Operation: args[0], MachineType: args[1], Serial: args[3]}, w)
 		}),
 	}
+	w.registerAllow(add)
 	deleteAll := func(use, short string, finished bool) *cobra.Command {
 		return m.command(use, short, func(s *session, _ []string) error {
 			deleted, err := s.store.Amend(s.ctx, m.entries(s), func(e *cked.Entry) bool { return e.Status.Finished() == finished && s.cancelEntry(e) })
@@ -42,7 +44,7 @@ func (a *app) repairCommand() *cobra.Command {
 		m.waitCommand())
 }
 
-func (s *session) addRepair(word string, order cked.RepairOrder) error {
+func (s *session) addRepair(word string, order cked.RepairOrder, w waivers) error {
 	if _, err := s.state.Cluster.Repair.Find(order); err != nil {
 		return err
 	}
@@ -64,6 +66,7 @@ func (s *session) addRepair(word string, order cked.RepairOrder) error {
 	}
 	return s.retry(func() error {
 		e := cked.NewRepair(s.state.NextIndex[cked.Repairs], address, order, cked.FromRequest, s.event(cked.EventRequested, ""))
+		w.apply(s, e, nil)
 		return s.store.Commit(s.ctx, "", s.state, state.Change{Entries: []*cked.Entry{e}})
 	})
 }

@@ -15,13 +15,20 @@ import (
 type waivers struct {
 	allow             reasons
 	surge, poweredOff bool
+	// consent is what a prompt has listed, once the answer was yes.
+	consent consent
 }
 
 func (w *waivers) register(cmd *cobra.Command) {
-	words := reasons(cked.WaivableReasons()).words()
-	cmd.Flags().Var(&w.allow, "allow", "waive these blockers, on the record: "+strings.Join(words, ", "))
+	w.registerAllow(cmd)
 	cmd.Flags().BoolVar(&w.surge, "surge", false, "start each Deployment pod's replacement before evicting it")
 	cmd.Flags().BoolVar(&w.poweredOff, "powered-off", false, "vouch that the machine of a node that is not Ready is powered off")
+}
+
+// registerAllow registers the one flag that reboots and repairs take too.
+func (w *waivers) registerAllow(cmd *cobra.Command) {
+	words := reasons(cked.WaivableReasons()).words()
+	cmd.Flags().Var(&w.allow, "allow", "waive these blockers, on the record: "+strings.Join(words, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("allow", cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -44,6 +51,7 @@ func (w *waivers) apply(s *session, e *cked.Entry, node *corev1.Node) {
 		e.Allow = append(e.Allow, fresh...)
 		e.Note(s.event(cked.EventWaived, fresh.String()))
 	}
+	w.consent.record(s, e)
 	if w.surge && !e.Surge {
 		e.Surge = true
 		e.Note(s.event(cked.EventApproved, "surge"))

@@ -16,13 +16,13 @@ import (
 func TestThePlanNeedsNoServerChangesNothingAndComesTrue(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.protectedApp("web", 2, "1")
-	w.app("cache", 1, func(d *appsv1.Deployment) { d.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "scratch"}} })
+	w.app("cache", 1, mounting(emptyDir("scratch"), "/cache"))
 	w.daemonSet("agent", 1)
 	w.addNodes("n2", "n3")
 	w.must(w.WaitReady(w.ctx, "agent", 3))
 
-	w.expect(0, "plan n1 n2", "Plan for 2 nodes: 3 pods to evict, 2 pods to leave", "The pods fit", "Data that would be lost", "emptyDir scratch", "does not stop its machine")
-	w.expect(0, "plan n1 --detail", "Pods on n1", "/agent-", "DaemonSet")
+	w.expect(0, "plan n1 n2 --allow empty-dir", "Plan for 2 nodes: 3 pods to evict, 2 pods to leave", "The pods fit", "Data that would be lost", "emptyDir scratch", "does not stop its machine")
+	w.expect(2, "plan n1 --detail", "Pods on n1", "/agent-", "DaemonSet")
 
 	var plan struct {
 		Nodes []struct {
@@ -31,13 +31,13 @@ func TestThePlanNeedsNoServerChangesNothingAndComesTrue(t *testing.T) {
 		}
 		Fits bool
 	}
-	w.must(json.Unmarshal([]byte(w.ckecli("plan", "n1", "n2", "-o", "json")), &plan))
+	w.must(json.Unmarshal([]byte(w.ckecli("plan", "n1", "n2", "--allow", "empty-dir", "-o", "json")), &plan))
 	equal(w, "the plan", fmt.Sprint(plan), "{[{n1 1} {n2 2}] true}")
 	stored, err := w.etcd.Client.Get(w.ctx, "any")
 	w.must(err)
 	equal(w, "etcd's revision", stored.Header.Revision, 1)
 	w.serve()
-	w.add("n1", "n2", "--wait")
+	w.add("n1", "n2", "--allow", "empty-dir", "--wait")
 	equal(w, "evictions", len(w.evicted()), 3)
 }
 

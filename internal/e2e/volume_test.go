@@ -29,6 +29,13 @@ func (w *world) claim(name, localTo string) corev1.Volume {
 			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{here}}},
 		}}
 	}
+	return w.bind(pv)
+}
+
+// bind creates a volume and a claim of the same name, and waits until they are bound.
+func (w *world) bind(pv *corev1.PersistentVolume) corev1.Volume {
+	w.t.Helper()
+	name, size, modes := pv.Name, pv.Spec.Capacity, pv.Spec.AccessModes
 	_, err := w.Client.CoreV1().PersistentVolumes().Create(w.ctx, pv, metav1.CreateOptions{})
 	w.must(err)
 	claims := w.Client.CoreV1().PersistentVolumeClaims(w.Namespace)

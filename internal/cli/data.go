@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/drain"
+	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/server/strategy"
+)
+
+// loss is a row of a plan's list of data: one volume of a workload, in all the pods that would go.
+type loss struct {
+	workload, volume string
+	pods             int
+	nodes            []string
+	// pending is the data that nobody has consented to lose yet, by node.
+	pending map[string][]drain.Data
+}
+
+// lossesOf groups data by workload. What still needs consent comes first, and of that the
+// StatefulSets, where databases mostly are, so that a list that is cut short shows them.
+func lossesOf(nodes []strategy.Forecast) (losses []*loss) {
+	rows := map[[2]string]*loss{}
+	for _, node := range nodes {
+		for _, data := range node.Data {
+			key := [2]string{cmp.Or(data.Workload, "no workload"), data.String()}
+			row := rows[key]
+			if row == nil {
+				row = &loss{workload: key[0], volume: key[1], pending: map[string][]drain.Data{}}
+				rows[key], losses = row, append(losses, row)
+			}
+			row.add(node.Node, data)
+		}
+	}
+	place := func(l *loss) int {
+		switch {
+		case len(l.pending) == 0:
+			return 2
+		case strings.HasPrefix(l.workload, "StatefulSet "):
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(losses, func(a, b *loss) int {
+		return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a.workload, b.workload))
+	})
+	return losses
+}
+
+func (l *loss) add(node string, data drain.Data) {
+	if data.Pod != "" {
+		l.pods++
+	}
+	if !slices.Contains(l.nodes, node) {
+		l.nodes = append(l.nodes, node)
+	}
+	if !data.Consented {
+		l.pending[node] = append(l.pending[node], data)
+	}
+}
+
+func (p plan) printLosses(w io.Writer, detail bool) {
+	var t table
+	for _, l := range p.losses {
+		place := "on " + phrase.List(l.nodes)
+		if l.pods > 0 {
+			place = phrase.Count(l.pods, "pod") + " " + place
+		}
+		t.add(l.workload, l.volume, place)
+	}
+	section(w, "Data that would be lost", t.cut(detail, "ckecli plan --detail"))
+	if p.needsConsent() {
+		fmt.Fprintln(w, "\nA node waits until someone consents to losing its data: with --allow, or at a prompt of\n"+
+			"`ckecli decommission add` or `approve` that lists it. Neither --yes nor storing a cluster.yml is consent.")
+	}
+}
+
+func (p plan) needsConsent() bool {
+	return slices.ContainsFunc(p.Nodes, func(node strategy.Forecast) bool {
+		return slices.ContainsFunc(node.Data, func(data drain.Data) bool { return !data.Consented })
+	})
+}
+
+// consent is the data that a person has seen listed and agreed to lose, by node.
+type consent map[string][]drain.Data
+
+// listed returns the data in the rows that a summary shows, as far as it needs consent.
+func (p plan) listed() consent {
+	shown, c := p.losses, consent{}
+	if isCut(len(shown)) {
+		shown = shown[:maxShown]
+	}
+	for _, l := range shown {
+		for node, data := range l.pending {
+			c[node] = append(c[node], data...)
+		}
+	}
+	return c
+}
+
+// record puts the consent for an entry's node on the entry, and on its timeline.
+func (c consent) record(s *session, e *cked.Entry) {
+	var names []string
+	for _, data := range c[e.Node] {
+		if !slices.Contains(e.MayLose, data.ID) {
+			e.MayLose, names = append(e.MayLose, data.ID), append(names, strings.TrimSpace(data.Pod+" "+data.String()))
+		}
+	}
+	if len(names) > 0 {
+		e.Note(s.event(cked.EventWaived, phrase.Clip("agreed at the prompt to lose "+phrase.List(names))))
+	}
+}
+
+// confirmPlan shows the summary of a plan, and asks whether to go ahead. It returns the data that a
+// yes has consented to lose.
+func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) (consent, error) {
+	p, question := s.plan(view, entries), "Retire "+phrase.Count(len(entries), "node")
+	listed := p.listed()
+	if len(listed) > 0 {
+		// The order and the blockers are shown as a yes would leave them.
+		consenting, losses := make([]*cked.Entry, len(entries)), p.losses
+		for i, e := range entries {
+			consenting[i] = e.Clone()
+			listed.record(s, consenting[i])
+		}
+		p = s.plan(view, consenting)
+		p.losses, question = losses, question+", and lose the data listed above"
+	}
+	p.print(s.prompter(), false)
+	if p.needsConsent() {
+		fmt.Fprintln(s.prompter(), "\nA yes covers only the data that is listed. `ckecli decommission approve` then lists more.")
+	}
+	if err := s.confirm(question + "?"); err != nil {
+		return nil, err
+	}
+	return listed, nil
+}
+
+// leavesDataInTheWay reports whether an entry waits for a consent that the flags do not give.
+func (w *waivers) leavesDataInTheWay(s *session, e *cked.Entry) bool {
+	return slices.ContainsFunc(s.state.Progress[e.ID()].Blockers, func(b cked.Blocker) bool {
+		return (b.Reason == cked.ReasonEmptyDir || b.Reason == cked.ReasonLocalVolume) && !slices.Contains(w.allow, b.Reason)
+	})
+}
