@@ -28,16 +28,25 @@ var adminCommands = map[string]func(*world, *arguments){
 	},
 	"reboot": func(w *world, a *arguments) {
 		w.request(cked.Reboots, a.machines(), func(index int64, m *machine) *cked.Entry {
-			return cked.NewReboot(index, m.node, m.name, w.event(cked.EventRequested))
+			e := cked.NewReboot(index, m.node, addressOf(m.node), w.event(cked.EventRequested))
+			w.name(e, m)
+			return e
 		})
 	},
 	// repair NODE... asks for the operation "mend" of the machine type "server".
 	"repair": func(w *world, a *arguments) {
 		w.request(cked.Repairs, a.machines(), func(index int64, m *machine) *cked.Entry {
-			return cked.NewRepair(index, m.name, cked.RepairOrder{Operation: "mend", MachineType: "server"}, cked.FromRequest, w.event(cked.EventRequested))
+			address := addressOf(m.node)
+			if len(w.reporting(address)) > 1 || w.ordered[address] != nil && w.ordered[address] != m {
+				address = m.name
+			}
+			w.ordered[address] = m
+			e := cked.NewRepair(index, address, cked.RepairOrder{Operation: "mend", MachineType: "server"}, cked.FromRequest, w.event(cked.EventRequested))
+			w.name(e, m)
+			return e
 		})
 	},
-	// approve NODE... [allow=REASON,...] [surge=true] [powered-off=true]
+	// approve NODE... [allow=REASON,...] [surge=true] [powered-off=true] [selected=true], where the last stands for -l
 	"approve": func(w *world, a *arguments) {
 		waive := w.waivers(a)
 		w.amend(cked.Decommissions, a.machines(), func(e *cked.Entry) bool {
@@ -120,17 +129,28 @@ func (w *world) amend(queue cked.Queue, machines []*machine, edit func(*cked.Ent
 }
 
 func (w *world) waivers(a *arguments) func(*cked.Entry) {
-	allow, surge, poweredOff := a.text("allow"), a.flag("surge"), a.flag("powered-off")
+	allow, surge, poweredOff, selected := a.text("allow"), a.flag("surge"), a.flag("powered-off"), a.flag("selected")
 	return func(e *cked.Entry) {
 		for reason := range strings.FieldsFuncSeq(allow, func(r rune) bool { return r == ',' }) {
 			e.Allow = append(e.Allow, cked.Reason(reason))
 		}
 		e.Surge = e.Surge || surge
+		m := w.machine(e.Node)
+		if !selected && e.Machine.Is(m.node) {
+			w.name(e, m)
+		}
 		// This administrator never vouches for a machine that runs.
-		if m := w.machine(e.Node); poweredOff && m.power == off && e.Machine.Is(m.node) {
+		if poweredOff && m.power == off && e.Machine.Is(m.node) {
 			e.PoweredOff = cked.NotReadySpellOf(m.node)
+			w.check.vouched(e, m)
 		}
 	}
+}
+
+// name is what comes of a person naming a node, which matters if it is not Ready.
+func (w *world) name(e *cked.Entry, m *machine) {
+	e.NameNode(m.node)
+	w.check.vouched(e, m)
 }
 
 func (w *world) setPaused(queue cked.Queue, paused bool) {

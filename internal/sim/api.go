@@ -25,6 +25,11 @@ type cluster struct {
 	// reconciling and recounting are the controllers' next runs.
 	reconciling, recounting *event
 
+	// leases counts the addresses that have been handed out.
+	leases int
+	// ordered holds the machine that was meant by each address that a repair was asked for.
+	ordered map[string]*machine
+
 	// exits holds the exit status of each program, and alert the one that fires, if any does.
 	exits      map[string]int
 	alert      string
@@ -53,7 +58,9 @@ func (w *world) setNode(m *machine, node *corev1.Node, by *task) {
 	if m.node = node; node != nil {
 		node.ResourceVersion = version
 	}
-	if before == nil || node == nil || wasReady != m.ready() || before.Status.NodeInfo.SystemUUID != m.serial {
+	if before == nil || node == nil || before.Status.NodeInfo.SystemUUID != m.serial {
+		m.changed, m.registered = w.now, w.now
+	} else if wasReady != m.ready() {
 		m.changed = w.now
 	}
 	edit := editOf(before, node)

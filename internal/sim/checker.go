@@ -33,6 +33,11 @@ type checker struct {
 	listed map[string]bool
 	// lastRound is when a server last decided.
 	lastRound moment
+	outages   map[*machine][]*outage
+	// deadAfter is that of the last valid settings.
+	deadAfter time.Duration
+	// met holds the situations that this run has been in.
+	met map[situation]bool
 }
 
 // The promises, by which failures are named.
@@ -43,6 +48,7 @@ const (
 	exactUndo    = "cancel undoes what cked did, and nothing else"
 	nothingLost  = "a crash loses nothing"
 	saysWhy      = "whatever waits says why"
+	onlyDown     = "only a machine that is down is fenced, and one at a time"
 	withinBudget = "no budget is exceeded"
 )
 
@@ -65,12 +71,17 @@ const (
 type story struct {
 	// started and succeeded hold the settings of the programs that have been run for it.
 	started, succeeded []string
-	// boots is that of its machine when it was admitted, and healthy says that it was Ready then.
+	// meant is the machine of its first Node, and address what that reported then.
+	meant   *machine
+	address string
+	// lastAddress is what its Node reported when cked deleted it.
+	lastAddress string
+	// boots is that of its machine when it was admitted, and healthy says that it was not down then.
 	boots   int
 	healthy bool
 	// admitted is when that was, and silent since when it has named no blocker and not changed.
 	admitted, silent moment
-	// commanded is when a reboot or repair command first ran after that, on a Ready node.
+	// commanded is when a reboot or repair command first ran after that, on a node that was not down.
 	commanded moment
 	// repairs holds the steps whose command has run.
 	repairs []int
@@ -80,6 +91,7 @@ func newChecker(w *world) checker {
 	return checker{
 		world: w, blur: 3 * time.Second, owners: map[placedMark]owner{}, stories: map[cked.EntryID]*story{},
 		uncordoned: map[types.UID]bool{}, listed: map[string]bool{},
+		outages: map[*machine][]*outage{}, deadAfter: cked.DefaultCluster().Decommission.DeadAfter.Duration, met: map[situation]bool{},
 	}
 }
 
@@ -116,6 +128,7 @@ func (c *checker) hookRan(e *cked.Entry, point cked.HookPoint, settings *cked.Cl
 }
 
 func (c *checker) nodeChanged(m *machine, before *corev1.Node, e edit, by *task) {
+	c.readinessChanged(m)
 	if by != nil && m.node == nil {
 		c.nodeDeleted(m, before, by)
 	}
@@ -186,6 +199,7 @@ func (c *checker) nodeDeleted(m *machine, node *corev1.Node, by *task) {
 		return
 	}
 	e := c.stored.Entries[i]
+	c.story(e).lastAddress = addressOf(node)
 	for _, p := range c.pods {
 		// A pod that tolerates the cordon may land at any instant. No other has an excuse.
 		excused := p.app.fixed() || p.tolerant() && (p.bound >= by.began || e.Allows(cked.ReasonPodReturns))
@@ -229,7 +243,7 @@ func (c *checker) programRan(m *machine, succeeded bool, by *task) {
 	if s.started = append(s.started, setting); succeeded {
 		s.succeeded = append(s.succeeded, setting)
 	}
-	if (setting == "reboot_command" || setting == "repair_command") && c.surelyReady(m) {
+	if (setting == "reboot_command" || setting == "repair_command") && c.surelyUp(e) {
 		s.commanded = min(s.commanded, c.now)
 	}
 	if setting == "repair_command" {
@@ -240,12 +254,12 @@ func (c *checker) programRan(m *machine, succeeded bool, by *task) {
 	}
 	needsEmpty := setting == "reboot_command" || setting == string(cked.PostDrain) || setting == string(cked.PostRemove) && m.node != nil
 	switch victim := c.victim(m, by, func(p *pod) bool { return !p.tolerant() }); {
-	// A repair is for whatever answers at its address, and a check only looks.
+	// A repair is for whatever hardware has the name, and a check only looks.
 	case e.Queue == cked.Repairs || strings.HasSuffix(setting, "check_command"):
 	case c.warrant(m, by, func(other *cked.Entry) bool { return other.ID() == e.ID() }) == nil && m.node != nil:
 		c.broken(onlyMeant, "%s runs on %s, which is another machine than that of its entry", setting, m.name)
-	case setting == string(cked.Fence) && m.ready() && m.changed < by.began:
-		c.broken(noBypass, "the fence hook runs on %s, which is Ready", m.name)
+	case setting == string(cked.Fence):
+		c.fenceRan(m, succeeded, by)
 	case needsEmpty && victim != nil && m.power != off && m.changed < by.began:
 		c.broken(noBypass, "%s runs on %s under pod %s", setting, m.name, victim.name)
 	}

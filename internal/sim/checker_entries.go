@@ -14,7 +14,8 @@ const longestSilence = 15 * time.Second
 // wrote judges a write to etcd. by is nil for an administrator.
 func (c *checker) wrote(before *state.State, by *writer) {
 	c.checkSilence(before)
-	if c.stored.Cluster != before.Cluster {
+	if c.stored.Cluster != before.Cluster && c.stored.Halt() == nil {
+		c.deadAfter = c.stored.Cluster.Decommission.DeadAfter.Duration
 		for _, n := range c.stored.Cluster.Nodes {
 			c.listed[n.Hostname] = true
 		}
@@ -23,7 +24,10 @@ func (c *checker) wrote(before *state.State, by *writer) {
 		if e.Revision != c.stored.Revision {
 			continue
 		}
-		c.story(e).silent = c.now
+		s := c.story(e)
+		if s.silent = c.now; s.meant == nil && e.Machine.UID != "" {
+			s.meant, s.address = c.machine(e.Node), e.Machine.Addresses[0]
+		}
 		switch was := before.Entry(e.ID()); {
 		case by == nil:
 		case was == nil:
@@ -44,6 +48,9 @@ func (c *checker) checkSilence(st *state.State) {
 	for _, e := range st.Entries {
 		if e.Status.Finished() {
 			continue
+		}
+		if slices.ContainsFunc(st.Progress[e.ID()].Blockers, func(b cked.Blocker) bool { return b.Reason == cked.ReasonAddress }) {
+			c.met[addressRefused] = true
 		}
 		if s := c.story(e); len(st.Progress[e.ID()].Blockers) > 0 || st.Progress[e.ID()].PodsLeft != c.stored.Progress[e.ID()].PodsLeft {
 			s.silent = c.now
@@ -94,6 +101,8 @@ func (c *checker) entryChanged(was, e *cked.Entry, by *writer) {
 			c.broken(exactUndo, "%s, and its on_cancel hook has not succeeded", describe(e))
 		}
 	case e.Status != cked.Done:
+	case e.Result == cked.Replaced && e.Machine.SystemUUID == m.serial:
+		c.broken(nothingLost, "%s, and it is the same machine", describe(e))
 	case e.Result == cked.Rebooted && m.boots == s.boots:
 		c.broken(nothingLost, "%s, and its machine has not booted", describe(e))
 	case e.Result != cked.Removed && e.Result != cked.AlreadyGone:
@@ -116,7 +125,7 @@ func (c *checker) entryRemoving(e *cked.Entry, by *writer) {
 	left := c.count(func(other *machine) bool {
 		return other != m && other.controlPlane && (other.ready() || !c.steady(other))
 	})
-	if m.controlPlane && (left == 0 || c.surelyReady(m) && left < st.Constraints.ControlPlaneCount) {
+	if m.controlPlane && (left == 0 || c.surelyUp(e) && left < st.Constraints.ControlPlaneCount) {
 		c.broken(withinBudget, "%s, which leaves %d control-plane nodes Ready", describe(e), left)
 	}
 }

@@ -8,9 +8,8 @@ import (
 	"github.com/cked/cked"
 )
 
-func (c *checker) steady(m *machine) bool      { return c.now-m.changed > c.blur }
-func (c *checker) surelyReady(m *machine) bool { return m.ready() && c.steady(m) }
-func (c *checker) mayExist(m *machine) bool    { return m.node != nil || !c.steady(m) }
+func (c *checker) steady(m *machine) bool   { return c.now-m.changed > c.blur }
+func (c *checker) mayExist(m *machine) bool { return m.node != nil || !c.steady(m) }
 
 func (c *checker) count(fits func(*machine) bool) (n int) {
 	for _, m := range c.machines {
@@ -24,7 +23,7 @@ func (c *checker) count(fits func(*machine) bool) (n int) {
 // entryAdmitted judges the gates.
 func (c *checker) entryAdmitted(e *cked.Entry, by *writer) {
 	m, s := c.machine(e.Node), c.story(e)
-	s.boots, s.healthy, s.admitted, s.commanded = m.boots, c.surelyReady(m), by.began, never
+	s.boots, s.healthy, s.admitted, s.commanded = m.boots, c.surelyUp(e), by.began, never
 	if !c.steady(m) {
 		s.boots = -1
 	}
@@ -51,15 +50,26 @@ func (c *checker) entryAdmitted(e *cked.Entry, by *writer) {
 	if c.stored.Halt() != nil || c.stored.Paused[e.Queue] {
 		c.broken(badInput, "%s, while its queue stands still", describe(e))
 	}
+	d, total := &settings.Decommission, c.count(c.mayExist)
+	named := c.namedDown(e, c.now-c.blur)
+	// The repair of a node that is down can only make the cluster healthier.
+	if (s.healthy || !named && e.Queue != cked.Repairs && m.node != nil) && !e.Allows(cked.ReasonUnhealthyCluster) {
+		c.within("max_unhealthy", e, c.count(c.downUnasked), &d.MaxUnhealthy, total)
+	}
+	switch {
+	case c.outage(m) == nil:
+	case s.healthy:
+		c.met[admittedNotReady] = true
+	case named:
+		c.met[admittedNamed] = true
+	case c.down(e, c.now):
+		c.met[admittedDead] = true
+	}
 	if !s.healthy {
 		return
 	}
-	d, total := &settings.Decommission, c.count(c.mayExist)
 	if c.slotTaken(e, by); !e.Allows(cked.ReasonBudget) {
 		c.within("max_per_hour", e, hour, d.MaxPerHour, total)
-	}
-	if !e.Allows(cked.ReasonUnhealthyCluster) {
-		c.within("max_unhealthy", e, c.count(c.downUnasked), &d.MaxUnhealthy, total)
 	}
 	open := func(w cked.Window) bool { open, _ := w.At(c.start.Add(by.began)); return open }
 	if len(d.Windows) > 0 && !slices.ContainsFunc(d.Windows, open) && !e.Allows(cked.ReasonWindow) {
@@ -95,7 +105,7 @@ func (c *checker) holdsSlot(e *cked.Entry, asOf moment) bool {
 	if e.Attempt == nil || m.node == nil || !admitted(e) && !slices.Contains(marksOf(m.node), drainTaint) {
 		return false
 	}
-	return c.surelyReady(m) || s.healthy && s.commanded <= asOf && e.Machine.UID == m.node.UID
+	return c.surelyUp(e) || s.healthy && s.commanded <= asOf && e.Machine.UID == m.node.UID
 }
 
 func (c *checker) within(setting string, e *cked.Entry, used int, limit *cked.Share, total int) {
@@ -105,5 +115,5 @@ func (c *checker) within(setting string, e *cked.Entry, used int, limit *cked.Sh
 }
 
 func (c *checker) downUnasked(m *machine) bool {
-	return m.node != nil && !m.ready() && c.steady(m) && !slices.ContainsFunc(c.stored.Entries, func(e *cked.Entry) bool { return e.Node == m.name })
+	return m.node != nil && !m.ready() && c.steady(m) && !slices.ContainsFunc(c.stored.Entries, func(e *cked.Entry) bool { return c.machine(e.Node) == m })
 }

@@ -38,13 +38,13 @@ func (w *world) do(line string) {
 }
 
 var worldCommands = map[string]func(*world, *arguments){
-	// nodes NAME... [zone=Z] [control-plane=true]
+	// nodes NAME... [zone=Z] [control-plane=true] [netboot=true]
 	"nodes": func(w *world, a *arguments) {
 		for _, name := range a.words {
-			m := &machine{name: name, zone: a.text("zone"), controlPlane: a.flag("control-plane")}
+			m := &machine{name: name, zone: a.text("zone"), controlPlane: a.flag("control-plane"), netboot: a.flag("netboot")}
 			m.member, w.machines = m.controlPlane, append(w.machines, m)
 			if w.install(m); w.now == 0 {
-				m.installed, m.switched, m.changed = longAgo, longAgo, longAgo
+				m.installed, m.switched, m.changed, m.registered = longAgo, longAgo, longAgo, longAgo
 			}
 		}
 	},
@@ -69,6 +69,24 @@ var worldCommands = map[string]func(*world, *arguments){
 	},
 	"break": func(_ *world, a *arguments) { a.app().broken = true },
 	"mend":  func(w *world, a *arguments) { a.app().broken = false; w.stir() },
+	// blip DURATION NODE...
+	"blip": func(w *world, a *arguments) {
+		d := a.duration()
+		for _, m := range a.machines() {
+			w.blip(m, d)
+		}
+	},
+	// lease NODE [ADDRESS] gives a machine that address, or a new one.
+	"lease": func(w *world, a *arguments) {
+		name, address := a.shift(), a.shift()
+		if address == "" {
+			address = w.freeAddress()
+		}
+		a.words = []string{name}
+		for _, m := range a.machines() {
+			w.lease(m, address)
+		}
+	},
 	// exit PROGRAM STATUS
 	"exit": func(w *world, a *arguments) { w.exits[a.shift()] = a.parse(a.shift()) },
 	// alert [NAME]

@@ -52,7 +52,7 @@ func (w *world) reached(at moment) bool {
 
 func (w *world) reconcile() {
 	for _, m := range w.machines {
-		if m.power != up && m.ready() && w.reached(m.switched+nodeGrace) {
+		if m.power != up && m.node != nil && m.node.Status.Conditions[0].Status != corev1.ConditionUnknown && w.reached(m.switched+nodeGrace) {
 			w.setNode(m, w.withReadiness(m.node, corev1.ConditionUnknown), nil)
 		}
 	}
@@ -167,7 +167,7 @@ func (w *world) runPod(p *pod) {
 	case p.ready && !m.ready():
 		p.ready = false
 		w.savePod(p)
-	case m.power != up || p.phase == corev1.PodSucceeded:
+	case m.power != up || !m.ready() || p.phase == corev1.PodSucceeded:
 	case p.app.kind == job && w.reached(p.bound+jobTime):
 		p.phase, p.ready = corev1.PodSucceeded, false
 		w.savePod(p)

@@ -51,6 +51,15 @@ var accidents = []accident{
 	doing("power-off"), doing("cut-off"), doing("bring-back"), passing("power-off", "bring-back"), passing("cut-off", "bring-back"),
 	passing("bring-back", "cut-off"), doing("replace"), doing("delete-node", "replace"), doing("delete-node", "bring-back"),
 
+	// Nodes blip, and addresses move.
+	func(f *faults, node string) { f.flicker(node) },
+	func(f *faults, _ string) { f.flicker(f.some(len(f.targets))) },
+	doing("lease"), func(f *faults, node string) { f.reassign(node) },
+	func(f *faults, node string) {
+		f.do(pick(f.world, "power-off ", "cut-off ") + node)
+		f.reassign(node)
+	},
+
 	// Workloads and programs misbehave.
 	func(f *faults, _ string) { f.do("scale web " + pick(f.world, "0", "2", "4")) },
 	func(f *faults, node string) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/roster"
 )
 
 // infrastructure is the world as one task reaches it.
@@ -43,27 +42,28 @@ func ask[T any](ctx context.Context, t *task, r request, serve func() (T, error)
 
 func (i infrastructure) Run(ctx context.Context, p cked.Program) (cked.Exit, error) {
 	return ask(ctx, i.t, request{what: p.Args[0], to: toMachine, writes: true}, func() (cked.Exit, error) {
-		return i.t.w.execute(p.Args[0], i.t.w.machine(i.t.Node), i.t), nil
+		return i.t.w.execute(p, i.t), nil
 	})
 }
 
 func (a nodeAPI) Get(ctx context.Context, name string) (*corev1.Node, error) {
 	return ask(ctx, a.t, request{what: "get Node"}, func() (*corev1.Node, error) {
-		if node := a.t.w.machine(name).node; node != nil {
-			return node, nil
+		m := a.t.w.machine(name)
+		if name == a.t.Node {
+			a.t.saw.node, a.t.saw.read = m.node, true
+		}
+		if m.node != nil && m.name == name {
+			return m.node, nil
 		}
 		return nil, apierrors.NewNotFound(nodeResource, name)
 	})
 }
 
 func (a nodeAPI) WithAddress(ctx context.Context, address string) ([]*corev1.Node, error) {
-	return ask(ctx, a.t, request{what: "list Nodes"}, func() (nodes []*corev1.Node, _ error) {
-		for _, m := range a.t.w.machines {
-			if m.node != nil && roster.AnswersTo(m.node, address) {
-				nodes = append(nodes, m.node)
-			}
-		}
-		return nodes, nil
+	return ask(ctx, a.t, request{what: "list the Nodes at " + address + " for"}, func() ([]*corev1.Node, error) {
+		found := a.t.w.reporting(address)
+		a.t.saw.reporting = map[string][]*corev1.Node{address: found}
+		return slices.Clone(found), nil
 	})
 }
 

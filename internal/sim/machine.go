@@ -24,14 +24,20 @@ type machine struct {
 	serial    string
 	installed moment
 	boots     int
-	power     power
-	switched  moment
+	// netboot says that it gets a new machineID at each boot.
+	netboot bool
+	// address is the one that leads to it, whatever its Node reports. It is empty once it has been given away.
+	address string
+	// unwell is until when its kubelet reports NotReady, while it and its pods run on.
+	unwell   moment
+	power    power
+	switched moment
 	// member says that the cluster's own etcd has a member on it.
 	member bool
 	// node is the Node of its name, or nil. changed is when that last came, went, or changed in
-	// readiness or hardware.
-	node    *corev1.Node
-	changed moment
+	// readiness or hardware, and registered is the same without readiness.
+	node                *corev1.Node
+	changed, registered moment
 }
 
 type power string
@@ -42,13 +48,14 @@ const (
 	off    power = "off"
 )
 
+// machine returns the one of a name. Until a repair has found a Node, an address stands for the name.
 func (w *world) machine(name string) *machine {
 	for _, m := range w.machines {
 		if m.name == name {
 			return m
 		}
 	}
-	return nil
+	return w.ordered[name]
 }
 
 func (m *machine) ready() bool {
@@ -67,7 +74,12 @@ func (w *world) install(m *machine) {
 }
 
 func (w *world) boot(m *machine) {
-	m.boots++
+	if m.boots, m.unwell = m.boots+1, 0; m.address == "" {
+		m.address = w.freeAddress()
+	}
+	if m.netboot {
+		w.check.netbooted(m)
+	}
 	w.switchTo(m, up)
 	w.register(m)
 }
@@ -81,6 +93,21 @@ func (w *world) switchTo(m *machine, p power) {
 	w.stir()
 }
 
+// blip has a running machine's kubelet report NotReady for a while.
+func (w *world) blip(m *machine, d time.Duration) {
+	report := func() {
+		if m.power == up && m.node != nil {
+			w.register(m)
+		}
+	}
+	if m.power == up {
+		m.unwell = w.now + d
+		w.check.blipped(m)
+		report()
+		w.after(d, report)
+	}
+}
+
 // register is a kubelet's report, which makes a Node if there is none.
 func (w *world) register(m *machine) {
 	node := m.node
@@ -90,14 +117,21 @@ func (w *world) register(m *machine) {
 			Labels: map[string]string{corev1.LabelHostname: m.name, corev1.LabelTopologyZone: m.zone},
 		}}
 		node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(maxPods, resource.DecimalSI)}
-		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: m.name}}
 		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady}}
 		if m.controlPlane {
 			node.Labels[cked.ControlPlaneLabel] = ""
 		}
 	}
-	node = w.withReadiness(node, corev1.ConditionTrue)
-	node.Status.NodeInfo.SystemUUID, node.Status.NodeInfo.BootID = m.serial, strconv.Itoa(m.boots)
+	status := corev1.ConditionTrue
+	if w.now < m.unwell {
+		status = corev1.ConditionFalse
+	}
+	node = w.withReadiness(node, status)
+	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.address}, {Type: corev1.NodeHostName, Address: m.name}}
+	info := &node.Status.NodeInfo
+	if info.SystemUUID, info.MachineID, info.BootID = m.serial, m.serial, strconv.Itoa(m.boots); m.netboot {
+		info.MachineID += "-" + info.BootID
+	}
 	w.setNode(m, node, nil)
 }
 
@@ -106,7 +140,8 @@ func (w *world) withReadiness(node *corev1.Node, status corev1.ConditionStatus) 
 	if c := &node.Status.Conditions[0]; c.Status != status {
 		c.Status, c.LastTransitionTime = status, metav1.NewTime(w.time().Truncate(time.Second))
 	}
-	setTaint(node, corev1.TaintNodeUnreachable, status != corev1.ConditionTrue)
+	setTaint(node, corev1.TaintNodeUnreachable, status == corev1.ConditionUnknown)
+	setTaint(node, corev1.TaintNodeNotReady, status == corev1.ConditionFalse)
 	return node
 }
 
@@ -124,10 +159,19 @@ const (
 	programIsUp     = "is-up"
 )
 
-// execute runs a hook or a command on a machine.
-func (w *world) execute(name string, m *machine, by *task) cked.Exit {
+// exitUnreached is how ssh ends when nothing answers, or a host with another key does.
+const exitUnreached = 255
+
+// execute runs a hook or a command. One that misses its machine fails and does nothing, so that a
+// miss which the checker excuses is no excuse for what follows.
+func (w *world) execute(p cked.Program, by *task) cked.Exit {
+	name, address, m := p.Args[0], target(p), w.machine(by.Node)
 	exit := cked.Exit{Status: w.exits[name]}
-	w.logf(operators, "%s %s: %s exits %d", by.name, m.name, name, exit.Status)
+	if w.answering(address) != m {
+		exit.Status = exitUnreached
+	}
+	w.logf(operators, "%s %s: %s %s exits %d", by.name, m.name, name, address, exit.Status)
+	w.check.programSent(m, address, by)
 	w.check.programRan(m, exit.Status == 0, by)
 	switch {
 	case exit.Status != 0:

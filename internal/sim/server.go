@@ -59,6 +59,7 @@ type task struct {
 	interrupt context.CancelCauseFunc
 	// waiting are its requests that have no answer yet.
 	waiting []*request
+	saw     sighting
 }
 
 // elect starts a new term, with a cache that may be behind its predecessor's.

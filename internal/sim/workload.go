@@ -43,7 +43,7 @@ func newWorkload(w *world, workers int) *workload {
 	l.do("nodes " + anchor + " zone=a")
 	for i := range workers {
 		l.targets = append(l.targets, "n"+strconv.Itoa(i+1))
-		l.do("nodes " + l.targets[i] + " zone=" + pick(w, "a", "b"))
+		l.do("nodes " + l.targets[i] + " zone=" + pick(w, "a", "b") + pick(w, "", " netboot=true"))
 	}
 	l.deployApps()
 	if l.chance(25) {
@@ -91,6 +91,7 @@ func (l *workload) settings() *cked.Cluster {
 	d.MaxPerZone = pick(w, nil, nil, new(cked.Count(1)), new(cked.Percent(50)))
 	d.MaxUnhealthy = pick(w, cked.Count(0), cked.Percent(33), cked.Percent(100))
 	d.Drain.Timeout.Duration = pick(w, 20*time.Second, 2*time.Minute)
+	d.DeadAfter.Duration = pick(w, 15*time.Second, time.Minute, d.DeadAfter.Duration)
 	if l.chance(10) {
 		d.MaxPerHour = new(cked.Count(2 + l.rand.IntN(3)))
 	}
@@ -164,13 +165,26 @@ func (l *workload) dedicate(name string) {
 	l.store(nodes)
 }
 
+// flicker has some nodes blip, most often for a moment.
+func (l *workload) flicker(names string) {
+	d := l.between(time.Millisecond, pick(l.world, 3*time.Second, longestDelay))
+	l.do("blip " + d.Round(time.Millisecond).String() + " " + names)
+}
+
+// reassign gives a machine's address to another that runs.
+func (l *workload) reassign(name string) {
+	if from, to := l.machine(name), l.machine(l.some(1)); from.address != "" && to != from && to.power == up {
+		l.do("lease " + to.name + " " + from.address)
+	}
+}
+
 // ask makes one request, of up to most nodes.
 func (l *workload) ask(most int) {
 	switch names, n := l.some(most), l.rand.IntN(10); {
 	case n < 2 && l.file.Nodes != nil:
 		l.relist(names)
 	case n < 6:
-		l.do("add " + names + pick(l.world, "", "", "", " surge=true", " hold=true", " keep-node=true"))
+		l.do("add " + names + pick(l.world, "", "", " selected=true", " selected=true", " surge=true", " hold=true", " keep-node=true"))
 	case n < 8:
 		l.do("reboot " + names)
 	default:
@@ -203,7 +217,7 @@ func (l *workload) attend() {
 	}
 	for _, e := range l.stored.Entries {
 		if e.Status == cked.Held {
-			l.do("approve " + e.Node)
+			l.do("approve " + e.Node + pick(l.world, "", " selected=true"))
 		}
 		// A reboot or repair names pods that come back only until it gives up its turn.
 		pinned := slices.ContainsFunc(l.apps, func(a *app) bool { return a.pinned == l.machine(e.Node) })
@@ -223,6 +237,8 @@ func (l *workload) answer(e *cked.Entry, b cked.Blocker) {
 	switch aboutPods := b.Reason == cked.ReasonBarePod || b.Reason == cked.ReasonPodReturns; {
 	case b.NeedsAction && (b.Reason == cked.ReasonQuorum || b.Reason == cked.ReasonControlPlane) && l.machine(e.Node).power != up:
 		l.do("bring-back " + e.Node)
+	case b.Reason == cked.ReasonAddress || b.Reason == cked.ReasonHook && l.misdirected(e):
+		l.mendAddress(e, b)
 	// The nodes that failed repairs keep cordoned count as unhealthy.
 	case b.Reason == cked.ReasonUnhealthyCluster:
 		for _, failed := range l.stored.Entries {
@@ -234,6 +250,34 @@ func (l *workload) answer(e *cked.Entry, b cked.Blocker) {
 		l.do("approve " + e.Node + " allow=" + string(b.Reason))
 	case aboutPods || e.Status == cked.Rebooting && b.NeedsAction:
 		l.do("cancel " + e.Node + " queue=" + string(e.Queue))
+	}
+}
+
+// usedAddress returns the address that an entry's programs get.
+func (l *workload) usedAddress(e *cked.Entry) string {
+	switch m := l.machine(e.Node); {
+	case e.Machine.Is(m.node):
+		return addressOf(m.node)
+	case e.Queue == cked.Decommissions:
+		return e.Machine.Addresses[0]
+	default:
+		return e.Address
+	}
+}
+
+func (l *workload) misdirected(e *cked.Entry) bool {
+	return l.answering(l.usedAddress(e)) != l.machine(e.Node)
+}
+
+// mendAddress waives the address of a decommission, or gives a machine one that is its alone.
+func (l *workload) mendAddress(e *cked.Entry, b cked.Blocker) {
+	switch m := l.machine(e.Node); {
+	case b.Reason == cked.ReasonAddress && e.Queue == cked.Decommissions && approvable(e) && l.chance(50):
+		l.do("approve " + e.Node + " allow=" + string(b.Reason))
+	case m.power == up && e.Machine.Is(m.node):
+		l.do("lease " + m.name)
+	default:
+		l.do("lease " + m.name + " " + l.usedAddress(e))
 	}
 }
 

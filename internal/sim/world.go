@@ -73,7 +73,7 @@ const (
 // newWorld returns an empty cluster with one server.
 func newWorld(random *rand.Rand, shown detail) *world {
 	w := &world{start: time.Date(2026, time.January, 5, 10, 0, 0, 0, time.UTC), rand: random, shown: shown, stored: state.New()}
-	w.exits = map[string]int{}
+	w.exits, w.ordered = map[string]int{}, map[string]*machine{}
 	w.check = newChecker(w)
 	w.elect()
 	return w

@@ -1,0 +1,39 @@
+package sim
+
+import "github.com/cked/cked"
+
+// situation is something that runs have to get into, or a check would pass for want of a case.
+type situation string
+
+const (
+	blipWhileQueued    situation = "a queued node blips"
+	blipWhileDraining  situation = "a draining node blips"
+	admittedNotReady   situation = "a node that is not Ready, and not down, passes the gates"
+	admittedNamed      situation = "a node starts that a person named while it was not Ready"
+	admittedDead       situation = "a node starts that has been not Ready for dead_after"
+	fencedUnnamed      situation = "a node is fenced that nobody named"
+	fencesQueued       situation = "a node is fenced while another is due to be"
+	addressFollowed    situation = "a program reaches its machine at a new address"
+	addressRefused     situation = "a program is held back from an address that another Node reports"
+	hookWithoutAddress situation = "a hook runs with no address"
+	unseenMove         situation = "a program misses its machine, in a race that no read can close"
+	netbootUnderWay    situation = "a machineID changes under an open entry"
+	netbootRetired     situation = "a retired machine boots with a new machineID"
+)
+
+func (c *checker) blipped(m *machine) {
+	for status, s := range map[cked.Status]situation{cked.Queued: blipWhileQueued, cked.Draining: blipWhileDraining} {
+		if c.hasEntry(m, func(e *cked.Entry) bool { return e.Status == status }) {
+			c.met[s] = true
+		}
+	}
+}
+
+func (c *checker) netbooted(m *machine) {
+	if c.retired(m) {
+		c.met[netbootRetired] = true
+	}
+	if c.hasEntry(m, func(e *cked.Entry) bool { return e.Queue == cked.Decommissions && !e.Status.Finished() }) {
+		c.met[netbootUnderWay] = true
+	}
+}
