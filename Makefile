@@ -17,11 +17,11 @@ lint:
 
 # make demo ARGS=-keep leaves the cluster running, to explore it.
 demo: build
-	@go run ./internal/demo $(ARGS)
+	@go run ./internal/test/demo $(ARGS)
 
 # make bench ARGS=-help lists the options; docs/benchmarks.md has the methods.
 bench: build
-	@go run ./internal/bench $(ARGS)
+	@go run ./internal/test/bench $(ARGS)
 
 .PHONY: dist
 dist:

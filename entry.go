@@ -134,28 +134,6 @@ const (
 // Queues returns every queue.
 func Queues() []Queue { return []Queue{Decommissions, Reboots, Repairs} }
 
-// Status is where an entry stands.
-type Status string
-
-// The statuses of an entry.
-const (
-	Held       Status = "held"
-	Queued     Status = "queued"
-	Draining   Status = "draining"
-	Removing   Status = "removing"
-	Rebooting  Status = "rebooting"
-	Repairing  Status = "repairing"
-	Done       Status = "done"
-	Cancelling Status = "cancelling"
-	Cancelled  Status = "cancelled"
-)
-
-// Finished reports whether the status is final.
-func (s Status) Finished() bool { return s == Done || s == Cancelled }
-
-// Cancellable reports whether a cancel can still take effect.
-func (s Status) Cancellable() bool { return !s.Finished() && s != Removing && s != Cancelling }
-
 // Result is how an entry came to be Done.
 type Result string
 

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/cked/cked/internal/testcluster"
+	"github.com/cked/cked/internal/test/testcluster"
 	"github.com/cked/cked/mtest/lab"
 )
 

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/cked/cked/internal/testcluster"
+	"github.com/cked/cked/internal/test/testcluster"
 	"github.com/cked/cked/mtest/lab"
 )
 

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/testcluster"
+	"github.com/cked/cked/internal/test/testcluster"
 )
 
 // To Kubernetes, this worker and the next look the same. Only the fence hook tells them apart.

@@ -15,7 +15,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/yaml"
 
-	"github.com/cked/cked/internal/testcluster"
+	"github.com/cked/cked/internal/test/testcluster"
 	"github.com/cked/cked/mtest/lab"
 )
 

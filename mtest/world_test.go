@@ -18,8 +18,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/cked/cked/internal/testcluster"
-	"github.com/cked/cked/internal/testcluster/loopback"
+	"github.com/cked/cked/internal/test/testcluster"
+	"github.com/cked/cked/internal/test/testcluster/loopback"
 	"github.com/cked/cked/mtest/lab"
 )
 

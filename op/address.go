@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/roster"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 // confirmAddress makes sure, by fresh reads, that the address which a hook or command is about to get

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/roster"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 // runProgram is the one way in which hooks, reboots and repairs run a command. Anything but exit

@@ -16,10 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/marks"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 const drainNode = "drain-node"

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/work"
 )
 
 // denial is an eviction that the API server took in and turned down.

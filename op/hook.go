@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/roster"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 const (

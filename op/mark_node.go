@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/rules/marks"
 )
 
 // MarkNode ties a Node to its entry, and asks the scheduler to prefer other nodes.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/quorum"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/quorum"
 )
 
 // MemberRemoved is in an entry's StepsDone once its machine has no etcd member.

@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/rules/marks"
 )
 
 const undoNode = "undo-node"

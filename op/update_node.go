@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/declare"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/declare"
 )
 
 // UpdateNode applies a Node's declared attributes. A new NoExecute taint goes on only if every pod

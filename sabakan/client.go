@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/inventory"
 )
 
 const (
@@ -52,21 +53,21 @@ type Client struct {
 type record struct {
 	Spec struct {
 		Serial, Role             string
-		Labels                   []Label
+		Labels                   []inventory.Label
 		Rack, IndexInRack        *int
 		IPv4                     []string
 		RegisterDate, RetireDate time.Time
 		BMC                      struct{ BMCType string }
 	}
 	Status struct {
-		State    State
+		State    inventory.State
 		Duration float64
 	}
 }
 
 // Search returns the machines that the variables select, by serial, except those with no address.
 // Any reply but a whole list is an error.
-func (c Client) Search(ctx context.Context, v Variables) ([]Machine, error) {
+func (c Client) Search(ctx context.Context, v inventory.Variables) ([]inventory.Machine, error) {
 	data, err := call[struct{ SearchMachines []record }](ctx, c, searchQuery, v)
 	if err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func (c Client) Search(ctx context.Context, v Variables) ([]Machine, error) {
 	if data.SearchMachines == nil {
 		return nil, errors.New("sabakan's reply has no list of machines")
 	}
-	machines := make([]Machine, 0, len(data.SearchMachines))
+	machines := make([]inventory.Machine, 0, len(data.SearchMachines))
 	serials, addresses := map[string]bool{}, map[string]bool{}
 	for i, r := range data.SearchMachines {
 		m, err := r.machine()
@@ -93,14 +94,14 @@ func (c Client) Search(ctx context.Context, v Variables) ([]Machine, error) {
 	return machines, nil
 }
 
-func bySerial(a, b Machine) int { return cmp.Compare(a.Serial, b.Serial) }
+func bySerial(a, b inventory.Machine) int { return cmp.Compare(a.Serial, b.Serial) }
 
-func (r record) machine() (Machine, error) {
+func (r record) machine() (inventory.Machine, error) {
 	spec := r.Spec
 	if spec.Serial == "" || spec.Role == "" || spec.Rack == nil || spec.IndexInRack == nil || r.Status.State == "" {
-		return Machine{}, errors.New("lacks its serial, role, rack, indexInRack or state")
+		return inventory.Machine{}, errors.New("lacks its serial, role, rack, indexInRack or state")
 	}
-	m := Machine{
+	m := inventory.Machine{
 		Serial: spec.Serial, Role: spec.Role, Rack: *spec.Rack, IndexInRack: *spec.IndexInRack, BMCType: spec.BMC.BMCType,
 		RegisterAt: spec.RegisterDate.UTC(), RetireAt: spec.RetireDate.UTC(),
 		State: r.Status.State, InState: time.Duration(r.Status.Duration * float64(time.Second)),
@@ -111,7 +112,7 @@ func (r record) machine() (Machine, error) {
 	}
 	if len(spec.IPv4) > 0 {
 		if ip, err := netip.ParseAddr(spec.IPv4[0]); err != nil || !ip.Is4() {
-			return Machine{}, fmt.Errorf("has %.60q for an IPv4 address", spec.IPv4[0])
+			return inventory.Machine{}, fmt.Errorf("has %.60q for an IPv4 address", spec.IPv4[0])
 		}
 		m.Address = spec.IPv4[0]
 	}
@@ -119,9 +120,11 @@ func (r record) machine() (Machine, error) {
 }
 
 // SetState moves a machine to a state. It succeeds if the machine is in that state already.
-func (c Client) SetState(ctx context.Context, serial string, state State) error {
+func (c Client) SetState(ctx context.Context, serial string, state inventory.State) error {
 	variables := map[string]string{"serial": serial, "state": string(state)}
-	data, err := call[struct{ SetMachineState struct{ State State } }](ctx, c, setStateQuery, variables)
+	data, err := call[struct {
+		SetMachineState struct{ State inventory.State }
+	}](ctx, c, setStateQuery, variables)
 	if err == nil && data.SetMachineState.State != state {
 		err = fmt.Errorf("sabakan answered with the state %q", data.SetMachineState.State)
 	}

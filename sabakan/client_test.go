@@ -12,7 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/testcluster/testsabakan"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/test/testcluster/testsabakan"
 )
 
 func serve(t *testing.T, machines ...testsabakan.Machine) (*testsabakan.Server, Client) {
@@ -38,10 +39,10 @@ func listOf(records ...string) string {
 func TestSearchReadsARecord(t *testing.T) {
 	server, client := serve(t)
 	server.Break(testsabakan.Reply(200, listOf(wholeRecord)))
-	got, err := client.Search(t.Context(), Variables{})
-	want := []Machine{{
+	got, err := client.Search(t.Context(), inventory.Variables{})
+	want := []inventory.Machine{{
 		Serial: "A", Address: "10.0.0.4", Role: "cs", IndexInRack: 4, Labels: map[string]string{}, BMCType: "iDRAC-9",
-		RegisterAt: testsabakan.RegisterDate.Add(time.Second / 2), RetireAt: testsabakan.RetireDate, State: Updating, InState: 1500 * time.Millisecond,
+		RegisterAt: testsabakan.RegisterDate.Add(time.Second / 2), RetireAt: testsabakan.RetireDate, State: inventory.Updating, InState: 1500 * time.Millisecond,
 	}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("error %v, machines (-want +got):\n%s", err, diff)
@@ -56,7 +57,7 @@ func TestVariablesSelectMachines(t *testing.T) {
 		testsabakan.Machine{Serial: "d", IPv4: []string{"10.0.0.4"}, Rack: 2, State: "RETIRED"},
 		testsabakan.Machine{Serial: "no address"},
 	)
-	search := func(v Variables) (serials string) {
+	search := func(v inventory.Variables) (serials string) {
 		machines, err := client.Search(t.Context(), v)
 		if err != nil {
 			t.Fatal(err)
@@ -66,7 +67,7 @@ func TestVariablesSelectMachines(t *testing.T) {
 		}
 		return serials
 	}
-	if cluster, repairs := search(DefaultVariables()), search(DefaultRepairVariables()); cluster != "bcd" || repairs != "c" {
+	if cluster, repairs := search(inventory.DefaultVariables()), search(inventory.DefaultRepairVariables()); cluster != "bcd" || repairs != "c" {
 		t.Errorf("the defaults select %q for the cluster and %q for repair", cluster, repairs)
 	}
 	for text, want := range map[string]string{
@@ -76,7 +77,7 @@ func TestVariablesSelectMachines(t *testing.T) {
 		`{"having": {"roles": ["gpu"]}, "notHaving": null}`:                "",
 		`{"notHaving": {"minDaysBeforeRetire": 0}}`:                        "",
 	} {
-		v, err := ParseVariables([]byte(text))
+		v, err := inventory.ParseVariables([]byte(text))
 		if got := search(v); err != nil || got != want {
 			t.Errorf("%s selects %q, want %q; error %v", text, got, want, err)
 		}
@@ -98,7 +99,7 @@ func TestBadVariablesAreRefused(t *testing.T) {
 		`{"having": {}} {"notHaving": {}}`:  "more follows",
 		`{"notHaving": {"roles": ["boot"]}`: "unexpected EOF",
 	} {
-		_, err := ParseVariables([]byte(text))
+		_, err := inventory.ParseVariables([]byte(text))
 		wantError(t, err, words)
 	}
 }
@@ -128,7 +129,7 @@ func TestAnyReplyButAWholeListIsAnError(t *testing.T) {
 		{200, listOf(wholeRecord) + strings.Repeat(" ", maxReply), "larger than"},
 	} {
 		server.Break(testsabakan.Reply(c.status, c.body))
-		_, err := client.Search(t.Context(), Variables{})
+		_, err := client.Search(t.Context(), inventory.Variables{})
 		wantError(t, err, c.words)
 	}
 }
@@ -142,7 +143,7 @@ func TestACallEndsWithItsContext(t *testing.T) {
 		cancel()
 		<-r.Context().Done()
 	})
-	if _, err := client.Search(ctx, Variables{}); !errors.Is(err, context.Canceled) {
+	if _, err := client.Search(ctx, inventory.Variables{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got the error %v", err)
 	}
 }
@@ -150,7 +151,7 @@ func TestACallEndsWithItsContext(t *testing.T) {
 func TestHTTPSIsVerifiedAndNoErrorShowsThePassword(t *testing.T) {
 	server := httptest.NewTLSServer(testsabakan.Reply(200, listOf(wholeRecord)))
 	defer server.Close()
-	_, err := Client{URL: cked.URL(strings.Replace(server.URL, "//", "//ana:hunter2@", 1))}.Search(t.Context(), Variables{})
+	_, err := Client{URL: cked.URL(strings.Replace(server.URL, "//", "//ana:hunter2@", 1))}.Search(t.Context(), inventory.Variables{})
 	if wantError(t, err, "certificate"); err != nil && strings.Contains(err.Error(), "hunter2") {
 		t.Error(err)
 	}
@@ -158,22 +159,22 @@ func TestHTTPSIsVerifiedAndNoErrorShowsThePassword(t *testing.T) {
 
 func TestSetStateFollowsSabakansRules(t *testing.T) {
 	server, client := serve(t, testsabakan.Machine{Serial: "a", HasKeys: true})
-	set := func(state State) error { return client.SetState(t.Context(), "a", state) }
-	wantError(t, set(Retired), "from [ healthy ] to [ retired ] is forbidden")
-	if err := errors.Join(set(Retiring), set(Retiring)); err != nil {
+	set := func(state inventory.State) error { return client.SetState(t.Context(), "a", state) }
+	wantError(t, set(inventory.Retired), "from [ healthy ] to [ retired ] is forbidden")
+	if err := errors.Join(set(inventory.Retiring), set(inventory.Retiring)); err != nil {
 		t.Fatal(err)
 	}
-	wantError(t, set(Retired), "encryption keys")
+	wantError(t, set(inventory.Retired), "encryption keys")
 	server.Edit(func(m *testsabakan.Machine) { m.HasKeys = false }, "a")
-	if err := set(Retired); err != nil || server.Get("a").State != "RETIRED" {
+	if err := set(inventory.Retired); err != nil || server.Get("a").State != "RETIRED" {
 		t.Errorf("it is %s, with the error %v", server.Get("a").State, err)
 	}
-	wantError(t, set(Healthy), "forbidden")
-	if server.Delete("a"); !errors.Is(set(Retiring), ErrNotFound) {
-		t.Errorf("an unknown serial gives %v", set(Retiring))
+	wantError(t, set(inventory.Healthy), "forbidden")
+	if server.Delete("a"); !errors.Is(set(inventory.Retiring), ErrNotFound) {
+		t.Errorf("an unknown serial gives %v", set(inventory.Retiring))
 	}
 	server.Break(testsabakan.Reply(200, `{"data": null}`))
-	wantError(t, set(Retiring), "answered with the state")
+	wantError(t, set(inventory.Retiring), "answered with the state")
 }
 
 func TestParseURL(t *testing.T) {

@@ -1,3 +1,5 @@
+// Package sabakan talks to Cybozu's sabakan, an inventory of bare-metal machines, and generates a
+// cluster from its machines and a template.
 package sabakan
 
 import (
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/inventory"
 )
 
 const (
@@ -28,23 +31,14 @@ type Standing struct {
 	Retired bool
 }
 
-// Generation is the outcome of Generate.
-type Generation struct {
-	Cluster *cked.Cluster
-	// Machines are those of the reply and the missing ones, by serial.
-	Machines []Machine
-	// Skipped says which labels were left out, and why.
-	Skipped []string
-}
-
 // Generate makes the cluster of a valid template and a reply. last are the Machines of the
 // generation before: one that the reply lacks stays as it was for as long as it has a Node, so
 // that a short reply takes nothing from any Node.
-func Generate(template *cked.Cluster, reply, last []Machine, standing func(address string) Standing) (Generation, error) {
+func Generate(template *cked.Cluster, reply, last []inventory.Machine, standing func(address string) Standing) (inventory.Generation, error) {
 	if len(reply) == 0 {
-		return Generation{}, errors.New("sabakan reports no machine; check `ckecli sabakan get-variables`")
+		return inventory.Generation{}, errors.New("sabakan reports no machine; check `ckecli sabakan get-variables`")
 	}
-	g := Generation{Cluster: new(*template), Machines: withMissing(reply, last, standing)}
+	g := inventory.Generation{Cluster: new(*template), Machines: withMissing(reply, last, standing)}
 	g.Cluster.Nodes = nil
 	for _, m := range g.Machines {
 		s := standing(m.Address)
@@ -53,16 +47,16 @@ func Generate(template *cked.Cluster, reply, last []Machine, standing func(addre
 			continue
 		}
 		if kind := kindOf(template, m.Role, s.ControlPlane); kind != nil {
-			g.Cluster.Nodes = append(g.Cluster.Nodes, g.node(*kind, m))
+			g.Cluster.Nodes = append(g.Cluster.Nodes, nodeOf(&g, *kind, m))
 		}
 	}
 	if len(g.Cluster.Nodes) == 0 {
-		return Generation{}, fmt.Errorf("no machine in service has a role that the template takes; check its %s labels", cked.TemplateRoleLabel)
+		return inventory.Generation{}, fmt.Errorf("no machine in service has a role that the template takes; check its %s labels", cked.TemplateRoleLabel)
 	}
 	return g, nil
 }
 
-func withMissing(reply, last []Machine, standing func(string) Standing) []Machine {
+func withMissing(reply, last []inventory.Machine, standing func(string) Standing) []inventory.Machine {
 	serials, addresses := map[string]bool{}, map[string]bool{}
 	for _, m := range reply {
 		serials[m.Serial], addresses[m.Address] = true, true
@@ -93,8 +87,8 @@ func kindOf(template *cked.Cluster, role string, controlPlane bool) *cked.Node {
 	return anyRole
 }
 
-// node lays what sabakan knows of a machine over a node of the template.
-func (g *Generation) node(n cked.Node, m Machine) cked.Node {
+// nodeOf lays what sabakan knows of a machine over a node of the template.
+func nodeOf(g *inventory.Generation, n cked.Node, m inventory.Machine) cked.Node {
 	const month = "2006-01"
 	n.Address = m.Address
 	n.Labels = overlay(n.Labels, map[string]string{
@@ -122,7 +116,7 @@ func (g *Generation) node(n cked.Node, m Machine) cked.Node {
 	for _, name := range slices.Sorted(maps.Keys(m.Labels)) {
 		label(labelPrefix+name, m.Labels[name])
 	}
-	if m.State == Unreachable || m.State.Leaving() {
+	if m.State == inventory.Unreachable || m.State.Leaving() {
 		// NoExecute, which CKE uses for a machine that is leaving, would bypass every budget.
 		taint := cked.Taint{Key: keyPrefix + "state", Value: m.State.Lower(), Effect: corev1.TaintEffectNoSchedule}
 		n.Taints = append(slices.DeleteFunc(slices.Clone(n.Taints), taint.Overlaps), taint)

@@ -8,7 +8,8 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/testcluster/testsabakan"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/test/testcluster/testsabakan"
 )
 
 const templateYML = `
@@ -29,11 +30,11 @@ func templateOf(t *testing.T, yml string) *cked.Cluster {
 }
 
 // machine is named after the last digit of its address.
-func machine(n, role string, state State) Machine {
-	return Machine{Serial: n, Address: "10.0.0." + n, Role: role, State: state, RegisterAt: testsabakan.RegisterDate, RetireAt: testsabakan.RetireDate}
+func machine(n, role string, state inventory.State) inventory.Machine {
+	return inventory.Machine{Serial: n, Address: "10.0.0." + n, Role: role, State: state, RegisterAt: testsabakan.RegisterDate, RetireAt: testsabakan.RetireDate}
 }
 
-func generate(t *testing.T, template *cked.Cluster, reply, last []Machine, nodes map[string]Standing) Generation {
+func generate(t *testing.T, template *cked.Cluster, reply, last []inventory.Machine, nodes map[string]Standing) inventory.Generation {
 	t.Helper()
 	g, err := Generate(template, reply, last, func(address string) Standing { return nodes[strings.TrimPrefix(address, "10.0.0.")] })
 	if err == nil {
@@ -59,10 +60,10 @@ func summary(c *cked.Cluster) string {
 }
 
 func TestAMachineIsLaidOverItsTemplate(t *testing.T) {
-	m := machine("1", "ss", Unreachable)
+	m := machine("1", "ss", inventory.Unreachable)
 	m.Rack, m.IndexInRack, m.Labels = 3, 7, map[string]string{"product": "R640", "owner": "two words", "a/b": "c"}
 	template := templateOf(t, templateYML)
-	g := generate(t, template, []Machine{m}, nil, nil)
+	g := generate(t, template, []inventory.Machine{m}, nil, nil)
 
 	want := []cked.Node{{Address: "10.0.0.1", User: "storage", Attributes: cked.Attributes{
 		Labels: map[string]string{
@@ -88,7 +89,7 @@ func TestAMachineIsLaidOverItsTemplate(t *testing.T) {
 }
 
 func TestTheNodeAndTheRoleChooseTheTemplate(t *testing.T) {
-	reply := []Machine{machine("1", "ss", Healthy), machine("2", "ss", Uninitialized), machine("3", "cs", Unhealthy)}
+	reply := []inventory.Machine{machine("1", "ss", inventory.Healthy), machine("2", "ss", inventory.Uninitialized), machine("3", "cs", inventory.Unhealthy)}
 	nodes := map[string]Standing{"1": {Registered: true, ControlPlane: true}}
 	for yml, want := range map[string]string{
 		templateYML:                     "1:cp 2:storage:new",
@@ -101,7 +102,7 @@ func TestTheNodeAndTheRoleChooseTheTemplate(t *testing.T) {
 }
 
 func TestALeavingMachineIsListedOnlyUntilItIsRetired(t *testing.T) {
-	reply := []Machine{machine("1", "ss", Retiring), machine("2", "ss", Retired), machine("3", "ss", Retiring), machine("4", "ss", Retired)}
+	reply := []inventory.Machine{machine("1", "ss", inventory.Retiring), machine("2", "ss", inventory.Retired), machine("3", "ss", inventory.Retiring), machine("4", "ss", inventory.Retired)}
 	nodes := map[string]Standing{"1": {Registered: true}, "2": {Registered: true}, "4": {Registered: true, Retired: true}}
 	if got := summary(generate(t, templateOf(t, templateYML), reply, nil, nodes).Cluster); got != "1:storage:retiring 2:storage:retired" {
 		t.Error(got)
@@ -109,22 +110,22 @@ func TestALeavingMachineIsListedOnlyUntilItIsRetired(t *testing.T) {
 }
 
 func TestAMissingMachineStaysForAsLongAsItsNode(t *testing.T) {
-	last := []Machine{machine("1", "ss", Unreachable), machine("2", "ss", Healthy), machine("3", "ss", Healthy)}
-	successor := machine("3", "ss", Healthy)
+	last := []inventory.Machine{machine("1", "ss", inventory.Unreachable), machine("2", "ss", inventory.Healthy), machine("3", "ss", inventory.Healthy)}
+	successor := machine("3", "ss", inventory.Healthy)
 	successor.Serial = "new"
-	g := generate(t, templateOf(t, templateYML), []Machine{successor}, last, map[string]Standing{"1": {Registered: true}, "3": {Registered: true}})
+	g := generate(t, templateOf(t, templateYML), []inventory.Machine{successor}, last, map[string]Standing{"1": {Registered: true}, "3": {Registered: true}})
 
 	missing := last[0]
 	missing.Missing = true
-	if diff := cmp.Diff([]Machine{missing, successor}, g.Machines); diff != "" || summary(g.Cluster) != "1:storage:unreachable 3:storage:new" {
+	if diff := cmp.Diff([]inventory.Machine{missing, successor}, g.Machines); diff != "" || summary(g.Cluster) != "1:storage:unreachable 3:storage:new" {
 		t.Errorf("cluster %s, machines (-want +got):\n%s", summary(g.Cluster), diff)
 	}
 }
 
 func TestNoClusterIsMadeOfNoMachines(t *testing.T) {
 	registered := func(string) Standing { return Standing{Registered: true} }
-	_, err := Generate(templateOf(t, templateYML), nil, []Machine{machine("1", "ss", Healthy)}, registered)
+	_, err := Generate(templateOf(t, templateYML), nil, []inventory.Machine{machine("1", "ss", inventory.Healthy)}, registered)
 	wantError(t, err, "reports no machine")
-	_, err = Generate(templateOf(t, templateYML), []Machine{machine("1", "cs", Healthy)}, nil, registered)
+	_, err = Generate(templateOf(t, templateYML), []inventory.Machine{machine("1", "cs", inventory.Healthy)}, nil, registered)
 	wantError(t, err, "role")
 }

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/storage"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
 )
 

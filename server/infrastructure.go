@@ -6,9 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/members"
+	"github.com/cked/cked/internal/external/members"
+	"github.com/cked/cked/internal/external/program"
 	"github.com/cked/cked/internal/metrics"
-	"github.com/cked/cked/internal/program"
 	"github.com/cked/cked/internal/storage"
 )
 

@@ -8,18 +8,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/provider"
-	"github.com/cked/cked/internal/roster"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/external/provider"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/roster"
 	"github.com/cked/cked/sabakan"
 )
 
 // inventories holds the pollers of the systems that know the machines.
 type inventories struct {
 	sabakan    poller[struct{}]
-	autoRepair poller[[]sabakan.Machine]
-	provider   poller[provider.Verdicts]
+	autoRepair poller[[]inventory.Machine]
+	provider   poller[inventory.Verdicts]
 }
 
 // pollInventories starts the polls that are due, and returns when the next one is, or zero.
@@ -66,12 +67,12 @@ func (t *term) askSabakan(ctx context.Context, st *state.State, _ struct{}) (f s
 	return f, none, err
 }
 
-func askAiling(ctx context.Context, st *state.State, _ []sabakan.Machine) (state.Finding, []sabakan.Machine, error) {
+func askAiling(ctx context.Context, st *state.State, _ []inventory.Machine) (state.Finding, []inventory.Machine, error) {
 	machines, err := sabakan.Client{URL: st.Sabakan.URL}.Search(ctx, st.Sabakan.Repairs.Variables)
 	return state.Finding{}, machines, err
 }
 
-func (t *term) askProvider(ctx context.Context, st *state.State, last provider.Verdicts) (f state.Finding, _ provider.Verdicts, err error) {
+func (t *term) askProvider(ctx context.Context, st *state.State, last inventory.Verdicts) (f state.Finding, _ inventory.Verdicts, err error) {
 	managed := roster.New(t.nodeView(), st.Cluster).Managed
 	nodes := slices.DeleteFunc(managed, func(node *corev1.Node) bool { return node.Spec.ProviderID == "" })
 	ids := make([]string, len(nodes))

@@ -10,10 +10,10 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/kube"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/storage"
-	"github.com/cked/cked/internal/work"
 	"github.com/cked/cked/server/strategy"
 )
 

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/internal/model/reading"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // maxSkipped bounds what a poll lists of the parts of a reply that it could not use.
@@ -37,7 +37,7 @@ type asker[T any] func(ctx context.Context, st *state.State, last T) (state.Find
 type poller[T any] struct {
 	question question
 	// Reading is the last answer to that question. A failure voids it.
-	strategy.Reading[T]
+	reading.Of[T]
 	due time.Time
 	// abandon is set while a poll is under way.
 	abandon context.CancelFunc
@@ -49,7 +49,7 @@ func (p *poller[T]) poll(ctx context.Context, t *term, st *state.State, q questi
 		if p.abandon != nil {
 			p.abandon()
 		}
-		p.question, p.Reading, p.due = q, strategy.Reading[T]{}, time.Time{}
+		p.question, p.Of, p.due = q, reading.Of[T]{}, time.Time{}
 	}
 	if p.abandon != nil || q.inventory == "" {
 		return time.Time{}
@@ -63,7 +63,7 @@ func (p *poller[T]) poll(ctx context.Context, t *term, st *state.State, q questi
 	t.spawn(ctx, func() func() {
 		sent := time.Now()
 		finding, answer, err := ask(pollCtx, st, last)
-		reading, pause := strategy.Reading[T]{At: time.Now(), Err: err}, q.interval
+		reading, pause := reading.Of[T]{At: time.Now(), Err: err}, q.interval
 		if err == nil {
 			reading.Value = answer
 		}
@@ -72,7 +72,7 @@ func (p *poller[T]) poll(ctx context.Context, t *term, st *state.State, q questi
 		}
 		return func() {
 			if pollCtx.Err() == nil {
-				p.Reading, p.due = reading, time.Now().Add(pause)
+				p.Of, p.due = reading, time.Now().Add(pause)
 			}
 			abandon()
 			p.abandon = nil

@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/alerts"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/external/alerts"
+	"github.com/cked/cked/internal/model/reading"
+	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/server/strategy"
 )
 
@@ -28,7 +29,7 @@ type outside struct {
 }
 
 type meter[T any] struct {
-	strategy.Reading[T]
+	reading.Of[T]
 	busy bool
 }
 
@@ -40,10 +41,10 @@ func (t *term) addReadings(s *strategy.Snapshot) {
 		}
 		t.outside.alerts, t.outside.alertSettings = &meter[[]string]{}, settings
 	}
-	s.Alerts = t.outside.alerts.Reading
-	s.Verdicts, s.Ailing = t.inventories.provider.Reading, t.inventories.autoRepair.Reading
+	s.Alerts = t.outside.alerts.Of
+	s.Verdicts, s.Ailing = t.inventories.provider.Of, t.inventories.autoRepair.Of
 	if t.inf.Members() != nil {
-		s.Members = &t.outside.members.Reading
+		s.Members = &t.outside.members.Of
 	}
 }
 
@@ -72,13 +73,13 @@ func (m *meter[T]) refresh(ctx context.Context, t *term, d *strategy.Decision, r
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		value, err := read(ctx)
-		reading := strategy.Reading[T]{At: time.Now(), Value: value, Err: err}
+		answer := reading.Of[T]{At: time.Now(), Value: value, Err: err}
 		return func() {
 			// A failure is reported beside the last good value.
 			if err != nil {
-				reading.Value = m.Value
+				answer.Value = m.Value
 			}
-			m.Reading, m.busy = reading, false
+			m.Of, m.busy = answer, false
 		}
 	})
 }

@@ -15,11 +15,11 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
 	"github.com/cked/cked/internal/delay"
-	"github.com/cked/cked/internal/embedded"
 	"github.com/cked/cked/internal/kube"
 	"github.com/cked/cked/internal/metrics"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/storage"
+	"github.com/cked/cked/internal/storage/embedded"
 )
 
 // Config holds what cked's flags of the same names do. The zero value of each is its default.

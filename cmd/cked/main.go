@@ -15,7 +15,7 @@ import (
 
 	"github.com/cked/cked/internal/cli"
 	"github.com/cked/cked/internal/config"
-	"github.com/cked/cked/internal/embedded"
+	"github.com/cked/cked/internal/storage/embedded"
 	"github.com/cked/cked/server"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/phrase"
 	"github.com/cked/cked/internal/storage"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 func (a *app) clusterCommand() *cobra.Command {

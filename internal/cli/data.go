@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/drain"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/model/live"
+	drain "github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
 )
 

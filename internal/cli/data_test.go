@@ -14,8 +14,8 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
 )
 
 // newDataSession returns a cluster whose Ready node n1 has these pods, and a new entry for it.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/declare"
-	"github.com/cked/cked/internal/roster"
+	"github.com/cked/cked/internal/rules/declare"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 func (a *app) clusterImportCommand() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/ckequeue"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/storage/ckequeue"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // maintenance makes the commands that the reboot and repair queues have in common.

@@ -12,11 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/alerts"
-	"github.com/cked/cked/internal/drain"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/members"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/external/alerts"
+	"github.com/cked/cked/internal/external/members"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/reading"
+	drain "github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
 )
 
@@ -76,10 +77,10 @@ func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	settings := &s.state.Cluster.Decommission
 	snapshot := strategy.Snapshot{State: s.state, View: view, StateNode: s.config.StateNode}
 	if settings.Alerts != nil {
-		snapshot.Alerts = reading(s.ctx, func(ctx context.Context) ([]string, error) { return alerts.Firing(ctx, *settings.Alerts) })
+		snapshot.Alerts = readNow(s.ctx, func(ctx context.Context) ([]string, error) { return alerts.Firing(ctx, *settings.Alerts) })
 	}
 	if etcd := s.config.ClusterEtcd; etcd != nil {
-		snapshot.Members = new(reading(s.ctx, members.Cluster{Config: *etcd}.List))
+		snapshot.Members = new(readNow(s.ctx, members.Cluster{Config: *etcd}.List))
 	}
 	p := plan{Nodes: append([]strategy.Forecast{}, strategy.Plan(snapshot, entries, time.Now())...)}
 	p.losses = lossesOf(p.Nodes)
@@ -98,11 +99,11 @@ func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	return p
 }
 
-func reading[T any](ctx context.Context, read func(context.Context) (T, error)) strategy.Reading[T] {
+func readNow[T any](ctx context.Context, read func(context.Context) (T, error)) reading.Of[T] {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	value, err := read(ctx)
-	return strategy.Reading[T]{At: time.Now(), Value: value, Err: err}
+	return reading.Of[T]{At: time.Now(), Value: value, Err: err}
 }
 
 func (p plan) print(w io.Writer, detail bool) {

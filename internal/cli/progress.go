@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // display shows the progress of entries. last says that no more is to come.

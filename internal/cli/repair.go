@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/roster"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 func (a *app) repairCommand() *cobra.Command {

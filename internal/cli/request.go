@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/roster"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 // maxRemark bounds what --reason and --batch put on each entry.

@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/sabakan"
 )
 
@@ -87,8 +88,8 @@ func (a *app) templateCommands() []*cobra.Command {
 }
 
 // searchCommands returns the commands that both searches of sabakan have.
-func (a *app) searchCommands(inventory state.Inventory, what string) []*cobra.Command {
-	parent := string(inventory)
+func (a *app) searchCommands(source state.Inventory, what string) []*cobra.Command {
+	parent := string(source)
 	set := &cobra.Command{
 		Use:     "set-variables FILE",
 		Short:   `Store the JSON "having" and "notHaving" that select the machines`,
@@ -99,14 +100,14 @@ func (a *app) searchCommands(inventory state.Inventory, what string) []*cobra.Co
 			if err != nil {
 				return err
 			}
-			var variables sabakan.Variables
+			var variables inventory.Variables
 			if data, err = clusterfile.Text(data); err == nil {
-				variables, err = sabakan.ParseVariables(data)
+				variables, err = inventory.ParseVariables(data)
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
-			return s.store.SetSearchVariables(s.ctx, inventory, variables)
+			return s.store.SetSearchVariables(s.ctx, source, variables)
 		}),
 	}
 	get := &cobra.Command{
@@ -122,10 +123,10 @@ func (a *app) searchCommands(inventory state.Inventory, what string) []*cobra.Co
 			if !s.structured() {
 				s.format = asJSON
 			}
-			return render(s, s.state.Sabakan.Search(inventory).Variables, nil)
+			return render(s, s.state.Sabakan.Search(source).Variables, nil)
 		}),
 	}
 	return append([]*cobra.Command{set, get}, a.switchCommands(parent, what,
-		func(s *session) bool { return s.state.Sabakan.Search(inventory).Disabled },
-		func(s *session, disabled bool) error { return s.store.SetSearchDisabled(s.ctx, inventory, disabled) })...)
+		func(s *session) bool { return s.state.Sabakan.Search(source).Disabled },
+		func(s *session, disabled bool) error { return s.store.SetSearchDisabled(s.ctx, source, disabled) })...)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/roster"
+	"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // scope is the flags that choose decommission entries, in place of naming their nodes.

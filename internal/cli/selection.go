@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/roster"
-	"github.com/cked/cked/internal/suggest"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked/internal/text/phrase"
+	"github.com/cked/cked/internal/text/suggest"
 )
 
 // selection is the flags that choose Nodes, in place of naming them as arguments.

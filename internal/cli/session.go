@@ -19,8 +19,8 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
 	"github.com/cked/cked/internal/kube"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/storage"
 )
 

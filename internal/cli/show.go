@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
 )
 

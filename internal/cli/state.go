@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cked/cked/internal/embedded"
-	"github.com/cked/cked/internal/phrase"
 	"github.com/cked/cked/internal/storage"
+	"github.com/cked/cked/internal/storage/embedded"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 func (a *app) stateCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 )
 
 func (a *app) leaderCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // patience is how long a wait outlasts the loss of etcd or of the leader.

@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/suggest"
+	"github.com/cked/cked/internal/text/suggest"
 )
 
 // walker fills Go values from a YAML tree, guided by their types and json tags. It goes on past

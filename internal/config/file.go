@@ -17,7 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/suggest"
+	"github.com/cked/cked/internal/text/suggest"
 )
 
 const (

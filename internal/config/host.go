@@ -4,7 +4,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 )
 
 // StateHost describes this machine if the etcd is embedded. That listens only on a socket in its

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/testcluster"
+	"github.com/cked/cked/internal/test/testcluster"
 )
 
 func TestItAnswersOnlyToItsOwnNames(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/storage"
 )
 

@@ -16,9 +16,9 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/storage"
-	"github.com/cked/cked/internal/testcluster/testetcd"
+	"github.com/cked/cked/internal/test/testcluster/testetcd"
 )
 
 // site is a dashboard on an etcd of its own. Its methods end the test on failure.

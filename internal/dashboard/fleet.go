@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/model/live"
 )
 
 // look is the one word that sums up a node or an entry. It is also the class that colours it.

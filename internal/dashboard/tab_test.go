@@ -13,9 +13,9 @@ import (
 	"github.com/go-rod/rod/lib/launcher"
 	"github.com/go-rod/rod/lib/proto"
 
-	"github.com/cked/cked/internal/testcluster"
-	"github.com/cked/cked/internal/testcluster/child"
-	"github.com/cked/cked/internal/testcluster/loopback"
+	"github.com/cked/cked/internal/test/testcluster"
+	"github.com/cked/cked/internal/test/testcluster/child"
+	"github.com/cked/cked/internal/test/testcluster/loopback"
 )
 
 var screenshots = flag.String("screenshots", "", "save a picture of each page in this `folder`")

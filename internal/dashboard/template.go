@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/message"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/internal/version"
 )
 

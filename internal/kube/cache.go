@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/model/live"
 )
 
 // Cache keeps a live.View up to date through watches.

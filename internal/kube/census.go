@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked/internal/delay"
-	"github.com/cked/cked/internal/roster"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 // restFactor is how many times as long as a list of all Nodes took the next one waits, so that many

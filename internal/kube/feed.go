@@ -19,7 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/cked/cked/internal/delay"
-	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/model/live"
 )
 
 // feed fills one table of the view from one resource.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cked/cked/internal/testcluster/testprometheus"
+	"github.com/cked/cked/internal/test/testcluster/testprometheus"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 )
 
 // The gauges are worked out from the state at each scrape, and so cost the loop nothing.

@@ -20,9 +20,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/version"
-	"github.com/cked/cked/internal/work"
 )
 
 // maxOperations bounds the values of the operation label: an added step names its operators as it likes.

@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
 )
 
 var noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)

@@ -17,8 +17,8 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // Backup holds the keys under a prefix and their values, but for the transient ones.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 )
 
 // flagImported returns a copy of a backup in which all that could take a node out is flagged, so

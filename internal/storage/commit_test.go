@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 )
 
 func TestADeposedLeaderWritesNothing(t *testing.T) {

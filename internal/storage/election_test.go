@@ -6,7 +6,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 )
 
 // follow starts a second campaign, and returns its lease and its outcome once it is in line.

@@ -14,8 +14,8 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
 	"github.com/cked/cked/internal/delay"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/internal/testcluster/testetcd"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/test/testcluster/testetcd"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 )
 
 // Load reads the state at one revision.

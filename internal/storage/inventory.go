@@ -13,7 +13,8 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/sabakan"
 )
 
@@ -25,13 +26,13 @@ const compressFactsAbove = 64 << 10
 
 var searches = []state.Inventory{state.Sabakan, state.AutoRepair}
 
-func inventoryKey(inventory state.Inventory, part string) string {
-	return string(inventory) + "/" + part
+func inventoryKey(source state.Inventory, part string) string {
+	return string(source) + "/" + part
 }
 
 // searchKeys say whether sabakan is asked, where, and what.
-func searchKeys(inventory state.Inventory) []string {
-	return []string{keySabakanURL, inventoryKey(inventory, partDisabled), inventoryKey(inventory, partVariables)}
+func searchKeys(source state.Inventory) []string {
+	return []string{keySabakanURL, inventoryKey(source, partDisabled), inventoryKey(source, partVariables)}
 }
 
 // generationKeys are the settings from which sabakan's cluster is generated.
@@ -42,8 +43,8 @@ func generationKeys() []string {
 // applyInventory takes in a key if it is in an inventory's folder.
 func (im *image) applyInventory(key string, value []byte) {
 	folder, part, _ := strings.Cut(key, "/")
-	inventory := state.Inventory(folder)
-	searched := slices.Contains(searches, inventory)
+	source := state.Inventory(folder)
+	searched := slices.Contains(searches, source)
 	var err error
 	switch {
 	case key == keySabakanURL:
@@ -59,17 +60,17 @@ func (im *image) applyInventory(key string, value []byte) {
 		err = decodeValid(value, &im.Sabakan.Machines, nil)
 	case key == keyInstances:
 		im.applyInstances(value)
-	case part == partPoll && (searched || inventory == state.Provider):
+	case part == partPoll && (searched || source == state.Provider):
 		var poll state.Poll
 		err = decodeValid(value, &poll, nil)
 		poll.LastError = redactStored(poll.LastError)
-		im.polls[inventory] = poll
+		im.polls[source] = poll
 	case part == partDisabled && searched:
-		im.Sabakan.Search(inventory).Disabled, err = decodeFlag(value)
+		im.Sabakan.Search(source).Disabled, err = decodeFlag(value)
 	case part == partVariables && searched:
-		search := im.Sabakan.Search(inventory)
-		if search.Variables = state.New().Sabakan.Search(inventory).Variables; value != nil {
-			search.Variables, err = sabakan.ParseVariables(value)
+		search := im.Sabakan.Search(source)
+		if search.Variables = state.New().Sabakan.Search(source).Variables; value != nil {
+			search.Variables, err = inventory.ParseVariables(value)
 		}
 	}
 	im.report(key, err)
@@ -100,21 +101,21 @@ func (im *image) decodeTemplate() {
 // addInventories works out which inventories are to be asked. One with an unreadable key is not.
 func (im *image) addInventories(st *state.State) {
 	s := &st.Sabakan
-	for _, inventory := range searches {
-		for _, key := range searchKeys(inventory) {
-			s.Search(inventory).Revision = max(s.Search(inventory).Revision, im.seen[key])
+	for _, source := range searches {
+		for _, key := range searchKeys(source) {
+			s.Search(source).Revision = max(s.Search(source).Revision, im.seen[key])
 		}
 	}
 	s.WritesCluster = im.seen[keySabakanURL] > 0 && im.template != nil && !s.Membership.Disabled
 	st.Polls = map[state.Inventory]state.Poll{}
-	for inventory, wanted := range map[state.Inventory]bool{
+	for source, wanted := range map[state.Inventory]bool{
 		state.Sabakan:    s.WritesCluster,
 		state.AutoRepair: s.URL != "" && !s.Repairs.Disabled && st.Constraints.MaximumRepairQueueEntries > 0,
 		state.Provider:   st.Cluster.Provider != nil,
 	} {
-		own := func(p state.Problem) bool { return strings.HasPrefix(p.Key, inventoryKey(inventory, "")) }
+		own := func(p state.Problem) bool { return strings.HasPrefix(p.Key, inventoryKey(source, "")) }
 		if wanted && !slices.ContainsFunc(st.Problems, own) {
-			st.Polls[inventory] = im.polls[inventory]
+			st.Polls[source] = im.polls[source]
 		}
 	}
 }
@@ -137,8 +138,8 @@ func (s *Store) SetTemplate(ctx context.Context, template *cked.Cluster) error {
 }
 
 // SetSearchVariables stores the variables of state.Sabakan or state.AutoRepair.
-func (s *Store) SetSearchVariables(ctx context.Context, inventory state.Inventory, v sabakan.Variables) error {
-	w, err := put(inventoryKey(inventory, partVariables), v)
+func (s *Store) SetSearchVariables(ctx context.Context, source state.Inventory, v inventory.Variables) error {
+	w, err := put(inventoryKey(source, partVariables), v)
 	if err != nil {
 		return err
 	}
@@ -146,8 +147,8 @@ func (s *Store) SetSearchVariables(ctx context.Context, inventory state.Inventor
 }
 
 // SetSearchDisabled disables or enables state.Sabakan or state.AutoRepair.
-func (s *Store) SetSearchDisabled(ctx context.Context, inventory state.Inventory, disabled bool) error {
-	return s.commit(ctx, "", nil, []write{putRaw(inventoryKey(inventory, partDisabled), strconv.FormatBool(disabled))})
+func (s *Store) SetSearchDisabled(ctx context.Context, source state.Inventory, disabled bool) error {
+	return s.commit(ctx, "", nil, []write{putRaw(inventoryKey(source, partDisabled), strconv.FormatBool(disabled))})
 }
 
 // Publish stores how a poll went and, in the same transaction, whatever it found that basis does

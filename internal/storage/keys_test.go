@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 )
 
 // everyKey returns the keys that cked writes. Those that are numbered end in a slash.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 )
 
 // SetCluster replaces the cluster that basis held, whole or not at all. If someone has replaced it

@@ -5,7 +5,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/ckequeue"
+	"github.com/cked/cked/internal/storage/ckequeue"
 )
 
 // An entry of a queue that cked shares with CKE's client has two keys: the item, in CKE's form at

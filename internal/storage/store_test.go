@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/cked/cked/internal/config"
-	"github.com/cked/cked/internal/testcluster/loopback"
-	"github.com/cked/cked/internal/testcluster/testetcd"
+	"github.com/cked/cked/internal/test/testcluster/loopback"
+	"github.com/cked/cked/internal/test/testcluster/testetcd"
 )
 
 func TestAPrefixThatIsNotOursToWriteIsRefused(t *testing.T) {

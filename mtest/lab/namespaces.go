@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cked/cked/internal/testcluster"
+	"github.com/cked/cked/internal/test/testcluster"
 )
 
 // Namespaces is the Kind that shares this machine's kernel. It returns once the services have been started.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/roster"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 // followAddress keeps the addresses of an entry as its Node reports them.

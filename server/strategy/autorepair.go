@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/roster"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/sabakan"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // autoRepair queues a repair of each machine that sabakan reports as ailing. When too many are, the
@@ -37,7 +37,7 @@ func (d *decision) autoRepair() {
 }
 
 // unrepaired returns the ailing machines that are due for a repair, and the length of the queue.
-func (d *decision) unrepaired() (machines []*sabakan.Machine, queued int) {
+func (d *decision) unrepaired() (machines []*inventory.Machine, queued int) {
 	grace := time.Duration(d.State.Constraints.WaitSecondsToRepairRebooting) * time.Second
 	taken, rebooting := map[string]bool{}, map[string]bool{}
 	note := func(set map[string]bool, e *cked.Entry) {

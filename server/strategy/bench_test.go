@@ -10,11 +10,11 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/marks"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/internal/testcluster/large"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/test/testcluster/large"
 	"github.com/cked/cked/server/strategy"
 )
 

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/roster"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 // bind ties a reboot or repair, whose commands know only an address, to the Node that has it, and

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/capacity"
-	"github.com/cked/cked/internal/drain"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/capacity"
+	drain "github.com/cked/cked/internal/rules/pods"
 )
 
 // checkCapacity is the last gate, because passing it takes room.

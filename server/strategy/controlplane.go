@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/quorum"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/quorum"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/op"
 )
 

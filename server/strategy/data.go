@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/drain"
-	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/model/live"
+	drain "github.com/cked/cked/internal/rules/pods"
 )
 
 // nodeData is the data that an entry would lose, and the blockers for what nobody has consented to.

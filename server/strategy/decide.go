@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/provider"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/internal/work"
-	"github.com/cked/cked/sabakan"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/reading"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
 )
 
 // Snapshot is all that a decision reads.
@@ -30,19 +30,12 @@ type Snapshot struct {
 	StateHost state.Host
 
 	// Alerts holds the names of the matching alerts that fire.
-	Alerts Reading[[]string]
+	Alerts reading.Of[[]string]
 	// Members holds those of the cluster's own etcd. It is nil if that is not configured.
-	Members *Reading[[]cked.Member]
+	Members *reading.Of[[]cked.Member]
 	// Verdicts holds the provider's last reply to this leader, and Ailing sabakan's to auto-repair.
-	Verdicts Reading[provider.Verdicts]
-	Ailing   Reading[[]sabakan.Machine]
-}
-
-// Reading is the last answer of a system outside Kubernetes. The zero value is none yet.
-type Reading[T any] struct {
-	At    time.Time
-	Value T
-	Err   error
+	Verdicts reading.Of[inventory.Verdicts]
+	Ailing   reading.Of[[]inventory.Machine]
 }
 
 // Decision is what to do now, and when to look again.

@@ -2,7 +2,7 @@ package strategy
 
 import (
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/model/live"
 )
 
 // down reports whether there is good reason to think that an entry's machine runs nothing. A Node that

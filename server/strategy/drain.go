@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/drain"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/marks"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/marks"
+	drain "github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/op"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/alerts"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/model/reading"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // The settings that budget blockers name as their object.
@@ -125,7 +125,7 @@ func alertGate(d *decision, _ *fleet, _ *entry) *cked.Blocker {
 		return nil
 	}
 	d.WantsAlerts = true
-	unsettled, inDoubt := errors.AsType[*alerts.UnsettledError](d.Alerts.Err)
+	unsettled, inDoubt := errors.AsType[*reading.UnsettledError](d.Alerts.Err)
 	switch r := d.Alerts; {
 	case !d.before(r.At.Add(freshFor)):
 		return wait(cked.ReasonAlert, "prometheus", "Prometheus has not been read yet; it opens once that shows no matching alert")

@@ -8,10 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/declare"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/marks"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/declare"
+	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/op"
 )
 

@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/roster"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 // followList makes entries for the Nodes that the node list leaves out, and withdraws those that

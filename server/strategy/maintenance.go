@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // Reboots and repairs are maintenance: the node is admitted, cordoned and drained as for a

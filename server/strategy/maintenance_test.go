@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/marks"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/sabakan"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/marks"
 )
 
 var commands = file(`
@@ -72,7 +72,7 @@ func TestARepair(t *testing.T) {
 	ailing := func(s *scene) {
 		s.State.Polls = map[state.Inventory]state.Poll{state.AutoRepair: {LastSuccess: now}}
 		s.State.Constraints.MaximumRepairQueueEntries, s.State.Constraints.WaitSecondsToRepairRebooting = 5, 600
-		s.Ailing.At, s.Ailing.Value = now, []sabakan.Machine{{Address: "n1", State: sabakan.Unreachable, InState: time.Minute}}
+		s.Ailing.At, s.Ailing.Value = now, []inventory.Machine{{Address: "n1", State: inventory.Unreachable, InState: time.Minute}}
 	}
 	unbound := func(e *cked.Entry) { e.Machine = cked.Machine{} }
 	check(t, []rule{

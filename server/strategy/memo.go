@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/declare"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/marks"
-	"github.com/cked/cked/internal/roster"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/declare"
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 // Memo spares a decision the Nodes and pods that are as the last one found them, which is most of

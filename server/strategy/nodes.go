@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/declare"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/marks"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/roster"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/declare"
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/op"
 )
 

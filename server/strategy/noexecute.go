@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/drain"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/model/live"
+	drain "github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // The label that deploy/kubernetes gives cked's pods.

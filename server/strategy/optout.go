@@ -2,7 +2,7 @@ package strategy
 
 import (
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/roster"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 // holdOptedOut unmarks and holds a queued entry whose Node has opted out.

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
 )
 
 func TestTheHostOfTheOnlyState(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/drain"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/model/live"
+	drain "github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // room returns the budget whose room an eviction of pod would use up, if any, or else why the API

@@ -5,10 +5,11 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/drain"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/quorum"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/reading"
+	"github.com/cked/cked/internal/model/work"
+	drain "github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/rules/quorum"
 )
 
 // Forecast is what would become of one node.
@@ -130,7 +131,7 @@ func (d *decision) forecastAdmission(f *fleet, e *entry) bool {
 	d.finished[e.Node] = append(d.finished[e.Node], &cked.Entry{Queue: e.Queue, Status: cked.Done, Machine: e.Machine})
 	if d.hasMember(e) && d.Members != nil {
 		if _, others, err := quorum.Spare(d.Members.Value, e.Entry); err == nil {
-			d.Members = &Reading[[]cked.Member]{At: d.Members.At, Value: others}
+			d.Members = &reading.Of[[]cked.Member]{At: d.Members.At, Value: others}
 		}
 	}
 	return true

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/declare"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/declare"
 )
 
 // Preview is what the server would do about a cluster.yml.

@@ -4,14 +4,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/provider"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/model/live"
 )
 
 // verdict returns the provider's word on a Node while that is fresh, and else the zero Verdict.
-func (d *decision) verdict(node *corev1.Node) provider.Verdict {
+func (d *decision) verdict(node *corev1.Node) inventory.Verdict {
 	if d.State.Cluster.Provider == nil || !d.now.Before(d.Verdicts.At.Add(freshFor)) {
-		return provider.Verdict{}
+		return inventory.Verdict{}
 	}
 	return d.Verdicts.Value[node.Spec.ProviderID]
 }

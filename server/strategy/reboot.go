@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/op"
 )
 

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/marks"
-	"github.com/cked/cked/internal/phrase"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/op"
 )
 

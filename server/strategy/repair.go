@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/op"
 )
 

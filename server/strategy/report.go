@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/state"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 const (

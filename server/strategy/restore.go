@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/marks"
+	"github.com/cked/cked/internal/rules/marks"
 )
 
 // guardRestored keeps an entry from a backup from acting on a request that has ended since. It

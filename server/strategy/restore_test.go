@@ -6,9 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/marks"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/sabakan"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/marks"
 )
 
 func TestAnImportedEntry(t *testing.T) {
@@ -19,7 +19,7 @@ func TestAnImportedEntry(t *testing.T) {
 	writesBack := func(s *scene) {
 		s.State.Cluster.Sabakan.WriteBack = true
 		s.State.Polls = map[state.Inventory]state.Poll{state.Sabakan: {LastSuccess: now}}
-		s.State.Sabakan.Machines = []sabakan.Machine{{Serial: "1", Address: "n1", State: sabakan.Healthy}}
+		s.State.Sabakan.Machines = []inventory.Machine{{Serial: "1", Address: "n1", State: inventory.Healthy}}
 		s.State.Entries[0].Asset.Serial = "1"
 	}
 	const confirmed = "update-entry(confirm-node n1) "

@@ -9,9 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/inventory"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/op"
 	"github.com/cked/cked/sabakan"
 )
@@ -22,7 +23,7 @@ const writeBackLanes = 8
 // assets is sabakan's last good reply, matched with the Nodes.
 type assets struct {
 	askedAt time.Time
-	byNode  map[string]*sabakan.Machine
+	byNode  map[string]*inventory.Machine
 	// inService counts the machines that are, and ready those of them that are Ready Nodes.
 	inService, ready int
 }
@@ -33,7 +34,7 @@ func (d *decision) matchAssets() *assets {
 	if poll.LastSuccess.IsZero() || poll.Search != s.Membership.Revision || d.State.Halt() != nil {
 		return nil
 	}
-	a := &assets{askedAt: poll.LastSuccess, byNode: make(map[string]*sabakan.Machine, len(s.Machines))}
+	a := &assets{askedAt: poll.LastSuccess, byNode: make(map[string]*inventory.Machine, len(s.Machines))}
 	for i := range s.Machines {
 		m := &s.Machines[i]
 		found := d.roster.Find(m.Address)
@@ -51,12 +52,12 @@ func (d *decision) matchAssets() *assets {
 }
 
 // asset returns the machine that an entry is bound to, or else the one at its Node's address, or nil.
-func (d *decision) asset(e *cked.Entry) *sabakan.Machine {
+func (d *decision) asset(e *cked.Entry) *inventory.Machine {
 	if e.Asset.Serial == "" {
 		return d.assets.byNode[e.Node]
 	}
 	machines := d.State.Sabakan.Machines
-	if i, ok := slices.BinarySearchFunc(machines, e.Asset.Serial, func(m sabakan.Machine, serial string) int { return cmp.Compare(m.Serial, serial) }); ok {
+	if i, ok := slices.BinarySearchFunc(machines, e.Asset.Serial, func(m inventory.Machine, serial string) int { return cmp.Compare(m.Serial, serial) }); ok {
 		return &machines[i]
 	}
 	return nil
@@ -88,7 +89,7 @@ func (d *decision) followSabakan() {
 }
 
 // outOfService returns the entry that a Node gets for its machine's sake, or nil.
-func (d *decision) outOfService(node *corev1.Node, m *sabakan.Machine, index int64) *cked.Entry {
+func (d *decision) outOfService(node *corev1.Node, m *inventory.Machine, index int64) *cked.Entry {
 	leaving := m.State.Leaving()
 	// A cancel stands until its cause changes. sabakan itself has no way back from RETIRING.
 	if d.settledBefore(node, func(past *cked.Entry) bool {
@@ -107,12 +108,12 @@ func (d *decision) outOfService(node *corev1.Node, m *sabakan.Machine, index int
 	return e
 }
 
-func stateOf(m *sabakan.Machine) string {
+func stateOf(m *inventory.Machine) string {
 	return fmt.Sprintf("machine %s is %s in sabakan", m.Serial, m.State)
 }
 
-func assetOf(m *sabakan.Machine) cked.Asset {
-	return cked.Asset{Serial: m.Serial, Retiring: m.State.Leaving(), Retired: m.State == sabakan.Retired}
+func assetOf(m *inventory.Machine) cked.Asset {
+	return cked.Asset{Serial: m.Serial, Retiring: m.State.Leaving(), Retired: m.State == inventory.Retired}
 }
 
 // trackAsset withdraws sabakan's own entry once its cause has gone, and binds any entry to its
@@ -170,11 +171,11 @@ func (d *decision) writeBack() {
 		if e.Asset.Serial == "" || e.Asset.Retired || !asked && !e.Retired() {
 			continue
 		}
-		next := sabakan.Retiring
+		next := inventory.Retiring
 		if m := d.asset(e); e.Asset.Retiring || m != nil && m.State.Leaving() {
-			next = sabakan.Retired
+			next = inventory.Retired
 		}
-		if (next == sabakan.Retiring || e.Retired()) && !d.changing(e) {
+		if (next == inventory.Retiring || e.Retired()) && !d.changing(e) {
 			d.noticeIf(state.Failing, e.Node, d.start(work.Task{Lane: writeBackLane(e), Operator: op.WriteBack(e, client, next), Entry: e}))
 		}
 	}

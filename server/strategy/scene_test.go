@@ -15,10 +15,11 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/marks"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/reading"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/server/strategy"
 )
 
@@ -219,7 +220,7 @@ func budget(app string, room int32) fact {
 // members gives the cluster an etcd with a member on each of these nodes. All but the last are healthy.
 func members(names ...string) fact {
 	return func(s *scene) {
-		s.Members = &strategy.Reading[[]cked.Member]{At: now}
+		s.Members = &reading.Of[[]cked.Member]{At: now}
 		for i, name := range names {
 			s.Members.Value = append(s.Members.Value, cked.Member{ID: uint64(i), Name: name, PeerURLs: []string{"https://" + name + ":2380"}, Healthy: i < len(names)-1})
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cked/cked/internal/live"
+	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/server/strategy"
 )
 

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/phrase"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/op"
 )
 

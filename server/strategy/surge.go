@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/drain"
-	"github.com/cked/cked/internal/live"
-	"github.com/cked/cked/internal/state"
-	"github.com/cked/cked/internal/work"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
+	drain "github.com/cked/cked/internal/rules/pods"
 )
 
 // maxUnready bounds the names that a surged pod carries.

@@ -1,0 +1,212 @@
+// Package state models what cked keeps in etcd, apart from the history.
+package state
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/inventory"
+)
+
+// State is the content of etcd at one revision. Nothing in it may be changed.
+type State struct {
+	Revision int64
+	// ClusterUID is the UID of kube-system in the cluster that this state is bound to.
+	ClusterUID types.UID
+
+	// Cluster holds the defaults if no file has been set, or if the stored one is unreadable.
+	Cluster *cked.Cluster
+	// Declared says that a file has been set.
+	Declared    bool
+	Constraints cked.Constraints
+	// Listed is the node list as the server last acted on it, which shows what has been dropped
+	// and what is fresh.
+	Listed []Listing
+	Paused map[cked.Queue]bool
+
+	// Entries are those of all queues, finished ones included, ordered by queue and index.
+	Entries   []*cked.Entry
+	NextIndex map[cked.Queue]int64
+	Progress  map[cked.EntryID]Progress
+	Notices   []Notice
+
+	Sabakan SabakanState
+	// Instances is what the provider last said, and Provided what that asks of the Nodes, by provider ID.
+	Instances map[string]inventory.Instance
+	Provided  map[string]cked.Attributes
+	// Polls holds the inventories that are to be asked, whether they have been yet or not.
+	Polls map[Inventory]Poll
+
+	// Leader is the host name of the leading server, if there is one, and Status its last word.
+	Leader string
+	Status *Status
+	// Problems are the stored values that could not be read, ordered by key.
+	Problems []Problem
+	// Revisions holds the last change of each key that Commit compares.
+	Revisions map[string]int64
+}
+
+// New returns the state of an empty etcd.
+func New() *State {
+	return &State{
+		Cluster: cked.DefaultCluster(), Constraints: cked.DefaultConstraints(),
+		Paused: map[cked.Queue]bool{}, NextIndex: map[cked.Queue]int64{},
+		Progress: map[cked.EntryID]Progress{}, Revisions: map[string]int64{},
+		Sabakan: SabakanState{
+			Membership: Search{Variables: inventory.DefaultVariables()},
+			Repairs:    Search{Variables: inventory.DefaultRepairVariables()},
+		},
+	}
+}
+
+// Find returns where an entry is, or would be, in Entries.
+func (s *State) Find(id cked.EntryID) (int, bool) {
+	return slices.BinarySearchFunc(s.Entries, id, func(e *cked.Entry, id cked.EntryID) int {
+		return cmp.Or(cmp.Compare(e.Queue, id.Queue), cmp.Compare(e.Index, id.Index))
+	})
+}
+
+// Entry returns an entry, or nil.
+func (s *State) Entry(id cked.EntryID) *cked.Entry {
+	if i, ok := s.Find(id); ok {
+		return s.Entries[i]
+	}
+	return nil
+}
+
+// Latest returns each node's newest entry in a queue.
+func (s *State) Latest(queue cked.Queue) map[string]*cked.Entry {
+	latest := map[string]*cked.Entry{}
+	for _, e := range s.Entries {
+		if e.Queue == queue {
+			latest[e.Node] = e
+		}
+	}
+	return latest
+}
+
+// NeedsAction reports whether an entry has a blocker that waiting will not clear. A hold and a
+// pause do not count: they are asked for, and shown as what they are.
+func (s *State) NeedsAction(e *cked.Entry) bool {
+	return e.Status != cked.Held && slices.ContainsFunc(s.Progress[e.ID()].Blockers, func(b cked.Blocker) bool {
+		return b.NeedsAction && b.Reason != cked.ReasonPaused
+	})
+}
+
+// Halt returns the problem, if any, that leaves the server unsure of what it is allowed to do.
+func (s *State) Halt() *Problem {
+	for i := range s.Problems {
+		if s.Problems[i].Halts {
+			return &s.Problems[i]
+		}
+	}
+	return nil
+}
+
+// Problem is a stored value that is unreadable or invalid. The server leaves it as it is.
+type Problem struct {
+	Key     string `json:"key"`
+	Message string `json:"message"`
+	// Halts says that nothing is drained or removed until it is mended.
+	Halts bool `json:"halts,omitempty"`
+}
+
+// Listing is how the node list names a machine.
+type Listing struct {
+	Hostname string `json:"hostname,omitempty"`
+	Address  string `json:"address,omitempty"`
+	// Imported says that it came from a backup, and no server has acted on the list since.
+	Imported bool `json:"imported,omitempty"`
+}
+
+// ListingOf returns how a listed node is named.
+func ListingOf(n *cked.Node) Listing { return Listing{Hostname: n.Hostname, Address: n.Address} }
+
+// WasListed returns Listed as a set, for looking up what ListingOf returns.
+func (s *State) WasListed() map[Listing]bool {
+	set := make(map[Listing]bool, len(s.Listed))
+	for _, l := range s.Listed {
+		l.Imported = false
+		set[l] = true
+	}
+	return set
+}
+
+// EverListed returns Listed, and those of the cluster's nodes that no server has seen yet.
+func (s *State) EverListed() []Listing {
+	known, listed := s.WasListed(), slices.Clone(s.Listed)
+	for i := range s.Cluster.Nodes {
+		if l := ListingOf(&s.Cluster.Nodes[i]); !known[l] {
+			listed = append(listed, l)
+		}
+	}
+	return listed
+}
+
+func (l Listing) String() string { return cmp.Or(l.Hostname, l.Address) }
+
+// Progress is what the server last saw of an entry's node. It is stored apart from the entry, so
+// that its frequent changes never get in the way of a cancel.
+type Progress struct {
+	// PodsLeft counts the pods that have yet to leave.
+	PodsLeft int            `json:"pods_left"`
+	Blockers []cked.Blocker `json:"blockers"`
+}
+
+// Notice is something that needs attention and belongs to no entry. All but CutOff name a node.
+type Notice struct {
+	Kind    NoticeKind `json:"kind"`
+	Node    string     `json:"node"`
+	Message string     `json:"message"`
+	Since   time.Time  `json:"since"`
+}
+
+// NoticeKind says what a Notice is about.
+type NoticeKind string
+
+// The kinds of Notice.
+const (
+	// Awaited is a listed node that has not registered.
+	Awaited NoticeKind = "awaited"
+	// Doubtful is a listed node that cannot be told apart from another.
+	Doubtful NoticeKind = "doubtful"
+	// TooLate is a node that was listed again once it was being removed.
+	TooLate NoticeKind = "too-late"
+	// TaintWithheld is a declared NoExecute taint that would delete a pod which a drain protects.
+	TaintWithheld NoticeKind = "taint-withheld"
+	// RepairWithheld is a machine that auto-repair leaves alone because too many need it.
+	RepairWithheld NoticeKind = "repair-withheld"
+	// Failing is an operation on the node that keeps failing.
+	Failing NoticeKind = "failing"
+	// StrayMarks is a Node that bears the marks of an entry which this state does not have.
+	StrayMarks NoticeKind = "stray-marks"
+	// CutOff is a leader that cannot watch the cluster.
+	CutOff NoticeKind = "cut-off"
+)
+
+// Status is the leader's summary, in CKE's format.
+type Status struct {
+	Phase     Phase     `json:"phase"`
+	Timestamp time.Time `json:"timestamp"`
+}
+
+// Phase says what the leader is busy with.
+type Phase string
+
+// The phases.
+const (
+	// Completed is nothing left to do.
+	Completed Phase = "completed"
+	// UpdatingNodes is applying declared attributes.
+	UpdatingNodes Phase = "update-nodes"
+	// Working is taking entries through their queues.
+	Working Phase = "decommission"
+	// Waiting is that all that is left waits for a gate, an approval or a node.
+	Waiting Phase = "waiting"
+	// Halted is a stored value that must be mended.
+	Halted Phase = "halted"
+)

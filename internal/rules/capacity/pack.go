@@ -1,0 +1,130 @@
+package capacity
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked/internal/model/live"
+)
+
+// mover is a pod that needs a node.
+type mover struct {
+	pod *live.Pod
+	*shape
+	// demand is the shape's, with the pod's volumes.
+	demand *demand
+	turn   turn
+	size   float64
+
+	// After a failure, why is set, and tried is the number of seats that were taken by then.
+	why   tally
+	tried int
+}
+
+// turn orders pods before their size does.
+type turn int
+
+const (
+	// Pods that only some nodes can take go before others use those nodes up.
+	choosy turn = iota
+	ordinary
+	// A pod with affinity goes after those that it may want to be near.
+	follower
+	// A pod that is Pending already gets what is left.
+	optional
+)
+
+func (m *Model) moverOf(pod *live.Pod) mover {
+	s := m.shapeOf(m.replacementOf(pod))
+	d := m.demandOf(pod, s)
+	p := mover{pod: pod, shape: s, demand: d, turn: ordinary, size: m.size(&d.requests), tried: -1}
+	switch {
+	case pod.Phase == corev1.PodPending:
+		p.turn = optional
+	case len(s.seeks) > 0:
+		p.turn = follower
+	case len(d.volumes) > 0 || len(d.others) > 0:
+		p.turn = choosy
+	}
+	return p
+}
+
+// seatAll takes room, large pods first, for the pods of a node and those that the model had put
+// on it. It returns the misfits. The node is nil for pods that come from none.
+func (m *Model) seatAll(origin *node, pods []*live.Pod) []Misfit {
+	if origin != nil && len(origin.guests) > 0 {
+		pods = slices.Concat(pods, origin.guests)
+	}
+	m.movers = m.movers[:0]
+	for _, pod := range pods {
+		m.movers = append(m.movers, m.moverOf(pod))
+	}
+	waiting := make([]*mover, len(pods))
+	for i := range waiting {
+		waiting[i] = &m.movers[i]
+	}
+	slices.SortStableFunc(waiting, func(a, b *mover) int {
+		if a.turn != b.turn {
+			return int(a.turn - b.turn)
+		}
+		return cmp.Compare(b.size, a.size)
+	})
+
+	// One pod's arrival can meet another's affinity, or lift the floor of its spread.
+	for taken := -1; taken < len(m.seats); {
+		taken = len(m.seats)
+		waiting = slices.DeleteFunc(waiting, func(p *mover) bool {
+			hopeful := p.tried < 0 || p.tried < len(m.seats) && len(p.seeks)+len(p.spreads) > 0
+			return hopeful && m.try(p, origin, pods)
+		})
+	}
+	var misfits []Misfit
+	for _, p := range waiting {
+		if p.turn != optional {
+			misfits = append(misfits, Misfit{p.pod, p.why.explain()})
+		}
+	}
+	return misfits
+}
+
+// try takes room for a pod that leaves origin along with others.
+func (m *Model) try(p *mover, origin *node, others []*live.Pod) bool {
+	pod := m.replacementOf(p.pod)
+	m.bounds = m.appendBounds(m.bounds[:0], p.shape, pod, origin, others)
+	n, why := m.first(p.demand, m.bounds)
+	if n != nil {
+		m.seat(seat{pod: pod, node: n})
+		return true
+	}
+	p.why, p.tried = why, len(m.seats)
+	return m.stopOver(p, pod)
+}
+
+// stopOver seats a pod whose spread sends it to a node that is still queued. That node ceases to be
+// a domain in its turn, and the pod then moves on to room that is held for it now. Without this, two
+// queued nodes would each wait for the other to go first.
+func (m *Model) stopOver(p *mover, pod *live.Pod) bool {
+	passing := func(b bound) bool { return b.spread != nil && b.spread.heedsCordon }
+	if !slices.ContainsFunc(m.bounds, func(b bound) bool { return passing(b) && b.skewed > 0 }) {
+		return false
+	}
+	i := slices.IndexFunc(m.queued, func(n *node) bool { return n.queued && m.bounds.allow(n.index) && p.demand.refusal(n) == nil })
+	if i < 0 {
+		return false
+	}
+	for j := range m.bounds {
+		if passing(m.bounds[j]) {
+			m.bounds[j].most = math.MaxInt
+		}
+	}
+	last, _ := m.first(p.demand, m.bounds)
+	if last == nil {
+		return false
+	}
+	m.seat(seat{pod: pod, node: m.queued[i]})
+	m.seat(seat{pod: pod, node: last, held: true})
+	return true
+}

@@ -1,0 +1,75 @@
+package capacity
+
+import (
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/cked/cked/internal/model/live"
+)
+
+// shape is what the scheduler would make of the replicas of one workload, volumes aside.
+type shape struct {
+	demand *demand
+	// repelledBy are other pods' anti-affinity terms.
+	repelledBy []*repeller
+	// avoids and seeks count the pods that its own anti-affinity and affinity terms select.
+	avoids, seeks []*counter
+	spreads       []spread
+}
+
+type shapeKey struct {
+	live.Kin
+	spec *live.Spec
+}
+
+func (m *Model) shapeOf(pod *live.Pod) *shape {
+	k := shapeKey{pod.Kin(), pod.Spec}
+	if s := m.shapes[k]; s != nil {
+		return s
+	}
+	t := &m.topology
+	s := &shape{demand: m.demands.of(pod.Spec, nil), repelledBy: t.against(pod)}
+	s.spreads = t.spreadsOf(pod, s.demand)
+	for _, r := range t.repellersOf(pod) {
+		s.avoids = append(s.avoids, t.counter(counter{counts: counts{partition: r.partition}, tests: []*podTest{r.test}, terminating: true}))
+	}
+	if pod.Affinity != nil && pod.Affinity.PodAffinity != nil {
+		terms := pod.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		// The scheduler looks for pods that meet all of the terms at once.
+		tests := make([]*podTest, len(terms))
+		for i := range terms {
+			tests[i] = testOfTerm(pod.Namespace, &terms[i])
+		}
+		for i := range terms {
+			s.seeks = append(s.seeks, t.counter(counter{counts: counts{partition: t.partition(terms[i].TopologyKey)}, tests: tests}))
+		}
+	}
+	m.shapes[k] = s
+	return s
+}
+
+// demandOf adds to a shape's demand the volumes that a pod's replacement would inherit.
+func (m *Model) demandOf(pod *live.Pod, s *shape) *demand {
+	var volumes []*nodeTest
+	for _, v := range m.view.VolumesOf(pod) {
+		if claim := m.view.Claims.Get(v.Claim); v.Affinity != nil && (claim == nil || !claim.Ephemeral) {
+			volumes = append(volumes, m.demands.test(nil, v.Affinity))
+		}
+	}
+	if volumes == nil {
+		return s.demand
+	}
+	return m.demands.of(pod.Spec, volumes)
+}
+
+// replacementOf returns a pod as its controller would make it again.
+func (m *Model) replacementOf(pod *live.Pod) *live.Pod {
+	if !pod.Surged() {
+		return pod
+	}
+	if m.unsurged[pod] == nil {
+		restored := *pod
+		restored.Labels = labels.Merge(pod.Labels, labels.Set{live.HashLabel: pod.Annotations[live.SurgedAnnotation]})
+		m.unsurged[pod] = &restored
+	}
+	return m.unsurged[pod]
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/cked/cked/internal/config"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/storage"
+	"github.com/cked/cked/internal/test/testcluster"
+	"github.com/cked/cked/internal/test/testcluster/child"
+	"github.com/cked/cked/internal/test/testcluster/large"
+)
+
+// A bed is what one run of a trial works on. No run shares a cluster with another.
+type bed struct {
+	*trial
+	*testcluster.Cluster
+	cked   *testcluster.Install
+	server *child.Process
+	// fail ends the run.
+	fail     func(error)
+	cleanups []func()
+}
+
+func (b *bed) start(ctx context.Context, opts testcluster.Options) (err error) {
+	if b.Cluster, err = testcluster.Start(ctx, opts); err == nil {
+		b.cleanups = append(b.cleanups, b.Stop)
+	}
+	return err
+}
+
+func (b *bed) stop() {
+	for _, cleanup := range slices.Backward(b.cleanups) {
+		cleanup()
+	}
+}
+
+// A setup is how cked is run.
+type setup struct {
+	bin string
+	// yml is the content of cluster.yml.
+	yml string
+	// finished is how many finished entries its state starts with.
+	finished int
+	// endpoints are those of an outside etcd, if it uses one.
+	endpoints []string
+}
+
+// serve starts a server, and returns once it leads.
+func (b *bed) serve(ctx context.Context, s setup) (err error) {
+	if b.cked, err = b.Install(s.bin, s.endpoints...); err != nil {
+		return err
+	}
+	if b.server, err = b.cked.Serve(ctx, testcluster.CkedUser, b.fail); err != nil {
+		return err
+	}
+	if s.finished > 0 {
+		if err := b.storeFinished(ctx, s.finished); err != nil {
+			return err
+		}
+	}
+	return b.cked.SetCluster(ctx, []byte(s.yml))
+}
+
+// storeFinished writes to etcd itself, because retiring that many nodes would take minutes.
+func (b *bed) storeFinished(ctx context.Context, n int) error {
+	c, err := config.Flags{File: b.cked.ConfigFile, DataDir: b.cked.DataDir}.Load()
+	if err != nil {
+		return err
+	}
+	store, err := storage.Open(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	basis, err := store.Load(ctx)
+	if err != nil {
+		return err
+	}
+	return store.Commit(ctx, "", basis, state.Change{Entries: large.Finished(n, time.Now())})
+}
+
+// add runs `ckecli decommission add`.
+func (b *bed) add(ctx context.Context, nodes []string, flags ...string) error {
+	_, err := b.cked.Ckecli(ctx, slices.Concat([]string{"decommission", "add", "--yes"}, flags, nodes)...)
+	return err
+}
+
+// timed records how many seconds work takes.
+func (b *bed) timed(m *measure, work func() error) error {
+	began := time.Now()
+	err := work()
+	b.record(m, time.Since(began).Seconds())
+	return err
+}
+
+// requests returns the audited requests that pass a test.
+func (b *bed) requests(keep func(testcluster.AuditEvent) bool) ([]testcluster.AuditEvent, error) {
+	events, err := b.Audit()
+	return slices.DeleteFunc(events, func(e testcluster.AuditEvent) bool { return !keep(e) }), err
+}
+
+func isEviction(e testcluster.AuditEvent) bool { return e.Subresource == "eviction" }

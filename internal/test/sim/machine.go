@@ -1,0 +1,203 @@
+package sim
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+)
+
+const maxPods = 110
+
+// machine is whatever hardware answers to a name.
+type machine struct {
+	name, zone   string
+	controlPlane bool
+	// serial is its systemUUID, and installed when it took the name.
+	serial    string
+	installed moment
+	boots     int
+	// netboot says that it gets a new machineID at each boot.
+	netboot bool
+	// address is the one that leads to it, whatever its Node reports. It is empty once it has been given away.
+	address string
+	// unwell is until when its kubelet reports NotReady, while it and its pods run on.
+	unwell   moment
+	power    power
+	switched moment
+	// member says that the cluster's own etcd has a member on it.
+	member bool
+	// node is the Node of its name, or nil. changed is when that last came, went, or changed in
+	// readiness or hardware, and registered is the same without readiness.
+	node                *corev1.Node
+	changed, registered moment
+}
+
+type power string
+
+const (
+	up     power = "up"
+	cutOff power = "cut off" // it runs on, but cannot be reached
+	off    power = "off"
+)
+
+// machine returns the one of a name. Until a repair has found a Node, an address stands for the name.
+func (w *world) machine(name string) *machine {
+	for _, m := range w.machines {
+		if m.name == name {
+			return m
+		}
+	}
+	return w.ordered[name]
+}
+
+func (m *machine) ready() bool {
+	return m.node != nil && m.node.Status.Conditions[0].Status == corev1.ConditionTrue
+}
+
+// install puts new hardware behind a name. Its kubelet takes over a Node that is still there.
+func (w *world) install(m *machine) {
+	m.serial, m.installed = w.newID("machine-"), w.now
+	for _, p := range slices.Clone(w.pods) {
+		if p.node == m {
+			w.removePod(p)
+		}
+	}
+	w.boot(m)
+}
+
+func (w *world) boot(m *machine) {
+	if m.boots, m.unwell = m.boots+1, 0; m.address == "" {
+		m.address = w.freeAddress()
+	}
+	if m.netboot {
+		w.check.netbooted(m)
+	}
+	w.switchTo(m, up)
+	w.register(m)
+}
+
+func (w *world) switchTo(m *machine, p power) {
+	m.power, m.switched = p, w.now
+	w.logf(everything, "%s is %s", m.name, p)
+	if p == up && m.node != nil {
+		w.register(m)
+	}
+	w.stir()
+}
+
+// blip has a running machine's kubelet report NotReady for a while.
+func (w *world) blip(m *machine, d time.Duration) {
+	report := func() {
+		if m.power == up && m.node != nil {
+			w.register(m)
+		}
+	}
+	if m.power == up {
+		m.unwell = w.now + d
+		w.check.blipped(m)
+		report()
+		w.after(d, report)
+	}
+}
+
+// register is a kubelet's report, which makes a Node if there is none.
+func (w *world) register(m *machine) {
+	node := m.node
+	if node == nil {
+		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{
+			Name: m.name, UID: types.UID(w.newID("node-")),
+			Labels: map[string]string{corev1.LabelHostname: m.name, corev1.LabelTopologyZone: m.zone},
+		}}
+		node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(maxPods, resource.DecimalSI)}
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady}}
+		if m.controlPlane {
+			node.Labels[cked.ControlPlaneLabel] = ""
+		}
+	}
+	status := corev1.ConditionTrue
+	if w.now < m.unwell {
+		status = corev1.ConditionFalse
+	}
+	node = w.withReadiness(node, status)
+	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.address}, {Type: corev1.NodeHostName, Address: m.name}}
+	info := &node.Status.NodeInfo
+	if info.SystemUUID, info.MachineID, info.BootID = m.serial, m.serial, strconv.Itoa(m.boots); m.netboot {
+		info.MachineID += "-" + info.BootID
+	}
+	w.setNode(m, node, nil)
+}
+
+func (w *world) withReadiness(node *corev1.Node, status corev1.ConditionStatus) *corev1.Node {
+	node = live.Editable(node)
+	if c := &node.Status.Conditions[0]; c.Status != status {
+		c.Status, c.LastTransitionTime = status, metav1.NewTime(w.time().Truncate(time.Second))
+	}
+	setTaint(node, corev1.TaintNodeUnreachable, status == corev1.ConditionUnknown)
+	setTaint(node, corev1.TaintNodeNotReady, status == corev1.ConditionFalse)
+	return node
+}
+
+func setTaint(node *corev1.Node, key string, on bool) {
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+	if on {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	}
+}
+
+// The programs that do something to a machine. Any other only exits.
+const (
+	programPowerOff = "power-off"
+	programReboot   = "reboot"
+	programIsUp     = "is-up"
+)
+
+// exitUnreached is how ssh ends when nothing answers, or a host with another key does.
+const exitUnreached = 255
+
+// execute runs a hook or a command. One that misses its machine fails and does nothing, so that a
+// miss which the checker excuses is no excuse for what follows.
+func (w *world) execute(p cked.Program, by *task) cked.Exit {
+	name, address, m := p.Args[0], target(p), w.machine(by.Node)
+	exit := cked.Exit{Status: w.exits[name]}
+	if w.answering(address) != m {
+		exit.Status = exitUnreached
+	}
+	w.logf(operators, "%s %s: %s %s exits %d", by.name, m.name, name, address, exit.Status)
+	w.check.programSent(m, address, by)
+	w.check.programRan(m, exit.Status == 0, by)
+	switch {
+	case exit.Status != 0:
+	case name == programPowerOff:
+		w.switchTo(m, off)
+	case name == programIsUp:
+		exit.Stdout = strconv.FormatBool(m.power == up)
+	case name == programReboot:
+		w.switchTo(m, off)
+		// The shortest reboots are over before the Node shows NotReady.
+		since := w.now
+		w.after(2*nodeGrace-w.between(0, 2*nodeGrace), func() {
+			if m.switched == since {
+				w.boot(m)
+			}
+		})
+	}
+	return exit
+}
+
+func (w *world) members() []cked.Member {
+	var members []cked.Member
+	for i, m := range w.machines {
+		if m.member {
+			members = append(members, cked.Member{ID: uint64(i), Name: m.name, PeerURLs: []string{"https://" + m.name + ":2380"}, Healthy: m.power == up})
+		}
+	}
+	return members
+}

@@ -1,0 +1,174 @@
+package sim
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/state"
+)
+
+// The model of etcd keeps the guards of internal/storage. Keys that are always compared together
+// count as one.
+const (
+	settingsKey = "settings"
+	turnKey     = "turn"
+	indexKey    = "index"
+)
+
+var errNotLeader = errors.New("not the leader")
+
+// write makes one revision, in which the keys are touched. by is nil for an administrator.
+func (w *world) write(by *writer, change func(next *state.State), keys ...string) {
+	before, next := w.stored, new(*w.stored)
+	next.Revision++
+	next.Entries = slices.Clone(next.Entries)
+	if len(keys) > 0 {
+		next.Revisions = maps.Clone(next.Revisions)
+	}
+	for _, key := range keys {
+		next.Revisions[key] = next.Revision
+	}
+	change(next)
+	w.stored = next
+	for _, e := range next.Entries {
+		if e.Revision == next.Revision {
+			w.logEntry(before.Entry(e.ID()), e)
+		}
+	}
+	w.check.wrote(before, by)
+	for _, s := range w.servers {
+		s.receive(etcd, w.latency(), func() { s.see(next) })
+	}
+}
+
+// writer is a server at work on one decision.
+type writer struct {
+	*server
+	// began is when it decided, and basis what etcd held when it was let start.
+	began moment
+	basis *state.State
+}
+
+func (w *world) logEntry(before, e *cked.Entry) {
+	switch {
+	case w.shown == silent:
+	case before == nil || before.Status != e.Status:
+		w.logf(entries, "%s", describe(e))
+	case len(e.Timeline) > len(before.Timeline):
+		last, level := e.Timeline[len(e.Timeline)-1], everything
+		if last.By == "" && !slices.Contains([]cked.EventKind{cked.EventMoved, cked.EventStep, cked.EventCommand, cked.EventRemoving}, last.Kind) {
+			level = entries
+		}
+		w.logf(level, "%s (%s)", describe(e), last.Kind)
+	}
+}
+
+func describe(e *cked.Entry) string {
+	text := e.Node + " is " + string(e.Status)
+	if e.Queue != cked.Decommissions {
+		text = string(e.Queue) + " of " + text
+	}
+	if e.Status == cked.Done {
+		text += ": " + string(e.Result)
+	}
+	return text
+}
+
+func (w *world) unchanged(e *cked.Entry) bool {
+	stored := w.stored.Entry(e.ID())
+	return stored == nil && e.Revision == 0 || stored != nil && stored.Revision == e.Revision
+}
+
+func setEntry(next *state.State, e *cked.Entry) {
+	e = e.Clone()
+	e.Revision = next.Revision
+	if i, found := next.Find(e.ID()); found {
+		next.Entries[i] = e
+	} else {
+		next.Entries = slices.Insert(next.Entries, i, e)
+		next.NextIndex = maps.Clone(next.NextIndex)
+		next.NextIndex[e.Queue] = max(next.NextIndex[e.Queue], e.Index+1)
+	}
+}
+
+// guard is the comparison at the top of a server's transaction.
+func (w *world) guard(s *server, basis *state.State, keys ...string) error {
+	if s != w.leader {
+		return errNotLeader
+	}
+	for _, key := range keys {
+		if basis.Revisions[key] != w.stored.Revisions[key] {
+			return cked.ErrChanged
+		}
+	}
+	return nil
+}
+
+// save is Store.Save.
+func (w *world) save(by *writer, e *cked.Entry) error {
+	if err := w.guard(by.server, nil); err != nil {
+		return err
+	}
+	if !w.unchanged(e) {
+		return cked.ErrChanged
+	}
+	w.write(by, func(next *state.State) { setEntry(next, e) })
+	return nil
+}
+
+// commit is Store.Commit.
+func (w *world) commit(by *writer, c state.Change) error {
+	var touched []string
+	if len(c.Entries) > 0 {
+		touched = append(touched, turnKey)
+	}
+	if slices.ContainsFunc(c.Entries, func(e *cked.Entry) bool { return e.Index >= by.basis.NextIndex[e.Queue] }) {
+		touched = append(touched, indexKey)
+	}
+	if err := w.guard(by.server, by.basis, append(touched, settingsKey)...); err != nil {
+		return err
+	}
+	if c.Listed != nil {
+		touched = append(touched, settingsKey)
+	}
+	w.write(by, func(next *state.State) {
+		for _, e := range c.Entries {
+			if w.unchanged(e) {
+				setEntry(next, e)
+			}
+		}
+		if len(c.Progress) > 0 {
+			next.Progress = maps.Clone(next.Progress)
+		}
+		for id, progress := range c.Progress {
+			if delete(next.Progress, id); progress != nil {
+				next.Progress[id] = *progress
+			}
+		}
+		if c.Listed != nil {
+			next.Listed = *c.Listed
+		}
+		if c.Notices != nil {
+			next.Notices = *c.Notices
+		}
+	}, touched...)
+	return nil
+}
+
+// setCluster is Store.SetCluster.
+func (w *world) setCluster(c *cked.Cluster) {
+	w.write(nil, func(next *state.State) {
+		next.Listed = next.EverListed()
+		next.Cluster, next.Declared, next.Problems = c, true, nil
+	}, settingsKey)
+}
+
+// corrupt overwrites the cluster with something unreadable.
+func (w *world) corrupt() {
+	w.write(nil, func(next *state.State) {
+		next.Cluster, next.Declared = cked.DefaultCluster(), true
+		next.Problems = []state.Problem{{Key: "cluster", Message: "unexpected end of JSON input", Halts: true}}
+	}, settingsKey)
+}
