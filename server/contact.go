@@ -5,11 +5,12 @@ import (
 	"fmt"
 
 	"github.com/cked/cked/internal/delay"
+	"github.com/cked/cked/server/loop"
 )
 
-// giveWay ends a term in which the API server is out of reach, if another server can take over.
+// resignWhenCutOff ends a term in which the API server is out of reach, if another server can take over.
 // Such a leader still renews its lease, so nothing else would depose it. An idle one sends nothing.
-func (t *term) giveWay() {
+func (t *term) resignWhenCutOff() {
 	for ctx := t.lease.Context(); delay.For(ctx, t.ttl/3) == nil; {
 		if t.idle.Load() {
 			continue
@@ -20,10 +21,10 @@ func (t *term) giveWay() {
 	}
 }
 
-// standBack waits while the API server is out of reach and another server stands for election. So
+// waitForAPIServer waits while the API server is out of reach and another server stands for election. So
 // when all are cut off, the lead stays with one of them instead of going round.
-func (s *Server) standBack(ctx context.Context) {
-	var last complaint
+func (s *Server) waitForAPIServer(ctx context.Context) {
+	var last dedupLogger
 	for err := s.cutOff(ctx, 0); err != nil && ctx.Err() == nil; err = s.cutOff(ctx, 0) {
 		last.log(s.log, "not campaigning", err)
 	}
@@ -42,7 +43,7 @@ func (s *Server) cutOff(ctx context.Context, own int64) error {
 		if err == nil {
 			return nil
 		}
-		if delay.For(ctx, retryAfter) != nil {
+		if delay.For(ctx, loop.RetryAfter) != nil {
 			return fmt.Errorf("the API server has been out of reach for %s: %w", s.ttl, err)
 		}
 	}

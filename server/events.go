@@ -28,7 +28,7 @@ type announcer struct {
 func (t *term) startAnnouncer(ctx context.Context) *announcer {
 	a := &announcer{host: t.name, outbox: make(chan *corev1.Event, maxEvents), open: map[cked.EntryID]*cked.Entry{}}
 	t.background.Go(func() {
-		var last complaint
+		var last dedupLogger
 		send := func(event *corev1.Event) {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commandTimeout)
 			defer cancel()

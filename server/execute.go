@@ -14,7 +14,7 @@ import (
 	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/storage"
 	"github.com/cked/cked/internal/text/phrase"
-	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/loop"
 )
 
 // commandTimeout is the deadline of a command that names none.
@@ -22,58 +22,38 @@ const commandTimeout = 30 * time.Second
 
 var errInterrupted = errors.New("its entry has moved on")
 
-// executor is what the loop keeps of the tasks that it has started.
-type executor struct {
-	interrupts map[work.Lane]context.CancelCauseFunc
-	// refused holds the record of each operation that failed last time, for its retries to share.
-	refused map[work.Subject]*cked.Record
-}
-
-func newExecutor() executor {
-	return executor{interrupts: map[work.Lane]context.CancelCauseFunc{}, refused: map[work.Subject]*cked.Record{}}
-}
-
-// execute records a decision's tasks, and starts them side by side.
-func (t *term) execute(ctx context.Context, st *state.State, d *strategy.Decision) error {
-	for _, lane := range d.Interrupt {
-		if interrupt := t.executor.interrupts[lane]; interrupt != nil {
-			interrupt(errInterrupted)
-		}
-	}
-	if len(d.Tasks) == 0 {
-		return nil
-	}
-	maps.DeleteFunc(t.executor.refused, func(_ work.Subject, r *cked.Record) bool { return time.Since(r.EndAt) > time.Hour })
-	starts, commands := make([]*storage.Start, len(d.Tasks)), make([]cked.Commander, len(d.Tasks))
-	for i, task := range d.Tasks {
+// Start records a decision's tasks, and starts them side by side.
+func (t *term) Start(ctx context.Context, basis *state.State, tasks []work.Task) (started []loop.Started, err error) {
+	maps.DeleteFunc(t.refused, func(_ work.Subject, r *cked.Record) bool { return time.Since(r.EndAt) > time.Hour })
+	starts, commands := make([]*storage.Start, len(tasks)), make([]cked.Commander, len(tasks))
+	for i, task := range tasks {
 		commands[i] = task.Operator.NextCommand()
-		starts[i] = &storage.Start{Record: t.executor.record(task, commands[i]), Entry: task.Entry}
+		starts[i] = &storage.Start{Record: t.record(task, commands[i]), Entry: task.Entry}
 	}
-	err := t.history.Begin(ctx, st, starts)
-	for i, task := range d.Tasks {
+	err = t.history.Begin(ctx, basis, starts)
+	for i, task := range tasks {
 		if starts[i].Recorded {
-			t.start(ctx, task, commands[i], starts[i].Record)
+			interrupt := t.launch(ctx, task, commands[i], starts[i].Record)
+			started = append(started, loop.Started{Task: task, Interrupt: func() { interrupt(errInterrupted) }})
 		}
 	}
-	return err
+	return started, err
 }
 
-func (x executor) record(task work.Task, first cked.Commander) *cked.Record {
+func (t *term) record(task work.Task, first cked.Commander) *cked.Record {
 	r := &cked.Record{
 		Status: cked.RecordRunning, Operation: task.Operator.Name(), Command: first.Command(),
 		Targets: task.Operator.Targets(), Info: task.Info, StartAt: time.Now().UTC(),
 	}
-	if last := x.refused[task.Subject("")]; last != nil && task.Retry {
+	if last := t.refused[task.Subject("")]; last != nil && task.Retry {
 		r.ID, r.StartAt, r.Info = last.ID, last.StartAt, "tried again after: "+last.Error
 	}
 	return r
 }
 
-func (t *term) start(ctx context.Context, task work.Task, first cked.Commander, record *cked.Record) {
-	t.memory.Start(task, time.Now())
+func (t *term) launch(ctx context.Context, task work.Task, first cked.Commander, record *cked.Record) context.CancelCauseFunc {
 	taskCtx, interrupt := context.WithCancelCause(ctx)
-	t.executor.interrupts[task.Lane] = interrupt
-	repeat := t.executor.refused[task.Subject("")]
+	repeat := t.refused[task.Subject("")]
 	t.spawn(ctx, func() func() {
 		defer interrupt(nil)
 		inf, effects := work.Track(t.inf)
@@ -82,36 +62,29 @@ func (t *term) start(ctx context.Context, task work.Task, first cked.Commander, 
 		t.metrics.Operation(record.Operation, time.Since(began), cmp.Or(taskCtx.Err(), err))
 		t.closeRecord(ctx, record, repeat, err)
 		return func() {
-			t.memory.Finish(task.Lane, effects, err, time.Now())
-			delete(t.executor.interrupts, task.Lane)
+			t.loop.Finish(task.Lane, effects, err)
 			if err != nil {
-				t.executor.refused[task.Subject("")] = record
+				t.refused[task.Subject("")] = record
 			} else if task.Retry {
-				delete(t.executor.refused, task.Subject(""))
+				delete(t.refused, task.Subject(""))
 			}
 		}
 	})
+	return interrupt
 }
 
-func (t *term) runOperator(ctx context.Context, inf cked.Infrastructure, operator cked.Operator, command cked.Commander, record *cked.Record) (err error) {
+func (t *term) runOperator(ctx context.Context, inf cked.Infrastructure, operator cked.Operator, first cked.Commander, record *cked.Record) (err error) {
 	defer func() {
 		// An added step's bug must not take the other drains down with it.
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%s panicked: %v", record.Operation, cause)
 		}
 	}()
-	for {
-		if err := t.runCommand(ctx, inf, command); err != nil {
-			return err
-		}
-		if command = operator.NextCommand(); command == nil {
-			return nil
-		}
+	run := func(command cked.Commander) error { return t.runCommand(ctx, inf, command) }
+	return loop.RunOperator(operator, first, run, func(command cked.Commander) error {
 		record.Command = command.Command()
-		if err := t.history.Update(ctx, record); err != nil {
-			return err
-		}
-	}
+		return t.history.Update(ctx, record)
+	})
 }
 
 func (t *term) runCommand(ctx context.Context, inf cked.Infrastructure, command cked.Commander) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/rules/roster"
 	"github.com/cked/cked/sabakan"
+	"github.com/cked/cked/server/loop"
 )
 
 // inventories holds the pollers of the systems that know the machines.
@@ -23,8 +24,8 @@ type inventories struct {
 	provider   poller[inventory.Verdicts]
 }
 
-// pollInventories starts the polls that are due, and returns when the next one is, or zero.
-func (t *term) pollInventories(ctx context.Context, st *state.State) time.Time {
+// Poll starts the polls that are due, and returns when the next one is, or zero.
+func (t *term) Poll(ctx context.Context, st *state.State) time.Time {
 	questions := map[state.Inventory]question{}
 	for inventory := range st.Polls {
 		q := question{inventory: inventory, interval: t.interval}
@@ -43,8 +44,8 @@ func (t *term) pollInventories(ctx context.Context, st *state.State) time.Time {
 	}
 	i := &t.inventories
 	next := i.sabakan.poll(ctx, t, st, questions[state.Sabakan], t.askSabakan)
-	next = earliest(next, i.autoRepair.poll(ctx, t, st, questions[state.AutoRepair], askAiling))
-	return earliest(next, i.provider.poll(ctx, t, st, questions[state.Provider], t.askProvider))
+	next = loop.Earliest(next, i.autoRepair.poll(ctx, t, st, questions[state.AutoRepair], askAiling))
+	return loop.Earliest(next, i.provider.poll(ctx, t, st, questions[state.Provider], t.askProvider))
 }
 
 func (t *term) askSabakan(ctx context.Context, st *state.State, _ struct{}) (f state.Finding, none struct{}, err error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/cked/cked/internal/model/reading"
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/text/phrase"
+	"github.com/cked/cked/server/loop"
 )
 
 // maxSkipped bounds what a poll lists of the parts of a reply that it could not use.
@@ -68,7 +69,7 @@ func (p *poller[T]) poll(ctx context.Context, t *term, st *state.State, q questi
 			reading.Value = answer
 		}
 		if err := t.publish(pollCtx, st, q, sent, finding, err); err != nil {
-			pause = min(pause, retryAfter)
+			pause = min(pause, loop.RetryAfter)
 		}
 		return func() {
 			if pollCtx.Err() == nil {

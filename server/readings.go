@@ -2,14 +2,11 @@ package server
 
 import (
 	"context"
-	"reflect"
 	"time"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/external/alerts"
 	"github.com/cked/cked/internal/model/reading"
-	"github.com/cked/cked/internal/model/state"
-	"github.com/cked/cked/server/strategy"
 )
 
 const (
@@ -18,68 +15,38 @@ const (
 	readTimeout = 10 * time.Second
 )
 
-// outside holds the readings of the systems that gates depend on. They are taken beside the loop,
-// and only while an entry waits at such a gate.
-type outside struct {
-	alerts *meter[[]string]
-	// alertSettings are those that alerts is read with.
-	alertSettings *cked.Alerts
-	alertWatcher  *alerts.Watcher
-	members       meter[[]cked.Member]
+// alertSource is the Prometheus that the settings name.
+type alertSource struct {
+	url     string
+	watcher *alerts.Watcher
 }
 
-type meter[T any] struct {
-	reading.Of[T]
-	busy bool
-}
-
-func (t *term) addReadings(s *strategy.Snapshot) {
-	if settings := s.State.Cluster.Decommission.Alerts; t.outside.alerts == nil || !reflect.DeepEqual(settings, t.outside.alertSettings) {
-		// What fired is still worth knowing after an edit of match or of the credentials.
-		if old := t.outside.alertSettings; old == nil || settings == nil || old.URL.String() != settings.URL.String() {
-			t.outside.alertWatcher = &alerts.Watcher{}
-		}
-		t.outside.alerts, t.outside.alertSettings = &meter[[]string]{}, settings
-	}
-	s.Alerts = t.outside.alerts.Of
-	s.Verdicts, s.Ailing = t.inventories.provider.Of, t.inventories.autoRepair.Of
-	if t.inf.Members() != nil {
-		s.Members = &t.outside.members.Of
+// follow keeps the watcher for as long as the URL stays the same, because what fired is still worth
+// knowing after an edit of match or of the credentials.
+func (a *alertSource) follow(settings *cked.Alerts) {
+	switch {
+	case settings == nil:
+		*a = alertSource{}
+	case a.watcher == nil || a.url != settings.URL.String():
+		*a = alertSource{settings.URL.String(), &alerts.Watcher{}}
 	}
 }
 
-func (t *term) refreshReadings(ctx context.Context, st *state.State, d *strategy.Decision) {
-	if d.WantsAlerts {
-		watcher := t.outside.alertWatcher
-		t.outside.alerts.refresh(ctx, t, d, func(ctx context.Context) ([]string, error) {
-			return watcher.Firing(ctx, *st.Cluster.Decommission.Alerts)
-		})
-	}
-	if d.WantsMembers {
-		t.outside.members.refresh(ctx, t, d, t.inf.Members().List)
-	}
+func (t *term) ReadAlerts(ctx context.Context, settings *cked.Alerts, answer func(reading.Of[[]string])) {
+	watcher := t.alerts.watcher
+	spawnReading(ctx, t, answer, func(ctx context.Context) ([]string, error) { return watcher.Firing(ctx, *settings) })
 }
 
-func (m *meter[T]) refresh(ctx context.Context, t *term, d *strategy.Decision, read func(context.Context) (T, error)) {
-	if due := m.At.Add(rereadAfter); time.Now().Before(due) {
-		d.Wake = earliest(d.Wake, due)
-		return
-	}
-	if m.busy {
-		return
-	}
-	m.busy = true
+func (t *term) ReadMembers(ctx context.Context, answer func(reading.Of[[]cked.Member])) {
+	spawnReading(ctx, t, answer, t.inf.Members().List)
+}
+
+func spawnReading[T any](ctx context.Context, t *term, answer func(reading.Of[T]), read func(context.Context) (T, error)) {
 	t.spawn(ctx, func() func() {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		value, err := read(ctx)
-		answer := reading.Of[T]{At: time.Now(), Value: value, Err: err}
-		return func() {
-			// A failure is reported beside the last good value.
-			if err != nil {
-				answer.Value = m.Value
-			}
-			m.Of, m.busy = answer, false
-		}
+		result := reading.Of[T]{At: time.Now(), Value: value, Err: err}
+		return func() { answer(result) }
 	})
 }

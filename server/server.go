@@ -20,6 +20,7 @@ import (
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/storage"
 	"github.com/cked/cked/internal/storage/embedded"
+	"github.com/cked/cked/server/loop"
 )
 
 // Config holds what cked's flags of the same names do. The zero value of each is its default.
@@ -32,9 +33,6 @@ type Config struct {
 	Interval   time.Duration
 	Logger     *slog.Logger
 }
-
-// retryAfter is the pause after etcd has failed.
-const retryAfter = 500 * time.Millisecond
 
 // Server is one replica of the engine.
 type Server struct {
@@ -151,13 +149,13 @@ func (s *Server) run(ctx context.Context) error {
 		}
 	}
 	s.log.Info("campaigning", "name", s.name, "endpoints", s.config.Endpoints)
-	var last complaint
+	var last dedupLogger
 	for {
-		s.standBack(ctx)
+		s.waitForAPIServer(ctx)
 		lease, err := s.store.Campaign(ctx, s.name, s.ttl)
 		if err == nil {
 			// The end of each term is news, even if the last one ended the same way.
-			last = complaint{}
+			last = dedupLogger{}
 			err = s.lead(lease, cache)
 			s.metrics.Resign()
 			lease.Resign()
@@ -166,17 +164,17 @@ func (s *Server) run(ctx context.Context) error {
 			return err
 		}
 		last.log(s.log, "not leading", err)
-		_ = delay.For(ctx, retryAfter)
+		_ = delay.For(ctx, loop.RetryAfter)
 	}
 }
 
-// complaint logs a failure once for as long as it stays the same, and again each minute.
-type complaint struct {
+// dedupLogger logs a failure once for as long as it stays the same, and again each minute.
+type dedupLogger struct {
 	text string
 	at   time.Time
 }
 
-func (c *complaint) log(log *slog.Logger, message string, err error) {
+func (c *dedupLogger) log(log *slog.Logger, message string, err error) {
 	if err.Error() != c.text || time.Since(c.at) > time.Minute {
 		c.text, c.at = err.Error(), time.Now()
 		log.Warn(message, "error", err)

@@ -8,9 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -116,10 +114,14 @@ func (c *Cache) Nodes() []*corev1.Node {
 	return slices.Clone(c.view.AllNodes())
 }
 
-func (c *Cache) signal(urgent bool) {
+func (c *Cache) signal(urgency live.Urgency) {
 	channel := c.Other
-	if urgent {
+	switch urgency {
+	case live.Ignored:
+		return
+	case live.Urgent:
 		channel = c.Urgent
+	case live.Debounced:
 	}
 	select {
 	case channel <- struct{}{}:
@@ -136,54 +138,16 @@ func (c *Cache) feeds(api kubernetes.Interface) []feed {
 		policy, storage, network = api.PolicyV1().RESTClient(), api.StorageV1().RESTClient(), api.NetworkingV1().RESTClient()
 	}
 	return []feed{
-		newFeed(c, core, "", "nodes", v.Nodes, live.NodeOf, c.nodeMatters),
-		newFeed(c, core, "", "pods", v.Pods, new(live.Trimmer).PodOf, c.podMatters),
-		newFeed(c, policy, "policy", "poddisruptionbudgets", v.Budgets, live.BudgetOf, c.budgetMatters),
-		newFeed(c, core, "", "persistentvolumes", v.Volumes, live.VolumeOf, nil),
-		newFeed(c, core, "", "persistentvolumeclaims", v.Claims, live.ClaimOf, nil),
-		newFeed(c, storage, "storage.k8s.io", "volumeattachments", v.Attachments, live.AttachmentOf, nil),
-		newFeed(c, apps, "apps", "deployments", v.Deployments, live.DeploymentOf, differ),
-		newFeed(c, apps, "apps", "replicasets", v.ReplicaSets, live.ReplicaSetOf, differ),
-		newFeed(c, core, "", "namespaces", v.Namespaces, live.NamespaceOf, differ),
-		newFeed(c, core, "", "services", v.Services, live.ServiceOf, differ),
-		newFeed(c, network, "networking.k8s.io", "networkpolicies", v.NetworkPolicies, live.NetworkPolicyOf, differ),
+		newFeed(c, core, "", "nodes", v.Nodes, live.NodeOf, live.NodeUrgency),
+		newFeed(c, core, "", "pods", v.Pods, new(live.Trimmer).PodOf, live.PodUrgency),
+		newFeed(c, policy, "policy", "poddisruptionbudgets", v.Budgets, live.BudgetOf, live.BudgetUrgency),
+		newFeed(c, core, "", "persistentvolumes", v.Volumes, live.VolumeOf, live.ObjectUrgency),
+		newFeed(c, core, "", "persistentvolumeclaims", v.Claims, live.ClaimOf, live.ObjectUrgency),
+		newFeed(c, storage, "storage.k8s.io", "volumeattachments", v.Attachments, live.AttachmentOf, live.ObjectUrgency),
+		newFeed(c, apps, "apps", "deployments", v.Deployments, live.DeploymentOf, live.ObjectUrgency),
+		newFeed(c, apps, "apps", "replicasets", v.ReplicaSets, live.ReplicaSetOf, live.ObjectUrgency),
+		newFeed(c, core, "", "namespaces", v.Namespaces, live.NamespaceOf, live.ObjectUrgency),
+		newFeed(c, core, "", "services", v.Services, live.ServiceOf, live.ObjectUrgency),
+		newFeed(c, network, "networking.k8s.io", "networkpolicies", v.NetworkPolicies, live.NetworkPolicyOf, live.ObjectUrgency),
 	}
-}
-
-// nodeMatters passes over the heartbeats of nodes that are not being worked on.
-func (c *Cache) nodeMatters(before, after *corev1.Node) weight {
-	if before == nil || after == nil || c.focus.Nodes[after.Name] {
-		return urgent
-	}
-	essence := func(n *corev1.Node) corev1.Node {
-		return corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{UID: n.UID, Labels: n.Labels, Annotations: n.Annotations, DeletionTimestamp: n.DeletionTimestamp},
-			Spec:       n.Spec,
-			Status:     corev1.NodeStatus{Addresses: n.Status.Addresses, NodeInfo: n.Status.NodeInfo, Allocatable: n.Status.Allocatable},
-		}
-	}
-	if live.Ready(before) == live.Ready(after) && equality.Semantic.DeepEqual(essence(before), essence(after)) {
-		return nothing
-	}
-	return urgent
-}
-
-// budgetMatters hurries only when a pod that waits may now go. A status changes with every pod.
-func (c *Cache) budgetMatters(before, after *live.Budget) weight {
-	switch {
-	case before == nil || after == nil || before.Generation != after.Generation:
-		return whileDraining
-	case c.focus.Budgets[after.Key] && (after.Allowed > 0 || after.Intact() != before.Intact()):
-		return urgent
-	}
-	return minor
-}
-
-func (c *Cache) podMatters(before, after *live.Pod) weight {
-	for _, pod := range [...]*live.Pod{before, after} {
-		if pod != nil && (c.focus.Nodes[pod.Node] || c.focus.Owners[pod.Owner.UID] || pod.Surged()) {
-			return urgent
-		}
-	}
-	return minor
 }

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"sync"
 	"time"
 
@@ -31,23 +30,6 @@ type feed struct {
 	watch func(ctx context.Context, failed chan<- error) <-chan struct{}
 }
 
-// weight is how soon a change calls for a decision.
-type weight int
-
-const (
-	nothing weight = iota
-	minor
-	whileDraining
-	urgent
-)
-
-func differ[T any](before, after *T) weight {
-	if reflect.DeepEqual(before, after) {
-		return nothing
-	}
-	return whileDraining
-}
-
 // object is a pointer to an API type.
 type object[O any] interface {
 	*O
@@ -57,12 +39,9 @@ type object[O any] interface {
 
 // newFeed returns a feed that keeps what trim makes of each object, unless that is nil.
 func newFeed[O, T any, P object[O]](c *Cache, client rest.Interface, group, resource string, table *live.Table[T],
-	trim func(P) *T, weigh func(before, after *T) weight,
+	trim func(P) *T, urgency func(f live.Focus, before, after *T) live.Urgency,
 ) feed {
-	if weigh == nil {
-		weigh = differ
-	}
-	s := &store[O, T, P]{cache: c, table: table, trim: trim, weigh: weigh, filled: make(chan struct{})}
+	s := &store[O, T, P]{cache: c, table: table, trim: trim, urgency: urgency, filled: make(chan struct{})}
 	source := cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 	return feed{
 		group: group, resource: resource,
@@ -96,12 +75,12 @@ func eachItem(ctx context.Context, source *cache.ListWatch, see func(runtime.Obj
 
 // store receives a reflector's objects. An informer would keep a second index of them all.
 type store[O, T any, P object[O]] struct {
-	cache  *Cache
-	table  *live.Table[T]
-	trim   func(P) *T
-	weigh  func(before, after *T) weight
-	filled chan struct{}
-	once   sync.Once
+	cache   *Cache
+	table   *live.Table[T]
+	trim    func(P) *T
+	urgency func(f live.Focus, before, after *T) live.Urgency
+	filled  chan struct{}
+	once    sync.Once
 }
 
 func (s *store[O, T, P]) follow(ctx context.Context, source *cache.ListWatch, resource string, failed chan<- error) {
@@ -191,9 +170,7 @@ func (s *store[O, T, P]) change(item any, exists bool) error {
 	if o, ok := item.(P); ok {
 		s.table.Version = max(s.table.Version, live.VersionOf(o.GetResourceVersion()))
 	}
-	if w := s.weigh(s.table.Get(t.key), t.value); w != nothing {
-		s.cache.signal(w == urgent || w == whileDraining && s.cache.focus.Draining)
-	}
+	s.cache.signal(s.urgency(s.cache.focus, s.table.Get(t.key), t.value))
 	s.set(t)
 	return nil
 }
@@ -226,7 +203,7 @@ func (s *store[O, T, P]) Replace(items []any, resourceVersion string) error {
 		s.set(t)
 	}
 	s.table.Version = live.VersionOf(resourceVersion)
-	s.cache.signal(true)
+	s.cache.signal(live.Urgent)
 	s.once.Do(func() { close(s.filled) })
 	return nil
 }

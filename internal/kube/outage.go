@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/cked/cked/internal/model/live"
 )
 
 // hearKey carries a listener to the transport, which tells it whether each watch could be opened.
@@ -41,5 +43,5 @@ func (c *Cache) hear(resource string, err error) {
 	default:
 		return
 	}
-	c.signal(true)
+	c.signal(live.Urgent)
 }

@@ -10,6 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cked/cked/internal/delay"
+	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/state"
 )
 
@@ -82,12 +83,12 @@ func (m *Mirror) run(ctx context.Context, interval time.Duration, revision int64
 			// etcd was restored from a backup, and may take long to reach that revision again.
 			m.store.written.CompareAndSwap(written, resp.Header.Revision)
 		}
-		m.update(func(im *image) (changed, urgent bool) {
+		m.update(func(im *image) live.Urgency {
 			if m.failure = err; err == nil {
 				im.replace(resp)
 				revision = im.Revision
 			}
-			return true, true
+			return live.Urgent
 		})
 		if err != nil {
 			revision = 0
@@ -106,34 +107,45 @@ func (m *Mirror) follow(ctx context.Context, interval time.Duration, revision in
 		if resp.Err() != nil {
 			break
 		}
-		m.update(func(im *image) (changed, urgent bool) {
+		m.update(func(im *image) (urgency live.Urgency) {
 			for _, event := range resp.Events {
 				key, kv := string(event.Kv.Key), event.Kv
 				im.Revision = kv.ModRevision
-				if strings.HasPrefix(key, keyNextRecord) {
+				part := partOf(key)
+				if part == state.PartRecords {
 					continue
 				}
 				if event.Type == clientv3.EventTypeDelete {
 					kv = nil
 				}
 				im.apply(key, kv)
-				changed, urgent = true, urgent || !isProgress(key)
+				urgency = max(urgency, part.Urgency())
 			}
-			return changed, urgent
+			return urgency
 		})
 	}
 	return errors.Is(ctx.Err(), context.DeadlineExceeded)
 }
 
-func (m *Mirror) update(change func(*image) (changed, urgent bool)) {
+func partOf(key string) state.Part {
+	switch {
+	case strings.HasPrefix(key, keyNextRecord):
+		return state.PartRecords
+	case isProgress(key):
+		return state.PartProgress
+	}
+	return state.PartOther
+}
+
+func (m *Mirror) update(change func(*image) live.Urgency) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	changed, urgent := change(m.image)
-	if changed {
+	urgency := change(m.image)
+	if urgency != live.Ignored {
 		m.current = nil
 		signal(m.changed)
 	}
-	if urgent {
+	if urgency == live.Urgent {
 		signal(m.urgent)
 	}
 	close(m.advanced)

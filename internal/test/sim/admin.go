@@ -53,8 +53,11 @@ var adminCommands = map[string]func(*world, *arguments){
 			if !approvable(e) {
 				return false
 			}
-			if e.Approved, e.HeldFor = true, ""; e.Status == cked.Held {
-				e.Status = cked.Queued
+			e.Approved, e.HeldFor = true, ""
+			if e.Status == cked.Held {
+				if err := e.SetStatus(cked.Queued); err != nil {
+					w.failf("approve: %v", err)
+				}
 			}
 			e.Note(w.event(cked.EventApproved))
 			waive(e)

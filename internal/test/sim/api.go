@@ -66,7 +66,10 @@ func (w *world) setNode(m *machine, node *corev1.Node, by *task) {
 	edit := editOf(before, node)
 	w.logEdit(m, edit, by)
 	w.check.nodeChanged(m, before, edit, by)
-	w.publish(nodes, change{apply: func(v *live.View) { put(v.Nodes, live.Key{Name: m.name}, node, version) }})
+	w.publish(nodes, change{apply: func(v *live.View, f live.Focus) live.Urgency {
+		replaced := put(v.Nodes, live.Key{Name: m.name}, node, version)
+		return live.NodeUrgency(f, replaced, node)
+	}})
 	w.stir()
 }
 

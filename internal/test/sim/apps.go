@@ -133,9 +133,9 @@ func (w *world) publishDeployment(a *app) {
 			Selector: labels.SelectorFromValidatedSet(labels.Set{"app": a.name, live.HashLabel: hash}),
 		}
 	}
-	w.publish(workloads, change{apply: func(v *live.View) {
-		put(v.Deployments, key, d, "")
-		put(v.ReplicaSets, key, rs, "")
+	w.publish(workloads, change{apply: func(v *live.View, f live.Focus) live.Urgency {
+		oldDeployment, oldSet := put(v.Deployments, key, d, ""), put(v.ReplicaSets, key, rs, "")
+		return max(live.ObjectUrgency(f, oldDeployment, d), live.ObjectUrgency(f, oldSet, rs))
 	}})
 	w.stir()
 }
@@ -191,6 +191,9 @@ func (w *world) saveBudget(b *budget) {
 	seen, s := *b.spec, b.status
 	seen.Version, seen.Disrupted = live.VersionOf(w.newVersion()), maps.Clone(s.DisruptedPods)
 	seen.Allowed, seen.Healthy, seen.Required, seen.Expected = int(s.DisruptionsAllowed), int(s.CurrentHealthy), int(s.DesiredHealthy), int(s.ExpectedPods)
-	w.publish(budgets, change{apply: func(v *live.View) { v.Budgets.Put(&seen) }})
+	w.publish(budgets, change{apply: func(v *live.View, f live.Focus) live.Urgency {
+		replaced := put(v.Budgets, seen.Key, &seen, "")
+		return live.BudgetUrgency(f, replaced, &seen)
+	}})
 	w.stir()
 }

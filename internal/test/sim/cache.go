@@ -24,18 +24,20 @@ var streamNames = [...]string{"nodes", "pods", "budgets", "workloads", "etcd"}
 
 // change is one event of a watch.
 type change struct {
-	at    moment
-	apply func(*live.View)
-	// pods holds a pod before and after, either of which may be nil.
-	pods [2]*live.Pod
+	at moment
+	// apply changes a view, and returns what the real wake filter makes of that.
+	apply func(*live.View, live.Focus) live.Urgency
 }
 
-func put[T any](table *live.Table[T], key live.Key, item *T, version string) {
-	if table.Version = live.VersionOf(version); item == nil {
+// put stores an item, or deletes it for nil, and returns the one that it replaces.
+func put[T any](table *live.Table[T], key live.Key, item *T, version string) (before *T) {
+	before, table.Version = table.Get(key), live.VersionOf(version)
+	if item == nil {
 		table.Delete(key)
 	} else {
 		table.Put(item)
 	}
+	return before
 }
 
 func (w *world) publish(to stream, c change) {
@@ -53,7 +55,10 @@ func (w *world) publish(to stream, c change) {
 
 func (w *world) publishPod(before, after *live.Pod, version string) {
 	key := cmp.Or(before, after).Key
-	w.publish(pods, change{pods: [2]*live.Pod{before, after}, apply: func(v *live.View) { put(v.Pods, key, after, version) }})
+	w.publish(pods, change{apply: func(v *live.View, f live.Focus) live.Urgency {
+		replaced := put(v.Pods, key, after, version)
+		return live.PodUrgency(f, replaced, after)
+	}})
 	w.stir()
 }
 
@@ -62,20 +67,16 @@ func (s *server) receive(from stream, latency time.Duration, deliver func()) {
 	s.after(max(latency, s.stalled[from]-s.w.now), deliver)
 }
 
-// catchUp takes in a watch's changes up to a moment, and wakes the loop. Unlike kube.Cache, it
-// hurries for every Node, and for every budget during a drain.
+// catchUp takes in a watch's changes up to a moment, and signals as kube.Cache does.
 func (s *server) catchUp(from stream, until moment) {
+	seen := s.seen[from]
 	for history := s.w.history[from]; s.seen[from] < len(history) && history[s.seen[from]].at <= until; s.seen[from]++ {
-		c := history[s.seen[from]]
-		c.apply(s.view)
-		urgent := from == nodes || from != pods && s.last.Focus.Draining
-		for _, p := range c.pods {
-			urgent = urgent || p != nil && (s.last.Focus.Nodes[p.Node] || s.last.Focus.Owners[p.Owner.UID] || p.Surged())
-		}
-		if urgent {
-			s.wake()
-		} else if s.last.Patient {
-			s.wakeAt(s.w.now + time.Second)
-		}
+		urgency := history[s.seen[from]].apply(s.view, s.focus)
+		s.signals.cluster = s.signals.cluster || urgency == live.Debounced
+		s.signals.urgent = s.signals.urgent || urgency == live.Urgent
+	}
+	if s.seen[from] > seen {
+		s.notify()
+		s.checkSleep(from)
 	}
 }

@@ -50,6 +50,7 @@ const (
 	saysWhy      = "whatever waits says why"
 	onlyDown     = "only a machine that is down is fenced, and one at a time"
 	withinBudget = "no budget is exceeded"
+	legalStatus  = "every change of status is in the table"
 )
 
 type placedMark struct {

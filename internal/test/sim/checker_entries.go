@@ -28,7 +28,11 @@ func (c *checker) wrote(before *state.State, by *writer) {
 		if s.silent = c.now; s.meant == nil && e.Machine.UID != "" {
 			s.meant, s.address = c.machine(e.Node), e.Machine.Addresses[0]
 		}
-		switch was := before.Entry(e.ID()); {
+		was := before.Entry(e.ID())
+		if was != nil && was.Status != e.Status && !was.CanBecome(e.Status) {
+			c.broken(legalStatus, "%s, after it was %s", describe(e), was.Status)
+		}
+		switch {
 		case by == nil:
 		case was == nil:
 			c.entryMade(e)

@@ -3,29 +3,28 @@ package sim
 import (
 	"context"
 	"errors"
-	"reflect"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
-	"github.com/cked/cked/internal/model/reading"
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/model/work"
-	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/loop"
 )
 
 const (
-	leaseTTL   = 15 * time.Second
-	retryAfter = 500 * time.Millisecond
+	leaseTTL = 15 * time.Second
 	// backstop is long, so that work which only the tick finds stands out.
 	backstop = 20 * time.Minute
 	// rereadAfter is longer than the real server's, which saves rounds and makes readings staler.
 	rereadAfter = 10 * time.Second
 )
 
-// server is one term of a leader. It does what the loop of package server does, step for step.
+// server is one term of a leader. It is the loop.Host of the real loop, which runs as a coroutine:
+// the world stands still until the loop waits for something.
 type server struct {
 	w    *world
 	name string
@@ -38,18 +37,21 @@ type server struct {
 	seen    [resources]int
 	stalled [resources + 1]moment
 	mirror  *state.State
-	memory  *work.Memory
-	memo    strategy.Memo
-	alerts  reading.Of[[]string]
-	members reading.Of[[]cked.Member]
+	focus   live.Focus
+
+	loop *loop.Loop
+	// resume runs the loop until it next calls suspend, which returns false once unwind has been called.
+	resume  func() (struct{}, bool)
+	suspend func(struct{}) bool
+	unwind  func()
+	// signals stands for the real server's channels, and waiting is set while the loop listens to them.
+	signals signals
+	waiting *wait
+	inbox   []func()
+	tasks   []*task
 
 	rounds int
-	last   *strategy.Decision
-	tasks  []*task
-	inbox  []func()
-	// deciding says that a round is under way, and woken that another is due after it.
-	deciding, woken bool
-	alarm           *event
+	last   decided
 }
 
 // task is an operator that runs, in goroutines of its own.
@@ -66,10 +68,9 @@ type task struct {
 // elect starts a new term, with a cache that may be behind its predecessor's.
 func (w *world) elect() {
 	w.terms++
-	s := &server{
-		w: w, name: "server-" + strconv.Itoa(w.terms), view: live.NewView(), mirror: w.stored,
-		memory: work.NewMemory(), last: &strategy.Decision{},
-	}
+	s := &server{w: w, name: "server-" + strconv.Itoa(w.terms), view: live.NewView(), mirror: w.stored}
+	s.loop = loop.New(loop.Config{Host: s, Decide: s.decide, Interval: backstop, RereadAfter: rereadAfter, HasMembers: true})
+	s.resume, s.unwind = iter.Pull(s.lead)
 	w.logf(everything, "%s leads", s.name)
 	w.servers, w.leader = append(w.servers, s), s
 	s.view.Namespaces.Put(&live.Namespace{Name: namespace})
@@ -80,7 +81,26 @@ func (w *world) elect() {
 		s.catchUp(from, now-lag)
 		s.receive(from, 0, func() { s.catchUp(from, now) })
 	}
-	s.wake()
+	s.after(w.latency(), s.proceed)
+}
+
+// lead runs the loop until the server stops, or learns that it no longer leads.
+func (s *server) lead(suspend func(struct{}) bool) {
+	s.suspend = suspend
+	for ctx := context.Background(); !s.over; s.loop.Sleep(ctx) {
+		err := s.loop.Round(ctx)
+		if errors.Is(err, errNotLeader) {
+			return
+		}
+	}
+}
+
+// proceed lets the loop go on from where it waits.
+func (s *server) proceed() {
+	_, leads := s.resume()
+	if !leads {
+		s.stop()
+	}
 }
 
 // depose takes the leader's key away after a while, and has another server lead.
@@ -103,6 +123,7 @@ func (s *server) stop() {
 	for _, t := range s.tasks {
 		t.abort()
 	}
+	s.unwind()
 }
 
 // after schedules something that the server does, and so cannot while it is frozen.
@@ -116,98 +137,6 @@ func (s *server) after(d time.Duration, run func()) *event {
 	})
 }
 
-func (s *server) see(st *state.State) {
-	if st.Revision > s.mirror.Revision {
-		s.mirror = st
-		s.wake()
-	}
-}
-
-func (s *server) wake() {
-	if s.woken = true; !s.deciding {
-		s.deciding = true
-		s.after(s.w.latency(), s.round)
-	}
-}
-
-func (s *server) wakeAt(at moment) {
-	if s.alarm == nil || at < s.alarm.at {
-		s.w.unschedule(s.alarm)
-		s.alarm = s.after(at-s.w.now, s.wake)
-	}
-}
-
-// round makes one decision and sets it going.
-func (s *server) round() {
-	w, now := s.w, s.w.time()
-	for _, deliver := range s.inbox {
-		deliver()
-	}
-	w.unschedule(s.alarm)
-	s.inbox, s.woken, s.alarm = nil, false, nil
-
-	refresh := s.memory.Refresh(s.view, now)
-	d := s.decide(now)
-	s.last = d
-	w.check.decided(len(d.Tasks)+len(d.Entries) > 0)
-	s.wakeAt(w.now + backstop)
-	for _, at := range [...]time.Time{d.Wake, refresh} {
-		if !at.IsZero() {
-			s.wakeAt(at.Sub(w.start))
-		}
-	}
-	by := &writer{s, w.now, s.mirror}
-	s.execute(by, d, func(err error) {
-		if err != nil || d.Empty() {
-			s.endRound(err)
-			return
-		}
-		s.send(&request{what: "commit", to: toEtcd, writes: true, serve: func() error { return w.commit(by, d.Change) }, answer: s.endRound})
-	})
-}
-
-// decide also checks, in one round of a few, that the memo changes no answer.
-func (s *server) decide(now time.Time) *strategy.Decision {
-	snapshot := strategy.Snapshot{State: s.mirror, View: s.view, Memory: s.memory, Memo: &s.memo, Alerts: s.alerts, Members: &s.members}
-	d := strategy.DecideOps(snapshot, now)
-	if s.rounds++; s.rounds%8 == 0 {
-		snapshot.Memo = nil
-		fresh := strategy.DecideOps(snapshot, now)
-		sameTask := func(a, b work.Task) bool {
-			return a.Lane == b.Lane && a.Operator.Name() == b.Operator.Name() && reflect.DeepEqual(a.Moves, b.Moves)
-		}
-		if !reflect.DeepEqual(d.Change, fresh.Change) || !d.Wake.Equal(fresh.Wake) || !slices.EqualFunc(d.Tasks, fresh.Tasks, sameTask) {
-			s.w.check.broken("purity", "the memo of %s has changed a decision", s.name)
-		}
-	}
-	return d
-}
-
-func (s *server) endRound(err error) {
-	switch {
-	case errors.Is(err, errNotLeader):
-		s.stop()
-	case err != nil && !errors.Is(err, cked.ErrChanged):
-		s.wakeAt(s.w.now + retryAfter)
-	}
-	if s.last.WantsAlerts {
-		read(s, &s.alerts, s.w.firing)
-	}
-	if s.last.WantsMembers {
-		read(s, &s.members, s.w.members)
-	}
-	if s.deciding = false; s.woken {
-		s.wake()
-	}
-}
-
-func read[T any](s *server, answer *reading.Of[T], value func() T) {
-	if s.w.time().Sub(answer.At) >= rereadAfter {
-		*answer, s.woken = reading.Of[T]{At: s.w.time(), Value: value()}, true
-	}
-	s.wakeAt(answer.At.Add(rereadAfter).Sub(s.w.start))
-}
-
 func (w *world) firing() []string {
 	if w.alert == "" {
 		return nil
@@ -215,67 +144,20 @@ func (w *world) firing() []string {
 	return []string{w.alert}
 }
 
-// execute starts those of a decision's tasks that History.Begin would record.
-func (s *server) execute(by *writer, d *strategy.Decision, then func(error)) {
-	for _, t := range s.tasks {
-		if slices.Contains(d.Interrupt, t.Lane) {
-			t.abort()
-		}
-	}
-	if len(d.Tasks) == 0 {
-		then(nil)
-		return
-	}
-	var recorded []*task
-	begin := func() error {
-		err := s.w.guard(s, by.basis, settingsKey)
-		for _, t := range d.Tasks {
-			if err == nil && (t.Entry == nil || s.w.unchanged(t.Entry)) {
-				recorded = append(recorded, &task{Task: t, writer: writer{s, by.began, s.w.stored}, name: t.Operator.Name()})
-			}
-		}
-		if errors.Is(err, cked.ErrChanged) {
-			return nil
-		}
-		return err
-	}
-	s.send(&request{what: "begin", to: toEtcd, writes: true, serve: begin, answer: func(err error) {
-		for _, t := range recorded {
-			if err == nil {
-				s.start(t)
-			}
-		}
-		then(err)
-	}})
-}
-
-func (s *server) start(t *task) {
+func (s *server) launch(t *task) {
 	s.w.logf(everything, "%s starts %s %s", s.name, t.name, t.Node)
-	s.memory.Start(t.Task, s.w.time())
 	s.tasks = append(s.tasks, t)
 	var ctx context.Context
 	ctx, t.interrupt = context.WithCancelCause(context.Background())
 	go func() {
 		inf, effects := work.Track(infrastructure{t})
-		err := t.run(ctx, inf)
+		run := func(command cked.Commander) error { return command.Run(ctx, inf, s.name) }
+		err := loop.RunOperator(t.Operator, t.Operator.NextCommand(), run, func(cked.Commander) error {
+			return t.call(ctx, &request{what: "update its record", to: toEtcd, writes: true, serve: func() error { return s.w.guard(s, nil) }})
+		})
 		s.w.post("", func() { s.after(s.w.latency(), func() { s.finish(t, effects, err) }) })
 	}()
 	s.w.collect()
-}
-
-func (t *task) run(ctx context.Context, inf cked.Infrastructure) error {
-	for command := t.Operator.NextCommand(); command != nil; {
-		if err := command.Run(ctx, inf, t.server.name); err != nil {
-			return err
-		}
-		if command = t.Operator.NextCommand(); command == nil {
-			break
-		}
-		if err := t.call(ctx, &request{what: "update its record", to: toEtcd, writes: true, serve: func() error { return t.w.guard(t.server, nil) }}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *server) finish(t *task, effects *work.Effects, err error) {
@@ -283,8 +165,7 @@ func (s *server) finish(t *task, effects *work.Effects, err error) {
 		s.w.logf(everything, "%s %s fails: %v", t.name, t.Node, err)
 	}
 	s.tasks = slices.DeleteFunc(s.tasks, func(other *task) bool { return other == t })
-	s.inbox = append(s.inbox, func() { s.memory.Finish(t.Lane, effects, err, s.w.time()) })
-	s.wake()
+	s.handOver(func() { s.loop.Finish(t.Lane, effects, err) })
 }
 
 // abort ends a task's context, and with it the wait for its answers.

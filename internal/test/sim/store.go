@@ -3,9 +3,11 @@ package sim
 import (
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/state"
 )
 
@@ -31,7 +33,7 @@ func (w *world) write(by *writer, change func(next *state.State), keys ...string
 		next.Revisions[key] = next.Revision
 	}
 	change(next)
-	w.stored = next
+	w.stored, w.urgencies[next.Revision] = next, urgencyOf(before, next, keys)
 	for _, e := range next.Entries {
 		if e.Revision == next.Revision {
 			w.logEntry(before.Entry(e.ID()), e)
@@ -41,6 +43,18 @@ func (w *world) write(by *writer, change func(next *state.State), keys ...string
 	for _, s := range w.servers {
 		s.receive(etcd, w.latency(), func() { s.see(next) })
 	}
+}
+
+// urgencyOf returns what a mirror makes of one revision, in which the keys were touched.
+func urgencyOf(before, next *state.State, keys []string) live.Urgency {
+	saved := slices.ContainsFunc(next.Entries, func(e *cked.Entry) bool { return e.Revision == next.Revision })
+	switch {
+	case saved || len(keys) > 0 || !reflect.DeepEqual(before.Notices, next.Notices):
+		return state.PartOther.Urgency()
+	case !reflect.DeepEqual(before.Progress, next.Progress):
+		return state.PartProgress.Urgency()
+	}
+	return live.Ignored
 }
 
 // writer is a server at work on one decision.

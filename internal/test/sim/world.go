@@ -1,4 +1,4 @@
-// Package sim runs the real decisions and operators against a model of Kubernetes and etcd, on a
+// Package sim runs the real loop, decisions and operators against a model of Kubernetes and etcd, on a
 // virtual clock, and checks all that they do against cked's promises. The same commands and seed
 // always give the same run.
 package sim
@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/state"
 )
 
@@ -27,6 +28,8 @@ type world struct {
 
 	cluster
 	stored *state.State
+	// urgencies holds how soon each revision of it calls for a decision.
+	urgencies map[int64]live.Urgency
 	// servers are those that run, and leader the one whose key is first in etcd, if any is.
 	servers []*server
 	leader  *server
@@ -74,6 +77,7 @@ const (
 func newWorld(random *rand.Rand, shown detail) *world {
 	w := &world{start: time.Date(2026, time.January, 5, 10, 0, 0, 0, time.UTC), rand: random, shown: shown, stored: state.New()}
 	w.exits, w.ordered = map[string]int{}, map[string]*machine{}
+	w.urgencies = map[int64]live.Urgency{}
 	w.check = newChecker(w)
 	w.elect()
 	return w
