@@ -62,10 +62,18 @@ func (e *Entry) CanBecome(status Status) bool {
 	return slices.Contains(transitions[e.Queue][e.Status], status)
 }
 
-// SetStatus is the one way in which an entry's status changes. Keeping the status is always legal.
-func (e *Entry) SetStatus(status Status) error {
+// CheckStatus fails if the entry may not be given a status. Keeping the status is always legal.
+func (e *Entry) CheckStatus(status Status) error {
 	if status != e.Status && !e.CanBecome(status) {
 		return fmt.Errorf("%s entry %d of %s is %s, and cannot become %s", e.Queue, e.Index, e.Node, e.Status, status)
+	}
+	return nil
+}
+
+// SetStatus is the one way in which an entry's status changes. An illegal change does nothing.
+func (e *Entry) SetStatus(status Status) error {
+	if err := e.CheckStatus(status); err != nil {
+		return err
 	}
 	e.Status = status
 	return nil

@@ -15,6 +15,8 @@ type Event struct {
 	By      string   `json:"by,omitempty"`
 	Message string   `json:"message,omitempty"`
 	Pods    []string `json:"pods,omitempty"`
+	// Point says where the hook or step of an EventStep ran.
+	Point HookPoint `json:"point,omitempty"`
 }
 
 // EventKind says what an Event reports.
@@ -68,15 +70,21 @@ func NewEntry(index int64, node *corev1.Node, source Source, request Event) *Ent
 	return e
 }
 
-// Hold makes a new entry wait for approval.
+// Hold makes an entry wait for approval. One that is cancelling or finished is left as it is.
 func (e *Entry) Hold(reason Reason, why Event) {
-	e.Status, e.HeldFor, why.Kind = Held, reason, EventHeld
+	if err := e.SetStatus(Held); err != nil {
+		return
+	}
+	e.HeldFor, why.Kind = reason, EventHeld
 	e.Note(why)
 }
 
 // HoldRestored takes an imported entry back to its start, to wait for approval. Its waivers and
 // proof go too: they were given for a request that may have ended since.
 func (e *Entry) HoldRestored(why Event) {
+	if e.CheckStatus(Held) != nil {
+		return
+	}
 	e.Imported, e.Approved, e.Forgotten, e.Result = false, false, false, ""
 	e.Named, e.NamedDown, e.Allow, e.MayLose, e.PoweredOff = false, nil, nil, nil, nil
 	e.Attempt, e.StepsDone, e.Requeues, e.AdmittedAt, e.RetryAt = nil, nil, 0, time.Time{}, time.Time{}
@@ -89,10 +97,13 @@ func (e *Entry) HoldRestored(why Event) {
 // Cancel starts to undo the entry, and reports whether that was still possible. A repair that
 // is done can be cancelled too, which takes it out of its queue and lifts the cordon of a failed one.
 func (e *Entry) Cancel(why Event) bool {
-	if !e.Status.Cancellable() && (e.Queue != Repairs || e.Status != Done) {
+	if e.Status == Cancelling {
 		return false
 	}
-	e.Status, why.Kind = Cancelling, EventCancelling
+	if err := e.SetStatus(Cancelling); err != nil {
+		return false
+	}
+	why.Kind = EventCancelling
 	e.Note(why)
 	return true
 }

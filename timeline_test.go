@@ -23,10 +23,11 @@ func TestAFullTimelineKeepsItsStartAndWhatPeopleDid(t *testing.T) {
 
 func TestCancelStopsAtThePointOfNoReturn(t *testing.T) {
 	for queue, cancellable := range map[Queue][]Status{
-		Decommissions: {Held, Queued, Draining, Rebooting, Repairing},
-		Repairs:       {Held, Queued, Draining, Rebooting, Repairing, Done},
+		Decommissions: {Held, Queued, Draining},
+		Reboots:       {Held, Queued, Draining, Rebooting},
+		Repairs:       {Held, Queued, Draining, Repairing, Done},
 	} {
-		for _, status := range []Status{Held, Queued, Draining, Removing, Rebooting, Repairing, Done, Cancelling, Cancelled} {
+		for _, status := range allStatuses {
 			e := Entry{Queue: queue, Status: status}
 			want, ok := e, slices.Contains(cancellable, status)
 			if ok {

@@ -112,7 +112,10 @@ func (c MachineCommand) disrupt(ctx context.Context, inf cked.Infrastructure, le
 			return fmt.Errorf("the Node %s has rebooted: %w", e.Node, work.ErrStale)
 		}
 	}
-	e.Status, e.Attempt.Run = status, &run
+	if err := e.SetStatus(status); err != nil {
+		return err
+	}
+	e.Attempt.Run = &run
 	e.Note(cked.Event{At: now, Kind: cked.EventCommand, Message: c.Setting + " started"})
 	if err := inf.Entries().Save(ctx, leaderKey, e); err != nil {
 		return err

@@ -45,7 +45,7 @@ func RemoveEtcdMember(r Removal) cked.Operator {
 				}
 				outcome = fmt.Sprintf("removed etcd member %x (%s)", member.ID, member.Name)
 			}
-			return amend(ctx, inf, leaderKey, e, func(e *cked.Entry) { noteStep(e, MemberRemoved, outcome, r.Now) })
+			return amend(ctx, inf, leaderKey, e, func(e *cked.Entry) { noteStep(e, MemberRemoved, cked.Event{At: r.Now, Message: outcome}) })
 		})
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
-	drain "github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/rules/pods"
 )
 
 // Removal is a decision that a node is empty.
@@ -39,7 +39,10 @@ func RemoveNode(r Removal) cked.Operator {
 			// Only a delete that surely failed lets the entry be cancelled again.
 			sure := refusedOutright(err) || errors.Is(err, work.ErrStale) && r.Entry.Status != cked.Removing
 			if sure && e.Status == cked.Removing && !e.Attempt.Irreversible && e.PoweredOff == nil {
-				e.Status, e.Timeline, e.ClaimsLeft = cked.Draining, r.Entry.Timeline, r.Entry.ClaimsLeft
+				if illegal := e.SetStatus(cked.Draining); illegal != nil {
+					return errors.Join(err, illegal)
+				}
+				e.Timeline, e.ClaimsLeft = r.Entry.Timeline, r.Entry.ClaimsLeft
 				return errors.Join(err, inf.Entries().Save(ctx, leaderKey, e))
 			}
 			return err
@@ -74,7 +77,10 @@ func (r Removal) commit(ctx context.Context, inf cked.Infrastructure, leaderKey 
 	}
 	next := e.Clone()
 	if next.Status != cked.Removing {
-		next.Status, next.ClaimsLeft = cked.Removing, r.Claims
+		if err := next.SetStatus(cked.Removing); err != nil {
+			return nil, err
+		}
+		next.ClaimsLeft = r.Claims
 		next.Note(cked.Event{At: r.Now, Kind: cked.EventRemoving})
 	}
 	next.Attempt.Irreversible = next.Attempt.Irreversible || irreversible
@@ -104,9 +110,9 @@ func (r Removal) inspect(ctx context.Context, inf cked.Infrastructure) (*corev1.
 
 // confirmEmpty makes sure that a fresh list shows no pod on a node but those that may stay.
 func confirmEmpty(ctx context.Context, inf cked.Infrastructure, node string, staying map[types.UID]bool) error {
-	pods, err := inf.Pods().OnNode(ctx, node)
-	for i := range pods {
-		if pod := live.PodOf(&pods[i]); !staying[pod.UID] && !drain.Fixture(pod) {
+	onNode, err := inf.Pods().OnNode(ctx, node)
+	for i := range onNode {
+		if pod := live.PodOf(&onNode[i]); !staying[pod.UID] && !pods.Fixture(pod) {
 			return fmt.Errorf("pod %s is on Node %s: %w", pod.Key, node, work.ErrStale)
 		}
 	}

@@ -3,6 +3,7 @@ package op
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +41,7 @@ func sameMachineAndHealth(cached, fresh *corev1.Node) bool {
 
 // RunStep runs the operator of a step, and then notes on the entry that the step is done. A step
 // knows its machine only by name and may well power it off, so fresh reads confirm its premise first.
+// key is "point/name", as in Entry.StepsDone.
 func RunStep(e *cked.Entry, premise Premise, key string, operator cked.Operator, now time.Time) cked.Operator {
 	confirm := func(ctx context.Context, inf cked.Infrastructure, _ string) error {
 		if err := premise.confirm(ctx, inf, e); err != nil {
@@ -48,7 +50,9 @@ func RunStep(e *cked.Entry, premise Premise, key string, operator cked.Operator,
 		return nil
 	}
 	finish := func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
-		return amend(ctx, inf, leaderKey, e, func(e *cked.Entry) { noteStep(e, key, key+" succeeded", now) })
+		point, _, _ := strings.Cut(key, "/")
+		done := cked.Event{At: now, Point: cked.HookPoint(point), Message: key + " succeeded"}
+		return amend(ctx, inf, leaderKey, e, func(e *cked.Entry) { noteStep(e, key, done) })
 	}
 	return &step{operator, command{cked.Command{Name: "confirm-node", Target: e.Node}, confirm}, command{cked.Command{Name: "finish-step", Target: key}, finish}}
 }
@@ -71,9 +75,10 @@ func (s *step) NextCommand() (next cked.Commander) {
 	return next
 }
 
-func noteStep(e *cked.Entry, key, outcome string, now time.Time) {
+func noteStep(e *cked.Entry, key string, done cked.Event) {
 	if !slices.Contains(e.StepsDone, key) {
 		e.StepsDone = append(e.StepsDone, key)
-		e.Note(cked.Event{At: now, Kind: cked.EventStep, Message: outcome})
+		done.Kind = cked.EventStep
+		e.Note(done)
 	}
 }

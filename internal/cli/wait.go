@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -133,6 +132,6 @@ const stillRunning = "Deleting a Node does not stop its machine or its bill: pow
 // ranPostRemove reports whether a hook or a step has seen to the machine.
 func ranPostRemove(e *cked.Entry) bool {
 	return slices.ContainsFunc(e.Timeline, func(event cked.Event) bool {
-		return event.Kind == cked.EventStep && strings.HasPrefix(event.Message, string(cked.PostRemove))
+		return event.Kind == cked.EventStep && event.Point == cked.PostRemove
 	})
 }

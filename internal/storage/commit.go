@@ -16,7 +16,8 @@ import (
 //
 // If the settings have changed since basis, or someone has made an entry while this change makes
 // one too, nothing is written. If an entry has changed, it alone is left out. Either way the error
-// is cked.ErrChanged. Keys that basis found unreadable are left as they are.
+// is cked.ErrChanged. Keys that basis found unreadable are left as they are. If an entry's change of
+// status is illegal, nothing is written.
 func (s *Store) Commit(ctx context.Context, leaderKey string, basis *state.State, change state.Change) error {
 	guards := guardsOf(basis, settingKeys()...)
 	var writes []write
@@ -49,6 +50,10 @@ func (s *Store) Commit(ctx context.Context, leaderKey string, basis *state.State
 		}
 	}
 	for _, e := range change.Entries {
+		// If basis has another revision of the entry, it does not show what this write replaces.
+		if stored := basis.Entry(e.ID()); stored != nil && stored.Revision == e.Revision {
+			errs = append(errs, stored.CheckStatus(e.Status))
+		}
 		add(saveEntry(e))
 	}
 	for _, e := range change.Expired {

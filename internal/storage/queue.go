@@ -76,8 +76,7 @@ func checkEntry(e *cked.Entry, id cked.EntryID) error {
 	if e == nil || e.ID() != id {
 		return errors.New("its queue and index are not those of its key")
 	}
-	last := map[cked.Queue]cked.Status{cked.Decommissions: cked.Removing, cked.Reboots: cked.Rebooting, cked.Repairs: cked.Repairing}
-	switch started := e.Status == cked.Draining || e.Status == last[e.Queue]; {
+	switch started := e.Status == cked.Draining || e.Status == e.Queue.StatusAfterDrain(); {
 	case e.Node == "" || e.Machine.UID == "" && !isShared(e.Queue):
 		return errors.New("it names no node, or no UID")
 	case e.Queue == cked.Repairs && (e.Repair == nil || e.Repair.Step < 0):
@@ -117,7 +116,7 @@ func (s *Store) Save(ctx context.Context, leaderKey string, e *cked.Entry) error
 
 // Amend lets an administrator change entries. edit gets a copy and reports whether it changed it;
 // it is called again with the new value for each entry that the server changed meanwhile. Amend
-// returns the entries that it saved.
+// returns the entries that it saved. It stops at an illegal change of status.
 func (s *Store) Amend(ctx context.Context, entries []*cked.Entry, edit func(*cked.Entry) bool) ([]*cked.Entry, error) {
 	var saved []*cked.Entry
 	for len(entries) > 0 {
@@ -127,6 +126,9 @@ func (s *Store) Amend(ctx context.Context, entries []*cked.Entry, edit func(*cke
 			e := original.Clone()
 			if !edit(e) {
 				continue
+			}
+			if err := original.CheckStatus(e.Status); err != nil {
+				return saved, err
 			}
 			w, err := saveEntry(e)
 			if err != nil {

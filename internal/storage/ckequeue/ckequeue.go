@@ -97,21 +97,30 @@ func Of(e *cked.Entry) *Item {
 // nil. The item has the last word on what CKE's client can change: a cancel, and the back-off.
 func Merge(id cked.EntryID, item *Item, stored *cked.Entry) (*cked.Entry, error) {
 	if item == nil {
-		if stored != nil && (!stored.Status.Finished() || Of(stored) != nil) {
-			stored.Status = cked.Cancelling
+		if stored != nil && Of(stored) != nil {
+			return cancel(stored)
 		}
 		return stored, nil
 	}
-	e := stored
-	if e == nil {
+	e, dropped := stored, item.Status == cancelled || item.Repair != nil && item.Deleted
+	// An entry that has left CKE's queue cannot be cancelled, so such an item stands for itself.
+	if e == nil || dropped && Of(e) == nil {
 		var err error
 		if e, err = adopt(id, item); err != nil {
 			return nil, err
 		}
 	}
 	e.Requeues, e.RetryAt = max(item.DrainBackOffCount, 0), item.DrainBackOffExpire
-	if item.Status == cancelled || item.Repair != nil && item.Deleted {
-		e.Status = cked.Cancelling
+	if dropped {
+		return cancel(e)
+	}
+	return e, nil
+}
+
+// cancel adds no event to the timeline, since every read of the keys must give the same entry.
+func cancel(e *cked.Entry) (*cked.Entry, error) {
+	if err := e.SetStatus(cked.Cancelling); err != nil {
+		return nil, err
 	}
 	return e, nil
 }
@@ -129,7 +138,10 @@ func adopt(id cked.EntryID, item *Item) (*cked.Entry, error) {
 	switch status := item.Status; {
 	case status == queued, status == draining, status == cancelled, e.Repair != nil && item.Deleted:
 	case e.Repair != nil && (status == succeeded || status == failed):
-		e.Status, e.Result = cked.Done, cked.Result(status)
+		if err := e.SetStatus(cked.Done); err != nil {
+			return nil, err
+		}
+		e.Result = cked.Result(status)
 	default:
 		// Its command may or may not have run, and running it twice is not cked's call.
 		return nil, fmt.Errorf("its status is %q, and cked did not start it", status)
