@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/model/state"
 )
 
 // adder is the flags of `decommission add`, which `cked decommission` takes too.
@@ -22,9 +20,9 @@ type adder struct {
 func (a *app) newAdder(cmd *cobra.Command) *adder {
 	ad := &adder{request: a.newRequest(cmd)}
 	flags := cmd.Flags()
-	flags.StringVar(&ad.reason, "reason", "", "`text` to keep on the entries, such as a ticket number")
-	flags.StringVar(&ad.batch, "batch", "", "`name` by which to list, approve, cancel or wait for these entries")
-	flags.BoolVar(&ad.hold, "hold", false, "touch nothing until someone approves")
+	flags.StringVar(&ad.Reason, "reason", "", "`text` to keep on the entries, such as a ticket number")
+	flags.StringVar(&ad.Batch, "batch", "", "`name` by which to list, approve, cancel or wait for these entries")
+	flags.BoolVar(&ad.Hold, "hold", false, "touch nothing until someone approves")
 	flags.BoolVar(&ad.wait, "wait", false, "show progress until the nodes are done")
 	timeoutFlag(cmd, &ad.timeout)
 	yesFlag(cmd, &ad.yes)
@@ -55,7 +53,7 @@ func (a *app) addCommand() *cobra.Command {
 			return err
 		}
 		if ad.wait || ad.timeout > 0 {
-			return s.waitFor(entries, cked.Done, ad.timeout)
+			return s.waitFor(entries, waitGoal{status: cked.Done, timeout: ad.timeout})
 		}
 		return render(s, s.rows(entries), func() { s.say("Follow them with `ckecli decommission wait`.") })
 	})
@@ -72,27 +70,22 @@ func (ad *adder) prepare(s *session, args []string) error {
 	if err := ad.resolve(s, c, ask); err != nil {
 		return err
 	}
-	ad.approved = ad.approved || ad.yes || ask
+	ad.Approved = ad.Approved || ad.yes || ask
 	entries, err := ad.entries(s)
 	if err != nil || !ask || len(entries) == 0 {
 		return err
 	}
-	ad.consent, err = s.confirmPlan(ad.view, entries)
+	ad.Consent, err = s.confirmPlan(ad.view, entries)
 	return err
 }
 
 // submit stores the request, and returns its entries.
-func (ad *adder) submit(s *session) (entries []*cked.Entry, err error) {
-	err = s.retry(func() error {
-		if entries, err = ad.entries(s); err != nil {
-			return err
-		}
-		changed := where(entries, func(e *cked.Entry) bool { return !reflect.DeepEqual(e, s.state.Entry(e.ID())) })
-		return s.store.Commit(s.ctx, "", s.state, state.Change{Entries: changed})
-	})
+func (ad *adder) submit(s *session) ([]*cked.Entry, error) {
+	out, err := s.submit(&ad.Request, ad.view)
 	if err != nil {
 		return nil, err
 	}
+	entries := out.Entries
 	s.name("Gone already", ad.gone)
 	s.name("Retiring", where(entries, func(e *cked.Entry) bool { return e.Status != cked.Held }))
 	held := where(entries, func(e *cked.Entry) bool { return e.Status == cked.Held })
@@ -107,6 +100,6 @@ func heldAsTooMany(e *cked.Entry) bool { return e.HeldFor == cked.ReasonMassRemo
 // name says what was done to some entries' nodes, if there are any.
 func (s *session) name(what string, entries []*cked.Entry) {
 	if len(entries) > 0 {
-		s.say("%s: %s", what, strings.Join(entryNodes(entries), ", "))
+		s.say("%s: %s", what, strings.Join(slices.Compact(entryNodes(entries)), ", "))
 	}
 }

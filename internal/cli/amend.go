@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/text/phrase"
 )
 
@@ -19,25 +21,31 @@ func (a *app) approveCommand() *cobra.Command {
 		Example: `  ckecli decommission approve --batch rack-7
   ckecli decommission approve worker-1 --allow bare-pod,local-volume`,
 	}
-	var w waivers
+	var approval requests.Approval
 	var yes bool
 	sc := a.newScope(cmd).orAll()
-	w.register(cmd)
+	waiverFlags(cmd, &approval.Waivers)
 	yesFlag(cmd, &yes)
 	cmd.RunE = a.run(func(s *session, args []string) error {
 		entries, err := sc.entries(s, args)
 		if err != nil {
 			return err
 		}
-		if entries, err = s.eligible(entries, len(args) > 0, "approve", approvable); err != nil || len(entries) == 0 {
+		approval.Named = len(args) > 0
+		if entries, err = s.eligible(entries, approval.Named, "approve", approval.AppliesTo); err != nil || len(entries) == 0 {
 			return err
 		}
-		return s.approve(entries, w, len(args) > 0, !yes && s.interactive())
+		if approval.Named {
+			// A node's newest entry waits for an older one that is still cancelling.
+			names := entryNodes(entries)
+			entries = append(entries, where(s.queue(cked.Decommissions), func(e *cked.Entry) bool {
+				return e.Status == cked.Cancelling && approval.AppliesTo(e) && slices.Contains(names, e.Node) && !slices.Contains(entries, e)
+			})...)
+		}
+		return s.approve(entries, approval, !yes && s.interactive())
 	})
 	return cmd
 }
-
-func approvable(e *cked.Entry) bool { return !e.Status.Finished() && e.Status != cked.Cancelling }
 
 // eligible returns the entries that a verb applies to. A node that was named must be one of them.
 func (s *session) eligible(entries []*cked.Entry, named bool, verb string, applies func(*cked.Entry) bool) ([]*cked.Entry, error) {
@@ -53,43 +61,48 @@ func (s *session) eligible(entries []*cked.Entry, named bool, verb string, appli
 	return entries, errors.Join(errs...)
 }
 
-func (s *session) approve(entries []*cked.Entry, w waivers, named, ask bool) error {
-	ask = ask && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Status == cked.Held || w.leavesDataInTheWay(s, e) })
+func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask bool) error {
+	ask = ask && slices.ContainsFunc(entries, func(e *cked.Entry) bool {
+		return e.Status == cked.Held || approval.LeaveDataInTheWay(s.state.Progress[e.ID()].Blockers)
+	})
 	view, err := s.view(ask)
 	if err != nil {
 		return err
 	}
-	edit := func(e *cked.Entry) bool {
-		if !approvable(e) {
-			return false
-		}
-		if named {
-			e.NameNode(view.Node(e.Node))
-		}
-		approve(s, e)
-		w.apply(s, e, view.Node(e.Node))
-		return true
-	}
-	var supposed []*cked.Entry
-	for _, e := range entries {
-		err = errors.Join(err, w.check(e, view.Node(e.Node)))
-		supposed = append(supposed, e.Clone())
-		edit(supposed[len(supposed)-1])
-	}
-	if err == nil && ask {
-		w.consent, err = s.confirmPlan(view, supposed)
-	}
-	if err != nil {
+	if err := explain(approval.Check(entries, view.Node)); err != nil {
 		return err
 	}
-	_, err = s.amend("Approved", entries, edit)
+	edit := func(e *cked.Entry) bool { return approval.Apply(s.actor(), e, view.Node(e.Node)) }
+	if ask {
+		supposed := where(entries, requests.Approvable)
+		for i, e := range supposed {
+			supposed[i] = e.Clone()
+			edit(supposed[i])
+		}
+		if approval.Consent, err = s.confirmPlan(view, supposed); err != nil {
+			return err
+		}
+	}
+	optedOut := func(e *cked.Entry) bool { return requests.OptedOut(e, view.Node(e.Node)) }
+	_, err = s.amend(entries, edit, func(saved []*cked.Entry) {
+		s.name("Approved", where(saved, func(e *cked.Entry) bool { return !optedOut(e) }))
+		s.sayWhatOptedOut(where(saved, optedOut), "ckecli decommission approve")
+	})
 	return err
 }
 
-// amend edits entries, says which, and fails if the server has taken any beyond the edit's reach.
-func (s *session) amend(done string, entries []*cked.Entry, edit func(*cked.Entry) bool) ([]*cked.Entry, error) {
+// sayWhatOptedOut names the entries that stay held until a command is run with their nodes' names.
+func (s *session) sayWhatOptedOut(entries []*cked.Entry, command string) {
+	if names := entryNodes(entries); len(names) > 0 {
+		s.name("Held by a do-not-disrupt annotation on the Node", entries)
+		s.say("Only naming a node releases it: `%s %s`.", command, strings.Join(names, " "))
+	}
+}
+
+// amend edits entries, reports which, and fails if the server has taken any beyond the edit's reach.
+func (s *session) amend(entries []*cked.Entry, edit func(*cked.Entry) bool, report func(saved []*cked.Entry)) ([]*cked.Entry, error) {
 	saved, err := s.store.Amend(s.ctx, entries, edit)
-	s.name(done, saved)
+	report(saved)
 	missed := where(entries, func(e *cked.Entry) bool {
 		return !slices.ContainsFunc(saved, func(other *cked.Entry) bool { return other.ID() == e.ID() })
 	})
@@ -106,7 +119,7 @@ func listsQueue(queue cked.Queue) string {
 	if queue == cked.Decommissions {
 		return listsThem
 	}
-	return "`ckecli " + string(queue) + "-queue list` shows the queue"
+	return "`" + queue.Command() + " list` shows the queue"
 }
 
 func (a *app) cancelCommand() *cobra.Command {
@@ -141,11 +154,11 @@ func (s *session) cancel(entries []*cked.Entry, named bool) ([]*cked.Entry, erro
 	s.name("Cancelled already", already)
 	entries, tooLate := s.eligible(where(entries, func(e *cked.Entry) bool { return !stopped(e) }), true, "cancel",
 		func(e *cked.Entry) bool { return e.Status.Cancellable() })
-	saved, err := s.amend("Cancelling", entries, s.cancelEntry)
+	saved, err := s.amend(entries, s.cancelEntry, func(saved []*cked.Entry) { s.name("Cancelling", saved) })
 	return append(already, saved...), errors.Join(tooLate, err)
 }
 
-func (s *session) cancelEntry(e *cked.Entry) bool { return e.Cancel(s.event(cked.EventCancelling, "")) }
+func (s *session) cancelEntry(e *cked.Entry) bool { return requests.Cancel(s.actor(), e) }
 
 func (a *app) forgetCommand() *cobra.Command {
 	return &cobra.Command{
@@ -165,12 +178,7 @@ func (a *app) forgetCommand() *cobra.Command {
 			// An older entry may keep the machine out too.
 			names := entryNodes(latest)
 			past := where(s.queue(cked.Decommissions), func(e *cked.Entry) bool { return e.Status.Finished() && slices.Contains(names, e.Node) })
-			_, err = s.store.Amend(s.ctx, past, func(e *cked.Entry) bool {
-				remembered := !e.Forgotten
-				e.Forgotten = true
-				e.Note(s.event(cked.EventForgotten, ""))
-				return remembered
-			})
+			_, err = s.store.Amend(s.ctx, past, func(e *cked.Entry) bool { return requests.Forget(s.actor(), e) })
 			if err == nil {
 				s.name("Forgotten", latest)
 			}

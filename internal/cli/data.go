@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
-	drain "github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
 )
@@ -18,21 +18,26 @@ import (
 type loss struct {
 	workload, volume string
 	pods             int
+	statefulSet      bool
 	nodes            []string
 	// pending is the data that nobody has consented to lose yet, by node.
-	pending map[string][]drain.Data
+	pending map[string][]pods.Data
 }
 
 // lossesOf groups data by workload. What still needs consent comes first, and of that the
 // StatefulSets, where databases mostly are, so that a list that is cut short shows them.
-func lossesOf(nodes []strategy.Forecast) (losses []*loss) {
+func lossesOf(view *live.View, nodes []strategy.Forecast) (losses []*loss) {
 	rows := map[[2]string]*loss{}
 	for _, node := range nodes {
+		inStatefulSet := map[string]bool{}
+		for _, pod := range view.PodsOn(node.Node) {
+			inStatefulSet[pod.String()] = pod.Owner.Kind == "StatefulSet"
+		}
 		for _, data := range node.Data {
 			key := [2]string{cmp.Or(data.Workload, "no workload"), data.String()}
 			row := rows[key]
 			if row == nil {
-				row = &loss{workload: key[0], volume: key[1], pending: map[string][]drain.Data{}}
+				row = &loss{workload: key[0], volume: key[1], statefulSet: inStatefulSet[data.Pod], pending: map[string][]pods.Data{}}
 				rows[key], losses = row, append(losses, row)
 			}
 			row.add(node.Node, data)
@@ -42,7 +47,7 @@ func lossesOf(nodes []strategy.Forecast) (losses []*loss) {
 		switch {
 		case len(l.pending) == 0:
 			return 2
-		case strings.HasPrefix(l.workload, "StatefulSet "):
+		case l.statefulSet:
 			return 0
 		}
 		return 1
@@ -53,7 +58,7 @@ func lossesOf(nodes []strategy.Forecast) (losses []*loss) {
 	return losses
 }
 
-func (l *loss) add(node string, data drain.Data) {
+func (l *loss) add(node string, data pods.Data) {
 	if data.Pod != "" {
 		l.pods++
 	}
@@ -83,16 +88,13 @@ func (p plan) printLosses(w io.Writer, detail bool) {
 
 func (p plan) needsConsent() bool {
 	return slices.ContainsFunc(p.Nodes, func(node strategy.Forecast) bool {
-		return slices.ContainsFunc(node.Data, func(data drain.Data) bool { return !data.Consented })
+		return slices.ContainsFunc(node.Data, func(data pods.Data) bool { return !data.Consented })
 	})
 }
 
-// consent is the data that a person has seen listed and agreed to lose, by node.
-type consent map[string][]drain.Data
-
 // listed returns the data in the rows that a summary shows, as far as it needs consent.
-func (p plan) listed() consent {
-	shown, c := p.losses, consent{}
+func (p plan) listed() requests.Consent {
+	shown, c := p.losses, requests.Consent{}
 	if isCut(len(shown)) {
 		shown = shown[:maxShown]
 	}
@@ -104,22 +106,9 @@ func (p plan) listed() consent {
 	return c
 }
 
-// record puts the consent for an entry's node on the entry, and on its timeline.
-func (c consent) record(s *session, e *cked.Entry) {
-	var names []string
-	for _, data := range c[e.Node] {
-		if !slices.Contains(e.MayLose, data.ID) {
-			e.MayLose, names = append(e.MayLose, data.ID), append(names, strings.TrimSpace(data.Pod+" "+data.String()))
-		}
-	}
-	if len(names) > 0 {
-		e.Note(s.event(cked.EventWaived, phrase.Clip("agreed at the prompt to lose "+phrase.List(names))))
-	}
-}
-
 // confirmPlan shows the summary of a plan, and asks whether to go ahead. It returns the data that a
 // yes has consented to lose.
-func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) (consent, error) {
+func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) (requests.Consent, error) {
 	p, question := s.plan(view, entries), "Retire "+phrase.Count(len(entries), "node")
 	listed := p.listed()
 	if len(listed) > 0 {
@@ -127,7 +116,7 @@ func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) (consent, 
 		consenting, losses := make([]*cked.Entry, len(entries)), p.losses
 		for i, e := range entries {
 			consenting[i] = e.Clone()
-			listed.record(s, consenting[i])
+			listed.Record(s.actor(), consenting[i])
 		}
 		p = s.plan(view, consenting)
 		p.losses, question = losses, question+", and lose the data listed above"
@@ -140,11 +129,4 @@ func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) (consent, 
 		return nil, err
 	}
 	return listed, nil
-}
-
-// leavesDataInTheWay reports whether an entry waits for a consent that the flags do not give.
-func (w *waivers) leavesDataInTheWay(s *session, e *cked.Entry) bool {
-	return slices.ContainsFunc(s.state.Progress[e.ID()].Blockers, func(b cked.Blocker) bool {
-		return (b.Reason == cked.ReasonEmptyDir || b.Reason == cked.ReasonLocalVolume) && !slices.Contains(w.allow, b.Reason)
-	})
 }

@@ -81,7 +81,7 @@ func TestAYesCoversOnlyTheRowsThatWereShown(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		given.record(s, e)
+		given.Record(s.actor(), e)
 
 		for _, data := range given["n1"] {
 			if !strings.Contains(screen.String(), data.Workload) {

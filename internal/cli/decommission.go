@@ -14,7 +14,7 @@ import (
 func (a *app) decommissionCommand() *cobra.Command {
 	cmd := group("decommission", "Retire nodes, and follow or steer their way out",
 		a.addCommand(), a.listCommand(), a.showCommand(), a.waitCommand(), a.approveCommand(), a.cancelCommand(), a.forgetCommand())
-	cmd.AddCommand(a.queueSwitch("decommission", cked.Decommissions)...)
+	cmd.AddCommand(a.queueSwitch(cked.Decommissions)...)
 	return cmd
 }
 

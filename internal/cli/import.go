@@ -10,6 +10,7 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/rules/declare"
+	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/rules/roster"
 )
 
@@ -53,7 +54,7 @@ func (s *session) importCluster() (*cked.Cluster, error) {
 	latest := s.state.Latest(cked.Decommissions)
 	for _, node := range r.Managed {
 		// Listing it would cancel its entry, or let it rejoin.
-		if e := latest[node.Name]; e != nil && e.Machine.Runs(node) && (e.Retired() || approvable(e) && e.Status != cked.Held) {
+		if e := latest[node.Name]; e != nil && e.Machine.Runs(node) && (e.Retired() || requests.Approvable(e) && e.Status != cked.Held) {
 			fmt.Fprintf(s.err, "%s is left out: its decommission is %s.\n", node.Name, standing(e))
 			continue
 		}

@@ -6,11 +6,11 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/storage/ckequeue"
 	"github.com/cked/cked/internal/text/phrase"
 )
@@ -21,24 +21,18 @@ type maintenance struct {
 	queue cked.Queue
 }
 
-func (m maintenance) name() string { return string(m.queue) + "-queue" }
-
 func (m maintenance) group(short string, commands ...*cobra.Command) *cobra.Command {
 	reset := m.command("reset-backoff", "Let the entries whose drain timed out try again now", func(s *session, _ []string) error {
-		_, err := s.store.Amend(s.ctx, m.entries(s), func(e *cked.Entry) bool {
-			backingOff := e.Requeues > 0 || !e.RetryAt.IsZero()
-			e.Requeues, e.RetryAt = 0, time.Time{}
-			return backingOff
-		})
+		_, err := s.store.Amend(s.ctx, m.entries(s), requests.ResetBackoff)
 		return err
 	})
 	commands = append(commands, m.command("list", "List the entries, and what each waits on", m.list), m.approveCommand(), reset)
-	return group(m.name(), short, append(commands, m.queueSwitch(m.name(), m.queue)...)...)
+	return group(m.queue.CommandName(), short, append(commands, m.queueSwitch(m.queue)...)...)
 }
 
 // command returns one that takes no arguments.
 func (m maintenance) command(use, short string, run func(*session, []string) error) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Example: "  ckecli " + m.name() + " " + use, Args: exactly(0), RunE: m.run(run)}
+	return &cobra.Command{Use: use, Short: short, Example: "  " + m.queue.Command() + " " + use, Args: exactly(0), RunE: m.run(run)}
 }
 
 // entries returns those that are in the queue as CKE understands it.
@@ -69,30 +63,24 @@ func (m maintenance) list(s *session, _ []string) error {
 }
 
 func (m maintenance) approveCommand() *cobra.Command {
-	var w waivers
+	approval := requests.Approval{Named: true}
 	cmd := m.command("approve NODE|ADDRESS|INDEX...", "Release held entries, or waive what an open one waits on", func(s *session, args []string) error {
 		entries, err := m.openEntriesOf(s, args)
 		if err != nil {
 			return err
 		}
-		_, err = s.amend("Approved", entries, func(e *cked.Entry) bool {
-			if !approvable(e) {
-				return false
-			}
-			approve(s, e)
-			w.apply(s, e, nil)
-			return true
-		})
+		edit := func(e *cked.Entry) bool { return approval.Apply(s.actor(), e, nil) }
+		_, err = s.amend(entries, edit, func(saved []*cked.Entry) { s.name("Approved", saved) })
 		return err
 	})
-	cmd.Args, cmd.Example = between(1, math.MaxInt), "  ckecli "+m.name()+" approve worker-1 --allow empty-dir"
+	cmd.Args, cmd.Example = between(1, math.MaxInt), "  "+m.queue.Command()+" approve worker-1 --allow empty-dir"
 	cmd.ValidArgsFunction = m.complete(func(s *session) ([]string, error) {
 		if err := s.open(); err != nil {
 			return nil, err
 		}
-		return entryNodes(where(m.entries(s), approvable)), nil
+		return entryNodes(where(m.entries(s), requests.Approvable)), nil
 	})
-	w.registerAllow(cmd)
+	allowFlag(cmd, &approval.Waivers)
 	return cmd
 }
 
@@ -102,7 +90,7 @@ func (m maintenance) openEntriesOf(s *session, args []string) (entries []*cked.E
 	if err != nil {
 		return nil, err
 	}
-	all := where(m.entries(s), approvable)
+	all := where(m.entries(s), requests.Approvable)
 	for _, word := range words {
 		found := where(all, func(e *cked.Entry) bool { return e.Node == word })
 		if len(found) == 0 {
@@ -111,7 +99,7 @@ func (m maintenance) openEntriesOf(s *session, args []string) (entries []*cked.E
 		switch nodes := slices.Compact(slices.Sorted(slices.Values(entryNodes(found)))); {
 		case len(nodes) == 0:
 			err = errors.Join(err, fmt.Errorf("the %s queue has no open entry for %q; %s",
-				m.queue, word, didYouMean(word, entryNodes(all), "`ckecli "+m.name()+" list` shows them")))
+				m.queue, word, didYouMean(word, entryNodes(all), "`"+m.queue.Command()+" list` shows them")))
 		case len(nodes) > 1:
 			err = errors.Join(err, fmt.Errorf("%s all have the address %s; name the one you mean", phrase.List(nodes), word))
 		}
@@ -125,11 +113,11 @@ func (m maintenance) dropCommand(verb, short string) *cobra.Command {
 	cmd := m.command(verb+" INDEX", short, func(s *session, args []string) error {
 		found := where(m.entries(s), func(e *cked.Entry) bool { return strconv.FormatInt(e.Index, 10) == args[0] })
 		if len(found) == 0 {
-			return fmt.Errorf("the %s queue has no entry %q; `ckecli %s list` shows their indexes", m.queue, args[0], m.name())
+			return fmt.Errorf("the %s queue has no entry %q; `%s list` shows their indexes", m.queue, args[0], m.queue.Command())
 		}
 		_, err := s.store.Amend(s.ctx, found, s.cancelEntry)
 		return err
 	})
-	cmd.Args, cmd.Example = exactly(1), "  ckecli "+m.name()+" "+verb+" 3"
+	cmd.Args, cmd.Example = exactly(1), "  "+m.queue.Command()+" "+verb+" 3"
 	return cmd
 }

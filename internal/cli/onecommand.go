@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
+	"github.com/cked/cked/internal/rules/requests"
 )
 
 // Engine is a server that is ready to run.
@@ -50,7 +52,10 @@ func OneCommand(flags *config.Flags, prepare func(*cobra.Command) (Engine, error
 		if err != nil {
 			return err
 		}
-		err = s.beside(engine, func() error { return s.waitFor(entries, hoped, ad.timeout) })
+		// A Node may also opt out once its entry is stored.
+		goal := waitGoal{status: hoped, timeout: ad.timeout, hopeless: heldForOptOut}
+		err = s.beside(engine, func() error { return s.waitFor(entries, goal) })
+		s.sayWhatOptedOut(where(s.current(entries), heldForOptOut), "cked decommission")
 		if engine != nil {
 			s.sayWhatStandsStill()
 		}
@@ -75,12 +80,19 @@ func (ad *adder) store(s *session, args []string, cancel bool) ([]*cked.Entry, c
 		return nil, "", err
 	}
 	// It would wait for an approval that no script is going to give.
-	if entries, _ := ad.entries(s); slices.ContainsFunc(entries, heldAsTooMany) {
+	supposed, _ := ad.entries(s)
+	if optedOut := where(supposed, func(e *cked.Entry) bool { return requests.OptedOut(e, ad.view.Node(e.Node)) }); len(optedOut) > 0 {
+		return nil, "", fmt.Errorf("the selector chooses nodes that have opted out with a do-not-disrupt annotation; leave them out, or retire them by name: `cked decommission %s`",
+			strings.Join(entryNodes(optedOut), " "))
+	}
+	if slices.ContainsFunc(supposed, heldAsTooMany) {
 		return nil, "", errors.New("the selector chooses more nodes than approve_above lets go unconfirmed; check them with `ckecli plan`, then pass --yes")
 	}
 	entries, err := ad.submit(s)
 	return entries, cked.Done, err
 }
+
+func heldForOptOut(e *cked.Entry) bool { return requests.OptedOut(e, nil) }
 
 // beside runs an engine, if there is one, for as long as work takes.
 func (s *session) beside(engine Engine, work func() error) error {

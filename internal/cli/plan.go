@@ -16,7 +16,7 @@ import (
 	"github.com/cked/cked/internal/external/members"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/reading"
-	drain "github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
 )
@@ -45,7 +45,7 @@ The exit status is 2 if a blocker will not clear by itself.`,
 		if err := r.resolve(s, c, true); err != nil {
 			return err
 		}
-		r.approved = true
+		r.Approved = true
 		entries, err := r.entries(s)
 		if err != nil {
 			return err
@@ -75,7 +75,7 @@ type plan struct {
 
 func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	settings := &s.state.Cluster.Decommission
-	snapshot := strategy.Snapshot{State: s.state, View: view, StateNode: s.config.StateNode}
+	snapshot := strategy.Snapshot{State: s.state, View: view, StateNode: s.config.StateNode, StateHost: s.config.StateHost()}
 	if settings.Alerts != nil {
 		snapshot.Alerts = readNow(s.ctx, func(ctx context.Context) ([]string, error) { return alerts.Firing(ctx, *settings.Alerts) })
 	}
@@ -83,7 +83,7 @@ func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 		snapshot.Members = new(readNow(s.ctx, members.Cluster{Config: *etcd}.List))
 	}
 	p := plan{Nodes: append([]strategy.Forecast{}, strategy.Plan(snapshot, entries, time.Now())...)}
-	p.losses = lossesOf(p.Nodes)
+	p.losses = lossesOf(view, p.Nodes)
 	fits := true
 	for _, node := range p.Nodes {
 		fits = fits && len(node.Unplaced) == 0
@@ -107,7 +107,7 @@ func readNow[T any](ctx context.Context, read func(context.Context) (T, error)) 
 }
 
 func (p plan) print(w io.Writer, detail bool) {
-	var pods []strategy.PodFate
+	var fates []strategy.PodFate
 	var unplaced table
 	order := table{{"WAVE", "NODE", "PODS"}}
 	for _, node := range p.Nodes {
@@ -116,12 +116,12 @@ func (p plan) print(w io.Writer, detail bool) {
 			wave = strconv.Itoa(node.Wave)
 		}
 		order.add(wave, node.Node, tally(node.Pods))
-		pods = append(pods, node.Pods...)
+		fates = append(fates, node.Pods...)
 		if len(node.Unplaced) > 0 {
 			unplaced.add(node.Node, phrase.List(node.Unplaced))
 		}
 	}
-	fmt.Fprintf(w, "Plan for %s: %s.\n", phrase.Count(len(p.Nodes), "node"), tally(pods))
+	fmt.Fprintf(w, "Plan for %s: %s.\n", phrase.Count(len(p.Nodes), "node"), tally(fates))
 	switch {
 	case p.Fits == nil:
 		fmt.Fprintln(w, "Capacity is not checked.")
@@ -151,18 +151,18 @@ func (p plan) print(w io.Writer, detail bool) {
 }
 
 // tally counts pods by what becomes of them.
-func tally(pods []strategy.PodFate) string {
+func tally(fates []strategy.PodFate) string {
 	var parts []string
 	for _, kind := range []struct {
-		action drain.Action
+		action pods.Action
 		surge  bool
 		words  string
 	}{
-		{drain.Evict, true, "to surge"}, {drain.Evict, false, "to evict"}, {drain.Wait, false, "to wait for"},
-		{drain.Block, false, "in the way"}, {drain.Leave, false, "to leave"},
+		{pods.Evict, true, "to surge"}, {pods.Evict, false, "to evict"}, {pods.Wait, false, "to wait for"},
+		{pods.Block, false, "in the way"}, {pods.Leave, false, "to leave"},
 	} {
 		n := 0
-		for _, pod := range pods {
+		for _, pod := range fates {
 			if pod.Action == kind.action && pod.Surge == kind.surge {
 				n++
 			}

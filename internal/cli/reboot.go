@@ -1,21 +1,15 @@
 package cli
 
 import (
-	"errors"
-	"reflect"
-	"slices"
-
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/model/state"
-	"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked/internal/rules/requests"
 )
 
 func (a *app) rebootCommand() *cobra.Command {
 	m := maintenance{a, cked.Reboots}
-	var w waivers
+	var w requests.Waivers
 	add := &cobra.Command{
 		Use:   "add FILE",
 		Short: "Queue the nodes that a file names, or standard input if FILE is -",
@@ -24,7 +18,7 @@ func (a *app) rebootCommand() *cobra.Command {
 		Args: exactly(1),
 		RunE: a.run(func(s *session, args []string) error { return s.addReboots(args[0], w) }),
 	}
-	w.registerAllow(add)
+	allowFlag(add, &w)
 	cancelAll := m.command("cancel-all", "Cancel every entry", func(s *session, _ []string) error {
 		_, err := s.store.Amend(s.ctx, m.entries(s), s.cancelEntry)
 		return err
@@ -34,13 +28,14 @@ func (a *app) rebootCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *session) addReboots(path string, w waivers) error {
+func (s *session) addReboots(path string, w requests.Waivers) error {
 	words, err := s.readWords(path)
 	if err != nil {
 		return err
 	}
-	if len(s.state.Cluster.Reboot.RebootCommand) == 0 {
-		return errors.New("cluster.yml has no reboot.reboot_command; add one, and store it with `ckecli cluster set`")
+	r := &requests.Request{Queue: cked.Reboots, Waivers: w}
+	if err := r.Validate(s.state.Cluster); err != nil {
+		return err
 	}
 	view, err := s.view(false)
 	if err != nil {
@@ -50,47 +45,13 @@ func (s *session) addReboots(path string, w waivers) error {
 	if err != nil {
 		return err
 	}
-	var made, waiting []*cked.Entry
-	err = s.retry(func() error {
-		made, waiting = nil, nil
-		var amended []*cked.Entry
-		first, latest := s.state.NextIndex[cked.Reboots], s.state.Latest(cked.Reboots)
-		for _, node := range nodes {
-			// One that has yet to run its command gives all that a second reboot would.
-			if e := latest[node.Name]; e != nil && (e.Status == cked.Held || e.Status == cked.Queued || e.Status == cked.Draining) {
-				waiting = append(waiting, e)
-				next := e.Clone()
-				if next.Status == cked.Held {
-					approve(s, next)
-				}
-				w.apply(s, next, node)
-				if !reflect.DeepEqual(next, e) {
-					amended = append(amended, next)
-				}
-				continue
-			}
-			e := cked.NewReboot(first+int64(len(made)), node, addressOf(node, words), s.event(cked.EventRequested, ""))
-			w.apply(s, e, node)
-			e.Request, made = first, append(made, e)
-		}
-		return s.store.Commit(s.ctx, "", s.state, state.Change{Entries: append(amended, made...)})
-	})
+	for _, node := range nodes {
+		r.Targets = append(r.Targets, requests.Target{Node: node, Address: requests.AddressOf(node, words)})
+	}
+	out, err := s.submit(r, view)
 	if err == nil {
-		s.name("Queued already", waiting)
-		s.name("Queued", made)
+		s.name("Queued already", out.Merged)
+		s.name("Queued", out.Made)
 	}
 	return err
-}
-
-// addressOf returns the address by which a node was named, or else its first.
-func addressOf(node *corev1.Node, words []string) string {
-	names := roster.Names(&cked.Entry{Node: node.Name, Machine: cked.MachineOf(node)})
-	addresses := names[1:]
-	if i := slices.IndexFunc(addresses, func(address string) bool { return slices.Contains(words, address) }); i >= 0 {
-		return addresses[i]
-	}
-	if first := cked.MachineOf(node).Addresses; len(first) > 0 {
-		return first[0]
-	}
-	return node.Name
 }

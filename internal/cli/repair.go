@@ -9,14 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/rules/roster"
 	"github.com/cked/cked/internal/text/phrase"
 )
 
 func (a *app) repairCommand() *cobra.Command {
 	m := maintenance{a, cked.Repairs}
-	var w waivers
+	var w requests.Waivers
 	add := &cobra.Command{
 		Use:     "add OPERATION MACHINE_TYPE ADDRESS [SERIAL]",
 		Short:   "Queue the repair of a machine, which need not be a Node",
@@ -27,7 +27,7 @@ func (a *app) repairCommand() *cobra.Command {
 			return s.addRepair(args[2], cked.RepairOrder{Operation: args[0], MachineType: args[1], Serial: args[3]}, w)
 		}),
 	}
-	w.registerAllow(add)
+	allowFlag(add, &w)
 	deleteAll := func(use, short string, finished bool) *cobra.Command {
 		return m.command(use, short, func(s *session, _ []string) error {
 			deleted, err := s.store.Amend(s.ctx, m.entries(s), func(e *cked.Entry) bool { return e.Status.Finished() == finished && s.cancelEntry(e) })
@@ -44,8 +44,9 @@ func (a *app) repairCommand() *cobra.Command {
 		m.waitCommand())
 }
 
-func (s *session) addRepair(word string, order cked.RepairOrder, w waivers) error {
-	if _, err := s.state.Cluster.Repair.Find(order); err != nil {
+func (s *session) addRepair(word string, order cked.RepairOrder, w requests.Waivers) error {
+	r := &requests.Request{Queue: cked.Repairs, Repair: order, Waivers: w}
+	if err := r.Validate(s.state.Cluster); err != nil {
 		return err
 	}
 	address, err := cked.ParseAddress(word)
@@ -62,13 +63,11 @@ func (s *session) addRepair(word string, order cked.RepairOrder, w waivers) erro
 		if err != nil {
 			return fmt.Errorf("%w\nA machine that is not a Node is named by its IP address", err)
 		}
-		address = addressOf(node, nil)
+		address = requests.AddressOf(node, nil)
 	}
-	return s.retry(func() error {
-		e := cked.NewRepair(s.state.NextIndex[cked.Repairs], address, order, cked.FromRequest, s.event(cked.EventRequested, ""))
-		w.apply(s, e, nil)
-		return s.store.Commit(s.ctx, "", s.state, state.Change{Entries: []*cked.Entry{e}})
-	})
+	r.Targets = []requests.Target{{Address: address}}
+	_, err = s.submit(r, nil)
+	return err
 }
 
 func (m maintenance) waitCommand() *cobra.Command {
@@ -87,7 +86,7 @@ func (m maintenance) waitCommand() *cobra.Command {
 			return len(left) == 0
 		})
 		if errors.Is(err, errTimedOut) || errors.Is(err, errInterrupted) {
-			fmt.Fprintln(s.err, "The queue is not empty yet; `ckecli repair-queue list` says what it waits on.")
+			fmt.Fprintln(s.err, "The queue is not empty yet; `"+m.queue.Command()+" list` says what it waits on.")
 			return errShort
 		}
 		return err

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/text/phrase"
 )
 
@@ -86,7 +86,7 @@ func (s *session) entriesOf(args []string) ([]*cked.Entry, error) {
 	var entries []*cked.Entry
 	var errs []error
 	for _, word := range words {
-		switch found := named(latest, word); {
+		switch found := requests.Find(latest, word); {
 		case len(found) == 0:
 			errs = append(errs, fmt.Errorf("%q has no decommission entry; %s", word, didYouMean(word, slices.Collect(maps.Keys(latest)), listsThem)))
 		case len(found) > 1:
@@ -96,20 +96,6 @@ func (s *session) entriesOf(args []string) ([]*cked.Entry, error) {
 		}
 	}
 	return entries, errors.Join(errs...)
-}
-
-// named returns the entry of the node with this name, or else those of the nodes with this address.
-func named(latest map[string]*cked.Entry, word string) []*cked.Entry {
-	if e := latest[word]; e != nil {
-		return []*cked.Entry{e}
-	}
-	var found []*cked.Entry
-	for _, node := range slices.Sorted(maps.Keys(latest)) {
-		if slices.Contains(roster.Names(latest[node]), word) {
-			found = append(found, latest[node])
-		}
-	}
-	return found
 }
 
 func where(entries []*cked.Entry, keep func(*cked.Entry) bool) []*cked.Entry {

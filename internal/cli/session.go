@@ -21,6 +21,7 @@ import (
 	"github.com/cked/cked/internal/kube"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/storage"
 )
 
@@ -154,14 +155,14 @@ func (s *session) view(whole bool) (*live.View, error) {
 	return s.kube.NodeView(s.ctx)
 }
 
-// event returns a line for a timeline, in the name of whoever runs the command.
-func (s *session) event(kind cked.EventKind, message string) cked.Event {
+// actor returns whoever runs the command, for the timelines.
+func (s *session) actor() requests.Actor {
 	name := strconv.Itoa(os.Getuid())
 	if u, err := user.Current(); err == nil {
 		name = u.Username
 	}
 	host, _ := os.Hostname()
-	return cked.Event{At: time.Now(), Kind: kind, By: cmp.Or(os.Getenv("SUDO_USER"), name) + "@" + host, Message: message}
+	return requests.Actor{At: time.Now(), By: cmp.Or(os.Getenv("SUDO_USER"), name) + "@" + host}
 }
 
 // interactive reports whether there is a person to ask.

@@ -26,8 +26,8 @@ func (a *app) switchCommands(parent, what string, disabled func(*session) bool, 
 	}
 }
 
-func (a *app) queueSwitch(parent string, queue cked.Queue) []*cobra.Command {
-	return a.switchCommands(parent, "the "+string(queue)+" queue",
+func (a *app) queueSwitch(queue cked.Queue) []*cobra.Command {
+	return a.switchCommands(queue.CommandName(), "the "+string(queue)+" queue",
 		func(s *session) bool { return s.state.Paused[queue] },
 		func(s *session, paused bool) error { return s.store.SetPaused(s.ctx, queue, paused) })
 }

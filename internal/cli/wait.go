@@ -50,7 +50,7 @@ func (a *app) waitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.waitFor(entries, cked.Done, timeout)
+		return s.waitFor(entries, waitGoal{status: cked.Done, timeout: timeout})
 	})
 	return cmd
 }
@@ -91,18 +91,25 @@ func (s *session) watch(timeout time.Duration, done func() bool) error {
 	}
 }
 
+// waitGoal says when a wait is over.
+type waitGoal struct {
+	// status is the one that the entries should end in.
+	status  cked.Status
+	timeout time.Duration
+	// hopeless, if set, picks the open entries that are not waited for.
+	hopeless func(*cked.Entry) bool
+}
+
+func (g waitGoal) awaits(e *cked.Entry) bool {
+	return !e.Status.Finished() && (g.hopeless == nil || !g.hopeless(e))
+}
+
 // waitFor shows the progress of entries until they have finished, and says how they did.
-func (s *session) waitFor(entries []*cked.Entry, hoped cked.Status, timeout time.Duration) error {
+func (s *session) waitFor(entries []*cked.Entry, goal waitGoal) error {
 	started, display := time.Now(), newDisplay(s.speech())
-	entries = slices.Clone(entries)
-	refresh := func() bool {
-		for i, e := range entries {
-			entries[i] = cmp.Or(s.state.Entry(e.ID()), e)
-		}
-		return len(open(entries)) == 0
-	}
-	err := s.watch(timeout, func() bool {
-		finished := refresh()
+	err := s.watch(goal.timeout, func() bool {
+		entries = s.current(entries)
+		finished := !slices.ContainsFunc(entries, goal.awaits)
 		display.show(s.rows(entries), finished)
 		return finished
 	})
@@ -113,8 +120,8 @@ func (s *session) waitFor(entries []*cked.Entry, hoped cked.Status, timeout time
 	if err := render(s, s.rows(entries), func() {}); err != nil {
 		return err
 	}
-	reached := where(entries, func(e *cked.Entry) bool { return e.Status == hoped })
-	s.say("%d of %s %s in %s.", len(reached), phrase.Count(len(entries), "node"), hoped, time.Since(started).Round(100*time.Millisecond))
+	reached := where(entries, func(e *cked.Entry) bool { return e.Status == goal.status })
+	s.say("%d of %s %s in %s.", len(reached), phrase.Count(len(entries), "node"), goal.status, time.Since(started).Round(100*time.Millisecond))
 	if left := open(entries); len(left) > 0 {
 		s.say("Still open: %s. `ckecli decommission show %s` says what it waits on.", phrase.List(entryNodes(left)), left[0].Node)
 	}
@@ -125,6 +132,15 @@ func (s *session) waitFor(entries []*cked.Entry, hoped cked.Status, timeout time
 		return fmt.Errorf("%w: %w", errShort, cmp.Or(err, errors.New("some entries ended otherwise")))
 	}
 	return nil
+}
+
+// current returns entries as the state now has them. One that has expired stays as it was.
+func (s *session) current(entries []*cked.Entry) []*cked.Entry {
+	fresh := make([]*cked.Entry, len(entries))
+	for i, e := range entries {
+		fresh[i] = cmp.Or(s.state.Entry(e.ID()), e)
+	}
+	return fresh
 }
 
 const stillRunning = "Deleting a Node does not stop its machine or its bill: power it off, or set a post_remove hook."

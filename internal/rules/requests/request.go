@@ -1,0 +1,158 @@
+// Package requests holds the rules for what a person asks of a queue: making entries, merging a
+// request into an open entry, approving, waiving and cancelling. It does no I/O. A front end reads
+// the state and the Nodes, calls these rules, stores the result, and words the refusals.
+package requests
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+)
+
+// MaxRemark bounds, in bytes, the reason and the batch name that a request puts on each entry.
+const MaxRemark = 1000
+
+// ErrRemarkTooLong says that a reason or a batch name is longer than MaxRemark.
+var ErrRemarkTooLong = fmt.Errorf("a reason or a batch name takes up to %d bytes", MaxRemark)
+
+// Actor is who asks, and when.
+type Actor struct {
+	By string
+	At time.Time
+}
+
+func (a Actor) event(kind cked.EventKind, message string) cked.Event {
+	return cked.Event{At: a.At, Kind: kind, By: a.By, Message: message}
+}
+
+// Target is a machine that a request is for.
+type Target struct {
+	// Node is nil for a repair, since the server finds out whether that machine has one.
+	Node *corev1.Node
+	// Address is what the commands of a reboot or repair get.
+	Address string
+}
+
+// Request asks for some machines to go through a queue.
+type Request struct {
+	Queue   cked.Queue
+	Targets []Target
+	// Repair is the work that a request to the repair queue orders.
+	Repair        cked.RepairOrder
+	Reason, Batch string
+	// Hold makes the entries wait for an Approval.
+	Hold     bool
+	KeepNode bool
+	// Approved says that a person has named or confirmed each node.
+	Approved bool
+	// Named says that they gave the names, and not a selector.
+	Named bool
+	Waivers
+}
+
+// Outcome is what a request comes to. It must not be stored if there are refusals.
+type Outcome struct {
+	// Entries has one for each target: a new one, or its open one as the request leaves it.
+	Entries []*cked.Entry
+	// Made are the new ones among them, and Merged are the others.
+	Made, Merged []*cked.Entry
+	// Changed are those that have to be stored.
+	Changed  []*cked.Entry
+	Refusals []Refusal
+}
+
+// Validate checks what does not depend on the targets, so it can run before they are looked up.
+func (r *Request) Validate(c *cked.Cluster) error {
+	if len(r.Reason) > MaxRemark || len(r.Batch) > MaxRemark {
+		return ErrRemarkTooLong
+	}
+	if check := queues[r.Queue].checkSettings; check != nil {
+		return check(r, c)
+	}
+	return nil
+}
+
+// Apply works out the entries of a valid request, and changes neither st nor view. view needs only
+// the Nodes, and may be nil for a repair.
+func (r *Request) Apply(by Actor, st *state.State, view *live.View) (out Outcome) {
+	rules, latest, first := queues[r.Queue], st.Latest(r.Queue), st.NextIndex[r.Queue]
+	for _, target := range r.Targets {
+		var e *cked.Entry
+		if node := target.Node; node != nil && rules.covers != nil && latest[node.Name] != nil && rules.covers(latest[node.Name], node) {
+			e = latest[node.Name].Clone()
+			out.refuse(e, rules.merge(r, by, e, node))
+			out.Merged = append(out.Merged, e)
+		} else {
+			e = rules.create(r, first+int64(len(out.Made)), target, by.event(cked.EventRequested, r.Reason))
+			e.Request, e.Reason, e.Batch = first, r.Reason, r.Batch
+			if r.Hold {
+				hold(by, e)
+			}
+			out.Made = append(out.Made, e)
+		}
+		out.refuse(e, r.check(e, target.Node))
+		r.waive(by, e, target.Node)
+		out.Entries = append(out.Entries, e)
+	}
+	if rules.guard != nil {
+		rules.guard(st, view, out.Made, by.At)
+	}
+	for _, e := range out.Entries {
+		if !reflect.DeepEqual(e, st.Entry(e.ID())) {
+			out.Changed = append(out.Changed, e)
+		}
+	}
+	return out
+}
+
+func (out *Outcome) refuse(e *cked.Entry, cause error) {
+	if cause != nil {
+		out.Refusals = append(out.Refusals, Refusal{e, cause})
+	}
+}
+
+// takeOver makes an open entry the request's own. Only an Approval lifts a hold that was asked for.
+func (r *Request) takeOver(by Actor, e *cked.Entry, node *corev1.Node) error {
+	if r.Named {
+		e.NameNode(node)
+	}
+	switch {
+	case r.Hold && e.Status != cked.Held, r.KeepNode && !e.KeepNode && e.Status == cked.Removing:
+		return ErrTooLate
+	case !r.Approved:
+		return nil
+	}
+	if e.Source != cked.FromRequest || r.KeepNode && !e.KeepNode || r.Batch != "" && r.Batch != e.Batch || r.Reason != "" && r.Reason != e.Reason {
+		e.Source, e.RequestedBy, e.KeepNode = cked.FromRequest, cmp.Or(e.RequestedBy, by.By), e.KeepNode || r.KeepNode
+		e.Reason, e.Batch = cmp.Or(r.Reason, e.Reason), cmp.Or(r.Batch, e.Batch)
+		e.Note(by.event(cked.EventRequested, r.Reason))
+	}
+	switch {
+	case e.HeldFor == cked.ReasonHold:
+		return nil
+	case r.Hold:
+		hold(by, e)
+		return nil
+	}
+	return approve(by, e)
+}
+
+// releaseIfHeld is the merge of a request that has nothing to add to an entry but its waivers.
+func (r *Request) releaseIfHeld(by Actor, e *cked.Entry, node *corev1.Node) error {
+	if e.Status != cked.Held {
+		return nil
+	}
+	e.NameNode(node)
+	return approve(by, e)
+}
+
+func hold(by Actor, e *cked.Entry) {
+	e.Hold(cked.ReasonHold, by.event(cked.EventHeld, "it was added with --hold"))
+}
