@@ -64,6 +64,8 @@ type Spec struct {
 	// Spread holds only the DoNotSchedule constraints.
 	Spread []corev1.TopologySpreadConstraint
 	Mounts []Mount
+	// NeverPreempts is preemptionPolicy: Never.
+	NeverPreempts bool
 }
 
 // Resources is a list of requests or of what a node offers, in whole numbers.
@@ -209,6 +211,7 @@ func specOf(pod *corev1.Pod) *Spec {
 		Requests: resourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true})),
 	}
 	s.Requests.Pods = 1
+	s.NeverPreempts = pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever
 	if pod.Spec.Priority != nil {
 		s.Priority = *pod.Spec.Priority
 	}

@@ -1,8 +1,6 @@
 package capacity
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -44,6 +42,14 @@ type resourceNeed struct {
 
 // refusal returns why a node could not take the pod even if it stayed, or nil.
 func (d *demand) refusal(n *node) *reason {
+	if why := d.mismatch(n); why != nil {
+		return why
+	}
+	return d.shortage(n)
+}
+
+// mismatch returns why a node could not take the pod even if it were empty, or nil.
+func (d *demand) mismatch(n *node) *reason {
 	if !d.selector.passes(n) {
 		return unselected
 	}
@@ -53,10 +59,13 @@ func (d *demand) refusal(n *node) *reason {
 		}
 	}
 	if len(n.taints) > 0 {
-		if why := d.tolerance.refusal(n.taints); why != nil {
-			return why
-		}
+		return d.tolerance.refusal(n.taints)
 	}
+	return nil
+}
+
+// shortage returns what a node has too little of, or nil.
+func (d *demand) shortage(n *node) *reason {
 	for _, need := range d.ports {
 		if n.uses(need.port) {
 			return need.taken
@@ -187,86 +196,4 @@ func (t *tolerance) refusal(taints []corev1.Taint) *reason {
 		return t.reasons[name]
 	}
 	return nil
-}
-
-// demands shares demands and their parts by content: there are far fewer of them than workloads.
-type demands struct {
-	nodes      int
-	all        map[string]*demand
-	tests      map[string]*nodeTest
-	tolerances map[string]*tolerance
-	key        key
-}
-
-func newDemands(nodes int) demands {
-	return demands{nodes: nodes, all: map[string]*demand{}, tests: map[string]*nodeTest{}, tolerances: map[string]*tolerance{}}
-}
-
-// of returns the demand of a pod that has volumes which only some nodes reach.
-func (ds *demands) of(spec *live.Spec, volumes []*nodeTest) *demand {
-	var required *corev1.NodeSelector
-	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
-		required = spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	selector, tolerance, r := ds.test(spec.NodeSelector, required), ds.tolerance(spec.Tolerations), spec.Requests
-	var others []corev1.ResourceName
-	if len(r.Other) > 0 {
-		others = slices.Sorted(maps.Keys(r.Other))
-	}
-
-	k := ds.key.reset()
-	k.numbers(r.MilliCPU, r.Memory, r.EphemeralStorage, int64(tolerance.id), selector.number(), int64(len(volumes)), int64(len(others)))
-	for _, volume := range volumes {
-		k.numbers(volume.number())
-	}
-	for _, name := range others {
-		k.words(string(name))
-		k.numbers(r.Other[name])
-	}
-	for _, port := range spec.HostPorts {
-		k.words(port.HostIP, string(port.Protocol))
-		k.numbers(int64(port.HostPort))
-	}
-	return intern(ds.all, k, func() *demand {
-		d := &demand{requests: r, selector: selector, volumes: volumes, tolerance: tolerance}
-		for _, name := range others {
-			d.others = append(d.others, resourceNeed{name, lackResource(string(name))})
-		}
-		for _, port := range spec.HostPorts {
-			what := fmt.Sprintf("host port %d/%s in use", port.HostPort, protocolOf(port))
-			d.ports = append(d.ports, portNeed{port, have(stagePort, what, "add a node, or run fewer pods on that port")})
-		}
-		return d
-	})
-}
-
-func (t *nodeTest) number() int64 {
-	if t == nil {
-		return -1
-	}
-	return int64(t.id)
-}
-
-func (ds *demands) test(labels map[string]string, required *corev1.NodeSelector) *nodeTest {
-	if len(labels) == 0 && required == nil {
-		return nil
-	}
-	k := ds.key.reset()
-	k.labels(labels)
-	k.nodeSelector(required)
-	return intern(ds.tests, k, func() *nodeTest {
-		affinity := &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
-		return &nodeTest{len(ds.tests), nodeaffinity.NewRequiredNodeAffinity(labels, affinity), make([]verdict, ds.nodes)}
-	})
-}
-
-func (ds *demands) tolerance(tolerations []corev1.Toleration) *tolerance {
-	k := ds.key.reset()
-	for i := range tolerations {
-		t := &tolerations[i]
-		k.words(t.Key, string(t.Operator), t.Value, string(t.Effect))
-	}
-	return intern(ds.tolerances, k, func() *tolerance {
-		return &tolerance{len(ds.tolerances), tolerations, map[taintName]*reason{}}
-	})
 }

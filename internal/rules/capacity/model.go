@@ -34,6 +34,11 @@ type Model struct {
 	// unsurged holds surged pods with their hash label put back.
 	unsurged map[*live.Pod]*live.Pod
 
+	// reserved holds the calls of Reserve that left misfits.
+	reserved []*shortfall
+	// victims is nil until Preempts needs it.
+	victims *victims
+
 	// seats is the room that the call under way has taken, in order.
 	seats []seat
 	// movers and bounds are kept only to save allocations.
@@ -46,6 +51,10 @@ type Misfit struct {
 	Pod *live.Pod
 	// Why counts the nodes by what rules them out, and ends with the remedy.
 	Why string
+	// Pinned says that it can only ever run on its own node. Why then names what ties it there.
+	Pinned bool
+
+	shortfall *shortfall
 }
 
 // New models a cluster. Nodes for which leaving is true, admitted or not, are never room.
@@ -61,6 +70,9 @@ func (m *Model) Reserve(node *corev1.Node, pods []*live.Pod) []Misfit {
 	origin := m.byName[node.Name]
 	m.admit(origin, pods)
 	misfits := m.seatAll(origin, pods)
+	if len(misfits) > 0 {
+		m.reserved = append(m.reserved, misfits[0].shortfall)
+	}
 	m.commit(origin)
 	return misfits
 }
@@ -80,9 +92,8 @@ func (m *Model) Place(node *corev1.Node, pods []*live.Pod) []Misfit {
 	undo := m.admit(origin, pods)
 	misfits := m.seatAll(origin, pods)
 	if len(misfits) > 0 {
-		for _, s := range slices.Backward(m.seats) {
-			m.unseat(s)
-		}
+		misfits[0].shortfall.undone = slices.Clone(m.seats)
+		m.unseatAll()
 		undo()
 		slices.SortFunc(misfits, func(a, b Misfit) int { return a.Pod.Compare(b.Pod.Key) })
 	}
@@ -183,7 +194,7 @@ type seat struct {
 
 func (m *Model) seat(s seat) {
 	m.seats = append(m.seats, s)
-	s.node.take(s.pod.Spec)
+	s.node.take(s.pod)
 	s.node.unsettled = true
 	if !s.held {
 		s.node.guests = append(s.node.guests, s.pod)
@@ -193,7 +204,7 @@ func (m *Model) seat(s seat) {
 
 // unseat undoes the last seat on its node.
 func (m *Model) unseat(s seat) {
-	s.node.giveBack(s.pod.Spec)
+	s.node.giveBack(s.pod)
 	if !s.held {
 		s.node.guests = s.node.guests[:len(s.node.guests)-1]
 		m.topology.move(s.pod, s.node, -1)

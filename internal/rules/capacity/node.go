@@ -81,17 +81,20 @@ func (n *node) drained() standing {
 	return standing{closed: retiring, taints: taints, cordoned: true, admitted: true}
 }
 
-func (n *node) take(spec *live.Spec) {
-	n.free.Add(&spec.Requests, -1)
-	if len(spec.HostPorts) > 0 {
-		n.ports = append(n.ports, spec.HostPorts...)
+func (n *node) take(pod *live.Pod) {
+	n.free.Add(&pod.Requests, -1)
+	if len(pod.HostPorts) > 0 {
+		n.ports = append(n.ports, pod.HostPorts...)
 	}
 }
 
-// giveBack undoes the last take.
-func (n *node) giveBack(spec *live.Spec) {
-	n.free.Add(&spec.Requests, 1)
-	n.ports = n.ports[:len(n.ports)-len(spec.HostPorts)]
+// giveBack frees what a pod on the node holds.
+func (n *node) giveBack(pod *live.Pod) {
+	n.free.Add(&pod.Requests, 1)
+	for _, port := range pod.HostPorts {
+		i := slices.Index(n.ports, port)
+		n.ports = slices.Delete(n.ports, i, i+1)
+	}
 }
 
 // uses reports whether a pod on the node keeps another from binding a host port.

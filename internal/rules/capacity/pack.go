@@ -81,11 +81,18 @@ func (m *Model) seatAll(origin *node, pods []*live.Pod) []Misfit {
 			return hopeful && m.try(p, origin, pods)
 		})
 	}
-	var misfits []Misfit
-	for _, p := range waiting {
-		if p.turn != optional {
-			misfits = append(misfits, Misfit{p.pod, p.why.explain()})
+	waiting = slices.DeleteFunc(waiting, func(p *mover) bool { return p.turn == optional })
+	if len(waiting) == 0 {
+		return nil
+	}
+	call, misfits := &shortfall{origin: origin, moving: pods}, make([]Misfit, len(waiting))
+	for i, p := range waiting {
+		why := m.whyPinned(p)
+		misfits[i] = Misfit{Pod: p.pod, Why: why, Pinned: why != "", shortfall: call}
+		if why == "" {
+			misfits[i].Why = p.why.explain()
 		}
+		call.misfits = append(call.misfits, p.pod)
 	}
 	return misfits
 }

@@ -16,6 +16,11 @@ type shape struct {
 	spreads       []spread
 }
 
+// topological reports whether other pods bear on where it may go.
+func (s *shape) topological() bool {
+	return len(s.repelledBy)+len(s.avoids)+len(s.seeks)+len(s.spreads) > 0
+}
+
 type shapeKey struct {
 	live.Kin
 	spec *live.Spec
@@ -49,12 +54,7 @@ func (m *Model) shapeOf(pod *live.Pod) *shape {
 
 // demandOf adds to a shape's demand the volumes that a pod's replacement would inherit.
 func (m *Model) demandOf(pod *live.Pod, s *shape) *demand {
-	var volumes []*nodeTest
-	for _, v := range m.view.VolumesOf(pod) {
-		if claim := m.view.Claims.Get(v.Claim); v.Affinity != nil && (claim == nil || !claim.Ephemeral) {
-			volumes = append(volumes, m.demands.test(nil, v.Affinity))
-		}
-	}
+	volumes := m.demands.volumeTests(m.view, pod)
 	if volumes == nil {
 		return s.demand
 	}
