@@ -27,11 +27,13 @@ func (c *checker) hopeless(m *machine) bool {
 	retiring := slices.ContainsFunc(c.stored.Entries, func(e *cked.Entry) bool {
 		return e.Node == m.name && e.Queue == cked.Decommissions && !e.Status.Finished()
 	})
-	left := c.count(func(other *machine) bool {
+	stays := func(other *machine) bool {
 		return other != m && other.controlPlane && other.ready() && !c.retired(other)
-	})
-	lastMember := m.member && c.count(func(other *machine) bool { return other.member }) == 1
-	return retiring && m.controlPlane && (left < c.stored.Constraints.ControlPlaneCount || lastMember)
+	}
+	need := c.stored.Constraints.ControlPlaneCount
+	// Hardware that takes the name of a removed member is a control-plane node, but no member.
+	membersLeft := c.count(func(other *machine) bool { return stays(other) && other.member })
+	return retiring && m.controlPlane && (c.count(stays) < need || m.member && membersLeft < max(need, 1))
 }
 
 func (c *checker) hasEntry(m *machine, fits func(*cked.Entry) bool) bool {

@@ -36,7 +36,7 @@ func (c *checker) entryAdmitted(e *cked.Entry, by *writer) {
 		if other.Attempt == nil {
 			continue
 		}
-		if other != e && (theirs == m || other.Machine.ControlPlane && e.Machine.ControlPlane) {
+		if other != e && (theirs == m && !c.strayed(e) && !c.strayed(other) || other.Machine.ControlPlane && e.Machine.ControlPlane) {
 			c.broken(withinBudget, "%s, while %s", describe(e), describe(other))
 		}
 		if other.Queue == e.Queue {
@@ -78,6 +78,13 @@ func (c *checker) entryAdmitted(e *cked.Entry, by *writer) {
 	if d.Alerts != nil && c.alert != "" && by.began-c.alertSince > 15*time.Second && !e.Allows(cked.ReasonAlert) {
 		c.broken(withinBudget, "%s, while %s fires", describe(e), c.alert)
 	}
+}
+
+// strayed reports whether an entry is a repair by an address that its machine left before any Node
+// was found for it. Nothing then ties the entry to that machine.
+func (c *checker) strayed(e *cked.Entry) bool {
+	m := c.machine(e.Node)
+	return e.Queue == cked.Repairs && c.story(e).meant == nil && e.Address != m.name && !reports(m.node, e.Address)
 }
 
 // slotTaken judges the budgets of nodes that are out at one time.

@@ -269,9 +269,12 @@ func (l *workload) misdirected(e *cked.Entry) bool {
 	return l.answering(l.usedAddress(e)) != l.machine(e.Node)
 }
 
-// mendAddress waives the address of a decommission, or gives a machine one that is its alone.
+// mendAddress waives the address of a decommission, or gives a machine one that is its alone. It
+// cancels the repair of a machine that has been replaced.
 func (l *workload) mendAddress(e *cked.Entry, b cked.Blocker) {
 	switch m := l.machine(e.Node); {
+	case b.Reason == cked.ReasonAddress && e.Queue == cked.Repairs && e.Machine.SystemUUID != "" && e.Machine.SystemUUID != m.serial:
+		l.do("cancel " + e.Node + " queue=repair")
 	case b.Reason == cked.ReasonAddress && e.Queue == cked.Decommissions && approvable(e) && l.chance(50):
 		l.do("approve " + e.Node + " allow=" + string(b.Reason))
 	case m.power == up && e.Machine.Is(m.node):
