@@ -104,12 +104,17 @@ func TestEveryCommandIsInTheManualAndEveryLineOfItParses(t *testing.T) {
 }
 
 func TestEveryClusterFileInTheManualLoads(t *testing.T) {
+	loaded := map[string]int{}
 	for page, text := range pages(t) {
 		for _, yml := range find("(?s)```yaml\n((?:name|nodes|decommission|provider|reboot|repair):.*?)```", text) {
 			if _, err := clusterfile.Parse(page, []byte(yml)); err != nil {
 				t.Error(err)
 			}
+			loaded[page]++
 		}
+	}
+	if loaded["cluster-yml.md"] == 0 {
+		t.Errorf("no example of cluster-yml.md was recognized as a cluster file; those found are %v", loaded)
 	}
 }
 

@@ -103,11 +103,13 @@ func run(ctx context.Context, dir string, log *slog.Logger, listen ...url.URL) (
 	}
 	select {
 	case <-e.etcd.Server.ReadyNotify():
-		return e, nil
 	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
 		e.halt()
 		return nil, context.Cause(ctx)
 	}
+	return e, nil
 }
 
 func claim(dataDir string) (*fileutil.LockedFile, error) {

@@ -108,14 +108,20 @@ func TestAnInterruptedStartFreesTheDirectory(t *testing.T) {
 	dir := shortDir(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	// etcd may be ready before Start looks at the context.
-	if e, err := Start(ctx, dir, quiet); err == nil {
+	// The first start is cut short while it makes etcd's folder, and the second while it opens it.
+	for _, which := range []string{"first", "later"} {
+		e, err := Start(ctx, dir, quiet)
+		if err == nil {
+			e.Stop()
+		}
+		if !errors.Is(err, context.Canceled) {
+			t.Fatalf("the %s start was not interrupted: %v", which, err)
+		}
+		e, client := start(t, dir, quiet)
+		_, err = client.Put(t.Context(), "key", "value")
 		e.Stop()
+		must(t, err)
 	}
-	e, client := start(t, dir, quiet)
-	defer e.Stop()
-	_, err := client.Put(t.Context(), "key", "value")
-	must(t, err)
 }
 
 func TestAFirstStartThatWasKilledLeavesNothingInTheWay(t *testing.T) {
