@@ -57,9 +57,15 @@ func TestVerdictsAgreeWithTheScheduler(t *testing.T) {
 		})
 	}
 	t.Logf("%d clusters: %v", *seeds, count)
-	// The scheduler breaks ties at random, so the floor is far below the usual rate.
-	if count[bothFit] == 0 || count[bothFit]+count[bothRefuse] < 2*(count[cautious]+count[packedTighter]) {
-		t.Error("the model and the scheduler seldom agree")
+	if count[bothFit] == 0 || count[bothRefuse] == 0 {
+		t.Error("they must agree on at least one fit and one refusal, or a model with only one answer would pass")
+	}
+	// The scheduler breaks ties at random, which makes about one verdict in fifty differ. Two more
+	// than a twentieth are allowed, so that unlucky ties do not fail a short run.
+	differing := count[cautious] + count[packedTighter]
+	total := differing + count[bothFit] + count[bothRefuse]
+	if allowed := 2 + total/20; differing > allowed {
+		t.Errorf("the model and the scheduler differ on %d of %d verdicts, and may on %d", differing, total, allowed)
 	}
 }
 
