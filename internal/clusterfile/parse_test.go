@@ -14,7 +14,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/cked/cked"
 )
@@ -123,8 +122,7 @@ func TestSettingsLeftOutKeepTheirDefaults(t *testing.T) {
 func TestEncodingsAndLineEndsDoNotMatter(t *testing.T) {
 	clean := readFile(t, "testdata/full.yml") + "# 大阪\n"
 	for _, e := range []encoding.Encoding{
-		unicode.UTF8, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
-		utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM),
+		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		for _, text := range []string{strings.ReplaceAll(clean, "\n", "\r"), "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")} {
 			data, err := e.NewEncoder().String(text)
@@ -155,24 +153,27 @@ func TestBadFilesAreRefusedWithPlaceAndRemedy(t *testing.T) {
 		"nodes:\n- addrss: a":      "f:2: nodes[0].addrss: unknown key; did you mean address?",
 		"labels: {}":               "f:1: labels: unknown key; check its indentation",
 		"nodes: [{hostname: a, taints: [a=b: NoSchedule]}]": "f:1: nodes[0].taints[0]: YAML reads this as a key",
-		"name: a\nname: b":          `f:2: the key "name" is repeated from line 1`,
-		"{\"name\":1,\n\"name\":2}": `f:2: the key "name" is repeated from line 1`,
-		"nodes:\n\t- hostname: a":   "f:2: the line is indented with a tab",
-		"name:\u00a0a\nnodes: []":   "f:1: the line has a no-break space",
-		"```yaml\nname: a\n```":     "f:1: the line is a Markdown fence",
-		"name: a\nnodes: *all":      `f:2: a value that starts with "*"`,
-		"name: 'a":                  "f:1: not valid YAML",
-		"name: a\n# caf\xe9":        "f: line 2 is not UTF-8",
-		"\xff\xfen\x00a":            "f: the text ends in the middle",
-		"node_selector: !gpu":       `f:1: node_selector: YAML reads "!gpu" as a tag`,
-		"node_selector: ! gpu":      `f:1: node_selector: YAML reads "! gpu" as a tag`,
-		"node_selector: &a ! gpu":   `f:1: node_selector: YAML reads "! gpu" as a tag`,
-		"node_selector: !!gpu":      `f:1: node_selector: YAML reads "!!gpu" as a tag`,
-		"node_selector: !":          `f:1: node_selector: YAML reads "! " as a tag`,
-		"node_selector: a in b":     `f:1: node_selector: "a in b" is not a label selector`,
-		"taint_control_plane: 2":    `f:1: taint_control_plane: "2" is neither`,
-		"provider: {}":              "f:1: provider.command: the command is empty",
-		"provider: {command: a b}":  "f:1: provider.command: expected a list",
+		"name: a\nname: b":              `f:2: the key "name" is repeated from line 1`,
+		"{\"name\":1,\n\"name\":2}":     `f:2: the key "name" is repeated from line 1`,
+		"nodes:\n\t- hostname: a":       "f:2: the line is indented with a tab",
+		"name:\u00a0a\nnodes: []":       "f:1: the line has a no-break space",
+		"```yaml\nname: a\n```":         "f:1: the line is a Markdown fence",
+		"name: a\nnodes: *all":          `f:2: a value that starts with "*"`,
+		"name: 'a":                      "f:1: not valid YAML",
+		"name: a\n# caf\xe9":            "f: line 2 is not UTF-8",
+		"\xff\xfen\x00a":                "f: line 1 is not UTF-8",
+		"n\x00:\x00":                    "f: line 1 is not UTF-8",
+		"\xff\xfe\x00\x00n\x00\x00\x00": "f: line 1 is not UTF-8",
+		"\ufeffname: a\n# caf\xe9":      "f: line 2 is not UTF-8",
+		"node_selector: !gpu":           `f:1: node_selector: YAML reads "!gpu" as a tag`,
+		"node_selector: ! gpu":          `f:1: node_selector: YAML reads "! gpu" as a tag`,
+		"node_selector: &a ! gpu":       `f:1: node_selector: YAML reads "! gpu" as a tag`,
+		"node_selector: !!gpu":          `f:1: node_selector: YAML reads "!!gpu" as a tag`,
+		"node_selector: !":              `f:1: node_selector: YAML reads "! " as a tag`,
+		"node_selector: a in b":         `f:1: node_selector: "a in b" is not a label selector`,
+		"taint_control_plane: 2":        `f:1: taint_control_plane: "2" is neither`,
+		"provider: {}":                  "f:1: provider.command: the command is empty",
+		"provider: {command: a b}":      "f:1: provider.command: expected a list",
 
 		"nodes:\n- address: 192.0.2.256\n- address: 192.0.2.01\n- hostname: a_b":    "f:2: nodes[0].address: \nf:3: nodes[1].address: \nf:4: nodes[2].hostname: ",
 		"nodes:\n- hostname: a\n- address: A":                                       `f:3: nodes[1].address: "a" is already listed as nodes[0]`,

@@ -8,9 +8,8 @@ import (
 	"os"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
 const maxFileSize = 32 << 20
@@ -40,14 +39,13 @@ func Read(path string, stdin io.Reader) (data []byte, name string, err error) {
 }
 
 // Text returns data as UTF-8 with no byte order mark and with "\n" at the ends of its lines.
-// It takes UTF-8, UTF-16 and UTF-32.
+// It takes UTF-8, or UTF-16 with a byte order mark.
 func Text(data []byte) ([]byte, error) {
-	if wide, unit := wideEncoding(data); wide != nil {
-		decoded, err := wide.NewDecoder().Bytes(data)
-		if err != nil || len(data)%unit != 0 {
-			return nil, errors.New("the text ends in the middle of a character; check that the file is whole")
-		}
-		data = decoded
+	// The decoder puts U+FFFD in place of broken UTF-16, such as the end of a file that was cut short.
+	wide := !utf8.Valid(data)
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
 	data = bytes.TrimLeft(data, "\ufeff")
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
@@ -55,28 +53,9 @@ func Text(data []byte) ([]byte, error) {
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 || wide && bytes.ContainsRune(line, utf8.RuneError) {
 			return nil, fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", number)
 		}
 	}
 	return data, nil
-}
-
-// wideEncoding tells UTF-16 and UTF-32 by the byte order mark, or by the zero bytes of a first
-// character that is ASCII. It also returns the size of their unit.
-func wideEncoding(data []byte) (encoding.Encoding, int) {
-	head := string(data[:min(len(data), 4)])
-	switch {
-	case len(head) < 2:
-		return nil, 1
-	case head == "\xff\xfe\x00\x00" || head[1:] == "\x00\x00\x00":
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), 4
-	case head[:2] == "\x00\x00":
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), 4
-	case head[:2] == "\xff\xfe" || head[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), 2
-	case head[:2] == "\xfe\xff" || head[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), 2
-	}
-	return nil, 1
 }
