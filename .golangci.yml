@@ -51,6 +51,46 @@ linters:
             - {pkg: net/http, desc: decisions are pure and read only the snapshot}
             - {pkg: log, desc: decisions return blockers instead of logging}
             - {pkg: k8s.io/klog, desc: decisions return blockers instead of logging}
+            - {pkg: github.com/cked/cked/internal/storage, desc: decisions are pure and read only the snapshot}
+            - {pkg: github.com/cked/cked/internal/kube, desc: decisions are pure and read only the snapshot}
+            - {pkg: github.com/cked/cked/internal/external, desc: decisions are pure and read only the snapshot}
+            - {pkg: github.com/cked/cked/internal/cli, desc: decisions are pure and read only the snapshot}
+        loop:
+          files: ["${config-path}/server/loop/**", "!$test"]
+          list-mode: strict
+          allow: [context, errors, reflect, time, github.com/cked/cked$, github.com/cked/cked/internal/model/, github.com/cked/cked/server/strategy]
+        model:
+          files: ["${config-path}/internal/model/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/cked/cked$, github.com/cked/cked/internal/model/, github.com/cked/cked/internal/text/]
+          deny:
+            - {pkg: github.com/cked/cked/, desc: "the model imports only itself, text and the root package"}
+        rules:
+          files: ["${config-path}/internal/rules/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/cked/cked$, github.com/cked/cked/internal/model/, github.com/cked/cked/internal/rules/, github.com/cked/cked/internal/text/]
+          deny:
+            - {pkg: github.com/cked/cked/, desc: "rules import only each other, the model, text and the root package"}
+        no-io:
+          files: ["${config-path}/internal/model/**", "${config-path}/internal/rules/**", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: the model and the rules do no I/O}
+            - {pkg: go.etcd.io, desc: the model and the rules do no I/O}
+            - {pkg: google.golang.org/grpc, desc: the model and the rules do no I/O}
+            - {pkg: net$, desc: the model and the rules do no I/O}
+            - {pkg: net/http, desc: the model and the rules do no I/O}
+            - {pkg: os, desc: the model and the rules do no I/O}
+            - {pkg: syscall, desc: the model and the rules do no I/O}
+            - {pkg: log, desc: the model and the rules do no I/O}
+        clients:
+          files: ["${config-path}/internal/storage/**", "${config-path}/internal/kube/**", "${config-path}/internal/external/**", "!$test"]
+          deny:
+            - {pkg: github.com/cked/cked/internal/cli, desc: "the CLI and the server import the clients, not the reverse"}
+            - {pkg: github.com/cked/cked/server, desc: "the CLI and the server import the clients, not the reverse"}
+        test-support:
+          files: ["$all", "!$test", "!${config-path}/internal/test/**", "!${config-path}/mtest/**"]
+          deny:
+            - {pkg: github.com/cked/cked/internal/test/, desc: only tests may import test support}
         well:
           files: ["$all", "!${config-path}/cmd/cked/**"]
           deny:
