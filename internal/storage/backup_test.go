@@ -80,7 +80,7 @@ func TestStoredFormatOneOpens(t *testing.T) {
 			e.Attempt != nil && e.Attempt.Prepared, len(e.Timeline), len(st.Progress[e.ID()].Blockers)))
 	}
 	if diff := cmp.Diff(`uid-osaka [] map[repair:true] map[decommission:3 reboot:1 repair:1] [192.0.2.10 db-1] 3 2 true awaited 1 cordon-node
-http://192.0.2.1:10080/graphql true true [1] RETIRING true [UNREACHABLE] [ask-cloud] c8 2
+http://192.0.2.1:10080/graphql true true [1] RETIRING true [UNREACHABLE] ask-cloud c8 2
 0 web-1 sys-1 done removed  [] true false 2 0
 1 web-2 sys-2 draining   [job] false true 2 1
 2 web-3 sys-3 held  never-listed [] false false 2 0

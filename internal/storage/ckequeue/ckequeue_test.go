@@ -124,3 +124,11 @@ func TestAHoldAndWaiversOutlastAWriteByCKEsClient(t *testing.T) {
 		}
 	}
 }
+
+func TestACancelledItemBesideAFinishedRebootIsCancelledOnItsOwn(t *testing.T) {
+	done := &cked.Entry{Queue: cked.Reboots, Node: "db-1", Status: cked.Done, Result: cked.Rebooted}
+	e, err := Merge(done.ID(), &Item{Node: "192.0.2.7", Status: cancelled}, done)
+	if err != nil || e.Status != cked.Cancelling || e.Node != "192.0.2.7" || done.Status != cked.Done {
+		t.Errorf("got %+v, %v", e, err)
+	}
+}

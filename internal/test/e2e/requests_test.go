@@ -20,10 +20,12 @@ func TestACancelThatWaitsOnAnAddressCanBeWaived(t *testing.T) {
 	w.ckecli("decommission", "cancel", "n1")
 	w.awaitBlocker("n1", cked.ReasonAddress, "--allow address")
 	w.expect(1, "decommission approve n1", "it is cancelling")
+	// The waiver must reach the cancelling entry behind a newer one too.
+	w.add("n1")
 
 	w.expect(0, "decommission approve n1 --allow address")
 
-	w.awaitStatus("n1", cked.Cancelled)
+	w.eventually("the first entry is cancelled", func() error { return contains(string(w.entries()[0].Status), string(cked.Cancelled)) })
 	equal(w, "the hook got", hook.read(".got"), "on_cancel \n")
 }
 
@@ -59,4 +61,19 @@ func TestTheOneCommandFormDoesNotWaitForANodeThatOptsOut(t *testing.T) {
 	w.awaitExit(p, 2)
 	w.awaitOutput(out, "do-not-disrupt annotation", "`cked decommission n1`")
 	equal(w, "cordoned", w.looks("n1").Cordoned, false)
+}
+
+func TestAWaitWarnsOfRunningMachinesOnlyIfNoPostRemoveHookRan(t *testing.T) {
+	const warning = "does not stop its machine"
+	w := newWorld(t, "n1", "n2", "n3")
+	hook := w.script(noteAddress)
+	w.setCluster(hooks(hook, "", cked.PostDrain))
+	w.serve()
+	w.expect(0, "decommission add n1 --wait", warning)
+
+	w.setCluster(hooks(hook, "", cked.PostRemove))
+
+	if out := w.expect(0, "decommission add n2 --wait", "1 of 1"); strings.Contains(out, warning) {
+		t.Errorf("the hook ran, but the output is:\n%s", out)
+	}
 }
