@@ -16,6 +16,7 @@ import (
 	"github.com/cked/cked/internal/storage"
 	"github.com/cked/cked/server/loop"
 	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 // grace is how long a leader that stops waits for its tasks to close their records.
@@ -117,10 +118,10 @@ func (t *term) State(ctx context.Context) (*state.State, error) {
 	return st, err
 }
 
-func (t *term) Observe(decide func(strategy.Snapshot) live.Focus) {
+func (t *term) Observe(decide func(round.Snapshot) live.Focus) {
 	t.cache.Read(func(view *live.View) live.Focus {
 		t.current = view.Outage == nil
-		return decide(strategy.Snapshot{
+		return decide(round.Snapshot{
 			View: view, Steps: t.steps, StateNode: t.config.StateNode, StateHost: t.stateHost,
 			Verdicts: t.inventories.provider.Of, Ailing: t.inventories.autoRepair.Of,
 		})

@@ -18,6 +18,7 @@ import (
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 func (a *app) clusterDiffCommand() *cobra.Command {
@@ -99,7 +100,7 @@ func (s *session) compare(c *cked.Cluster, whole bool) (*difference, error) {
 }
 
 func (d *difference) preview(s *session, view *live.View, whole bool) {
-	p := strategy.PreviewCluster(strategy.Snapshot{State: s.state, View: view}, time.Now())
+	p := strategy.PreviewCluster(round.Snapshot{State: s.state, View: view}, time.Now())
 	d.Nodes, d.Kept, d.Notices = p.Changes, entryNodes(p.Withdrawn), append([]state.Notice{}, p.Notices...)
 	for _, e := range p.Made {
 		d.Retired = append(d.Retired, retirement{e.Node, e.HeldFor, e.Timeline[len(e.Timeline)-1].Message})

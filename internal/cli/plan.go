@@ -19,6 +19,8 @@ import (
 	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/drain"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -75,7 +77,7 @@ type plan struct {
 
 func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	settings := &s.state.Cluster.Decommission
-	snapshot := strategy.Snapshot{State: s.state, View: view, StateNode: s.config.StateNode, StateHost: s.config.StateHost()}
+	snapshot := round.Snapshot{State: s.state, View: view, StateNode: s.config.StateNode, StateHost: s.config.StateHost()}
 	if settings.Alerts != nil {
 		snapshot.Alerts = readNow(s.ctx, func(ctx context.Context) ([]string, error) { return alerts.Firing(ctx, *settings.Alerts) })
 	}
@@ -107,7 +109,7 @@ func readNow[T any](ctx context.Context, read func(context.Context) (T, error)) 
 }
 
 func (p plan) print(w io.Writer, detail bool) {
-	var fates []strategy.PodFate
+	var fates []drain.PodForecast
 	var unplaced table
 	order := table{{"WAVE", "NODE", "PODS"}}
 	for _, node := range p.Nodes {
@@ -151,7 +153,7 @@ func (p plan) print(w io.Writer, detail bool) {
 }
 
 // tally counts pods by what becomes of them.
-func tally(fates []strategy.PodFate) string {
+func tally(fates []drain.PodForecast) string {
 	var parts []string
 	for _, kind := range []struct {
 		action pods.Action

@@ -11,12 +11,14 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/drain"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 // detail is what `show` prints.
 type detail struct {
 	row
-	Pods []strategy.PodFate `json:"pods,omitempty"`
+	Pods []drain.PodForecast `json:"pods,omitempty"`
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -41,7 +43,7 @@ func (a *app) showCommand() *cobra.Command {
 	}
 }
 
-func (s *session) podsLeft(e *cked.Entry) ([]strategy.PodFate, error) {
+func (s *session) podsLeft(e *cked.Entry) ([]drain.PodForecast, error) {
 	if e.Status.Finished() {
 		return nil, nil
 	}
@@ -52,7 +54,7 @@ func (s *session) podsLeft(e *cked.Entry) ([]strategy.PodFate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return strategy.PodsLeft(strategy.Snapshot{State: s.state, View: view}, e, time.Now()), nil
+	return strategy.PodsLeft(round.Snapshot{State: s.state, View: view}, e, time.Now()), nil
 }
 
 func (d detail) print(w io.Writer) {
@@ -85,7 +87,7 @@ func section(w io.Writer, title string, t table) {
 	}
 }
 
-func podTable(pods []strategy.PodFate) (t table) {
+func podTable(pods []drain.PodForecast) (t table) {
 	for _, pod := range pods {
 		action := string(pod.Action)
 		if pod.Surge {

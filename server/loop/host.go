@@ -9,7 +9,7 @@ import (
 	"github.com/cked/cked/internal/model/reading"
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/model/work"
-	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 // Host gives a Loop its clock and all its I/O. Work that the host does beside the loop must hand its
@@ -24,7 +24,7 @@ type Host interface {
 	Poll(ctx context.Context, st *state.State) time.Time
 	// Observe calls decide with the live view, which stands still meanwhile, and with whatever else
 	// of a snapshot only the host knows. Later changes are weighed against the focus that it returns.
-	Observe(decide func(strategy.Snapshot) live.Focus)
+	Observe(decide func(round.Snapshot) live.Focus)
 
 	// Start records tasks, and starts those whose entry and settings are still as in basis. It may
 	// start some and also fail. The result of each is a call of Loop.Finish.

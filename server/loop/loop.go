@@ -15,6 +15,7 @@ import (
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 type Config struct {
 	Host Host
 	// Decide is strategy.DecideOps, or a wrapper that checks it.
-	Decide func(strategy.Snapshot, time.Time) *strategy.Decision
+	Decide func(round.Snapshot, *strategy.Cache, time.Time) *round.Decision
 	// Interval is the longest time between two rounds.
 	Interval time.Duration
 	// RereadAfter is how often an outside system is asked while a gate depends on it.
@@ -45,7 +46,7 @@ type Loop struct {
 	config     Config
 	host       Host
 	memory     *work.Memory
-	memo       strategy.Memo
+	cache      strategy.Cache
 	interrupts map[work.Lane]func()
 
 	alerts *meter[[]string]
@@ -68,14 +69,14 @@ func New(c Config) *Loop {
 
 // Round makes one decision and sets it going. After a failure, the next Sleep is short.
 func (l *Loop) Round(ctx context.Context) error {
-	err := l.round(ctx)
+	err := l.runRound(ctx)
 	if err != nil {
 		l.wake, l.patient = l.host.Now().Add(RetryAfter), false
 	}
 	return err
 }
 
-func (l *Loop) round(ctx context.Context) error {
+func (l *Loop) runRound(ctx context.Context) error {
 	// Results come first, so that the state read next includes all that their tasks wrote.
 	l.host.Deliver()
 	st, err := l.host.State(ctx)
@@ -95,15 +96,15 @@ func (l *Loop) round(ctx context.Context) error {
 	return l.host.Report(ctx, st, d.Phase)
 }
 
-func (l *Loop) decide(st *state.State) (d *strategy.Decision) {
-	l.host.Observe(func(s strategy.Snapshot) live.Focus {
+func (l *Loop) decide(st *state.State) (d *round.Decision) {
+	l.host.Observe(func(s round.Snapshot) live.Focus {
 		now := l.host.Now()
 		refresh := l.memory.Refresh(s.View, now)
-		s.State, s.Memory, s.Memo, s.Alerts = st, l.memory, &l.memo, l.alerts.Of
+		s.State, s.Memory, s.Alerts = st, l.memory, l.alerts.Of
 		if l.config.HasMembers {
 			s.Members = &l.members.Of
 		}
-		d = l.config.Decide(s, now)
+		d = l.config.Decide(s, &l.cache, now)
 		l.wake, l.patient = Earliest(l.wake, d.Wake, refresh), d.Patient
 		l.took = l.host.Now().Sub(now)
 		l.rested = now.Add(l.took + l.took/4)
@@ -112,7 +113,7 @@ func (l *Loop) decide(st *state.State) (d *strategy.Decision) {
 	return d
 }
 
-func (l *Loop) execute(ctx context.Context, st *state.State, d *strategy.Decision) error {
+func (l *Loop) execute(ctx context.Context, st *state.State, d *round.Decision) error {
 	for _, lane := range d.Interrupt {
 		if interrupt := l.interrupts[lane]; interrupt != nil {
 			interrupt()

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/cked/cked/internal/model/reading"
-	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 // meter holds the last reading of a system that a gate depends on.
@@ -14,7 +14,7 @@ type meter[T any] struct {
 }
 
 // refreshReadings asks an outside system only while an entry waits at its gate.
-func (l *Loop) refreshReadings(ctx context.Context, d *strategy.Decision) {
+func (l *Loop) refreshReadings(ctx context.Context, d *round.Decision) {
 	if d.WantsAlerts {
 		l.alerts.refresh(l, func() { l.host.ReadAlerts(ctx, l.alertSettings, l.alerts.take) })
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/test/testcluster/large"
 	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 var benchTime = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
@@ -43,14 +44,14 @@ func BenchmarkDecide(b *testing.B) {
 	} {
 		for _, nodes := range []int{500, 5000} {
 			b.Run(fmt.Sprintf("%s/%d", load.name, nodes), func(b *testing.B) {
-				s := benchSnapshot(nodes, load)
-				var d *strategy.Decision
+				s, cache := benchSnapshot(nodes, load)
+				var d *round.Decision
 				b.ReportAllocs()
 				for b.Loop() {
 					// No decision finds the view just as the last one left it.
 					s.View.Nodes.Put(new(*s.View.Node(large.NodeName(0))))
 					s.View.Pods.Put(new(*s.View.PodsOn(large.NodeName(0))[0]))
-					d = strategy.DecideOps(s, benchTime)
+					d = strategy.DecideOps(s, cache, benchTime)
 				}
 				admitted := 0
 				if load.admits {
@@ -68,8 +69,7 @@ func BenchmarkDecide(b *testing.B) {
 func BenchmarkPlan(b *testing.B) {
 	for _, nodes := range []int{500, 5000} {
 		b.Run(fmt.Sprint("tenth/", nodes), func(b *testing.B) {
-			s := benchSnapshot(nodes, benchLoad{room: 1, slots: 5})
-			s.Memo = nil
+			s, _ := benchSnapshot(nodes, benchLoad{room: 1, slots: 5})
 			entries := make([]*cked.Entry, nodes/10)
 			for i := range entries {
 				entries[i] = cked.NewEntry(int64(i), s.View.Node(large.NodeName(i)), cked.FromRequest, cked.Event{At: benchTime})
@@ -87,7 +87,7 @@ func BenchmarkPlan(b *testing.B) {
 }
 
 // benchSnapshot returns a declared cluster, as it is after a first decision has been stored.
-func benchSnapshot(nodes int, load benchLoad) strategy.Snapshot {
+func benchSnapshot(nodes int, load benchLoad) (round.Snapshot, *strategy.Cache) {
 	cluster := large.Cluster{Nodes: nodes, Room: load.room}
 	st := state.New()
 	st.Declared, st.Cluster.Nodes, st.Entries = true, cluster.List(), large.Finished(load.finished, benchTime)
@@ -95,7 +95,8 @@ func benchSnapshot(nodes int, load benchLoad) strategy.Snapshot {
 	for i := range st.Cluster.Nodes {
 		st.Listed = append(st.Listed, state.ListingOf(&st.Cluster.Nodes[i]))
 	}
-	s := strategy.Snapshot{State: st, View: benchView(cluster), Memory: work.NewMemory(), Memo: &strategy.Memo{}}
+	s := round.Snapshot{State: st, View: benchView(cluster), Memory: work.NewMemory()}
+	cache := &strategy.Cache{}
 
 	for i := range nodes * (load.draining + load.queued) / 100 {
 		at, node := benchTime.Add(-time.Minute), live.Editable(s.View.Node(large.NodeName(i)))
@@ -112,10 +113,10 @@ func benchSnapshot(nodes int, load benchLoad) strategy.Snapshot {
 		st.Entries = append(st.Entries, e)
 	}
 	st.NextIndex[cked.Decommissions] = int64(len(st.Entries))
-	for id, progress := range strategy.DecideOps(s, benchTime).Progress {
+	for id, progress := range strategy.DecideOps(s, cache, benchTime).Progress {
 		st.Progress[id] = *progress
 	}
-	return s
+	return s, cache
 }
 
 // benchView trims a cluster as the server's cache does.

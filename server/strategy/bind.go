@@ -1,68 +1,92 @@
 package strategy
 
 import (
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked/server/strategy/round"
 )
 
-// bind ties a reboot or repair, whose commands know only an address, to the Node that has it, and
-// follows that Node through what they may do to it.
-func (d *decision) bind(e *entry) bool {
-	if e.Machine.Is(e.node) {
-		return d.followAddress(e)
-	}
-	bound, same := e.Machine.UID != "", e.node != nil && e.Machine.Runs(e.node)
-	if bound && !same && (e.Queue == cked.Reboots || e.node != nil) {
-		d.lose(e)
-		return true
-	}
-	found := d.roster.Find(e.Address)
-	// A repair outlasts its Node, but never moves on to another machine.
-	if known := e.Machine.SystemUUID != "" || e.Machine.MachineID != "" || e.Machine.ProviderID != ""; same {
-		found = []*corev1.Node{e.node}
-	} else if bound || known {
-		found = slices.DeleteFunc(slices.Clone(found), func(node *corev1.Node) bool { return !e.Machine.Runs(node) })
-	}
+// The commands of a reboot or repair know only an address. These stages tie such an entry to the Node
+// that has it, and follow that Node through what the commands may do to it.
+
+// bindToNode is for an entry that cannot do without a Node.
+func bindToNode(g *engine, e *entry) outcome {
 	switch {
-	case len(found) > 1:
-		return e.blockIf(stuck(cked.ReasonAddress, e.Address, "several Nodes have this address; cancel the entry, or delete the stale Node"))
-	case len(found) == 1 && d.byNode[found[0].Name] != nil && d.byNode[found[0].Name] != e && e.Attempt != nil:
-		return e.block(cked.ReasonBudget, found[0].Name, "the machine has registered as a Node that another entry has")
-	case len(found) == 1 && e.Attempt == nil && !d.roster.Manages(found[0]):
-		return e.blockIf(stuck(cked.ReasonNodeUnreachable, found[0].Name, "node_selector leaves this Node out; drop the entry, or widen the selector"))
-	case len(found) == 1:
-		return d.update(e, func(next *cked.Entry) {
-			next.Node, next.Machine = found[0].Name, cked.MachineOf(found[0])
-			if next.RequestedAt.IsZero() {
-				next.RequestedAt = d.now.UTC()
-				next.Note(d.event(cked.EventRequested, "found in the queue"))
-			}
-			// Whoever gave its address knew of a spell that had begun by then.
-			if spell := cked.NotReadySpellOf(found[0]); next.Named && spell != nil && !spell.Since.After(next.RequestedAt) {
-				next.NamedDown = spell
-			}
-		})
-	case e.Queue == cked.Reboots:
-		return e.blockIf(stuck(cked.ReasonNodeUnreachable, e.Address,
-			fmt.Sprintf("no Node has this name or address; `ckecli reboot-queue cancel %d` drops the entry", e.Index)))
-	case bound:
-		// The machine is still there to repair, though its Node is not.
-		d.confirm(e, func(next *cked.Entry) { next.Machine.UID = "" })
-		return true
-	case e.Attempt == nil && d.retiredMeanwhile(e):
-		return d.update(e, func(next *cked.Entry) { next.Cancel(cked.Event{At: d.now, Message: "the machine has been retired"}) })
+	case e.Bound():
+		return followAddress(g, e)
+	case e.Machine.UID != "" && (e.Live == nil || !e.Machine.Runs(e.Live)):
+		return handleNodeChanged(g, e)
 	}
-	return false
+	if out := bindByAddress(g, e); out.Stop {
+		return out
+	}
+	return round.Stuck(cked.ReasonNodeUnreachable, e.Address, "no Node has this name or address; `%s cancel %d` drops the entry", e.Queue.Command(), e.Index)
+}
+
+// bindToMachine is for an entry that outlasts its Node, but never moves on to another machine.
+func bindToMachine(g *engine, e *entry) outcome {
+	switch {
+	case e.Bound():
+		return followAddress(g, e)
+	case identified(e.Machine) && e.Live != nil && !e.Machine.Runs(e.Live):
+		return handleNodeChanged(g, e)
+	}
+	switch out := bindByAddress(g, e); {
+	case out.Stop:
+		return out
+	case e.Machine.UID != "":
+		return round.Update(e, func(next *cked.Entry) { next.Machine.UID = "" }).AfterRead()
+	case e.Attempt == nil && retiredMeanwhile(g, e):
+		return round.Update(e, func(next *cked.Entry) { next.Cancel(cked.Event{At: g.Now, Message: "the machine has been retired"}) })
+	}
+	return round.Proceed()
+}
+
+// bindByAddress proceeds if the entry's machine has no Node.
+func bindByAddress(g *engine, e *entry) outcome {
+	found := g.Roster.Find(e.Address)
+	if m := e.Machine; e.Live != nil && m.Runs(e.Live) {
+		found = []*corev1.Node{e.Live}
+	} else if identified(m) {
+		found = slices.DeleteFunc(slices.Clone(found), func(node *corev1.Node) bool { return !m.Runs(node) })
+	}
+	if len(found) == 0 {
+		return round.Proceed()
+	}
+	node := found[0]
+	switch owner := g.Owner(node.Name); {
+	case len(found) > 1:
+		return round.Stuck(cked.ReasonAddress, e.Address, "several Nodes have this address; cancel the entry, or delete the stale Node")
+	case owner != nil && owner != e && e.Attempt != nil:
+		return round.Wait(cked.ReasonBudget, node.Name, "the machine has registered as a Node that another entry has")
+	case e.Attempt == nil && !g.Roster.Manages(node):
+		return round.Stuck(cked.ReasonNodeUnreachable, node.Name, "node_selector leaves this Node out; drop the entry, or widen the selector")
+	}
+	return round.Update(e, func(next *cked.Entry) {
+		next.Node, next.Machine = node.Name, cked.MachineOf(node)
+		if next.RequestedAt.IsZero() {
+			next.RequestedAt = g.Now.UTC()
+			next.Note(g.Event(cked.EventRequested, "found in the queue"))
+		}
+		// Whoever gave its address knew of a spell that had begun by then.
+		if spell := cked.NotReadySpellOf(node); next.Named && spell != nil && !spell.Since.After(next.RequestedAt) {
+			next.NamedDown = spell
+		}
+	})
 }
 
 // retiredMeanwhile reports whether a repair would switch on a machine that was retired while it waited.
-func (d *decision) retiredMeanwhile(e *entry) bool {
-	return !e.RequestedAt.IsZero() && slices.ContainsFunc(d.State.Entries, func(past *cked.Entry) bool {
+func retiredMeanwhile(g *engine, e *entry) bool {
+	return !e.RequestedAt.IsZero() && slices.ContainsFunc(g.State.Entries, func(past *cked.Entry) bool {
 		return past.Retired() && past.FinishedAt.After(e.RequestedAt) && slices.Contains(roster.Names(past), e.Address)
 	})
+}
+
+// identified reports whether an entry has ever been tied to a machine.
+func identified(m cked.Machine) bool {
+	return m.UID != "" || m.SystemUUID != "" || m.MachineID != "" || m.ProviderID != ""
 }

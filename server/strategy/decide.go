@@ -1,125 +1,93 @@
 // Package strategy decides what the server does next. It is pure: it has no clock, client or
 // logger, and gives the same answer to the same snapshot at the same time.
 //
+// Each queue's workflow is a value, in the file of its name. The engine runs it, and never asks
+// which queue an entry is in.
+//
 // It serves the server and ckecli, and takes their internal types. It is not a stable interface.
 package strategy
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/model/inventory"
-	"github.com/cked/cked/internal/model/live"
-	"github.com/cked/cked/internal/model/reading"
 	"github.com/cked/cked/internal/model/state"
-	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked/internal/text/phrase"
+	"github.com/cked/cked/server/strategy/admission"
+	"github.com/cked/cked/server/strategy/attributes"
+	"github.com/cked/cked/server/strategy/drain"
+	"github.com/cked/cked/server/strategy/round"
+	"github.com/cked/cked/server/strategy/sources"
 )
 
-// Snapshot is all that a decision reads.
-type Snapshot struct {
-	State  *state.State
-	View   *live.View
-	Memory *work.Memory
-	// Memo, if set, is carried from one decision to the next to save work.
-	Memo *Memo
-	// Steps are those that the program added. A point's hook runs before them.
-	Steps map[cked.HookPoint][]cked.Step
-	// StateNode names the Node that holds the only copy of the state, if someone has said which.
-	// Otherwise that Node is looked for by StateHost.
-	StateNode string
-	StateHost state.Host
-
-	// Alerts holds the names of the matching alerts that fire.
-	Alerts reading.Of[[]string]
-	// Members holds those of the cluster's own etcd. It is nil if that is not configured.
-	Members *reading.Of[[]cked.Member]
-	// Verdicts holds the provider's last reply to this leader, and Ailing sabakan's to auto-repair.
-	Verdicts reading.Of[inventory.Verdicts]
-	Ailing   reading.Of[[]inventory.Machine]
+// Cache is carried from one decision to the next to save work. It changes no answer. The zero value
+// is ready for use.
+type Cache struct {
+	cluster    *cked.Cluster
+	roster     *roster.Roster
+	drain      drain.Cache
+	attributes attributes.Cache
 }
 
-// Decision is what to do now, and when to look again.
-type Decision struct {
-	// Change is what to write to etcd. Its Progress holds what differs from the stored one.
-	state.Change
-	Tasks []work.Task
-	// Interrupt are lanes whose task is no longer wanted.
-	Interrupt []work.Lane
-	Phase     state.Phase
-
-	// Wake is when time alone will change the answer, or zero.
-	Wake  time.Time
-	Focus live.Focus
-	// Patient says that changes outside the focus may change the answer too, with less urgency.
-	Patient bool
-	// WantsAlerts and WantsMembers ask for those readings to be kept fresh.
-	WantsAlerts, WantsMembers bool
-}
-
-// DecideOps compares the declared cluster and the open entries with the live cluster.
-func DecideOps(s Snapshot, now time.Time) *Decision {
-	d := newDecision(s, now)
-	d.noticeOutage()
-	d.followSources()
-	for _, e := range d.open {
-		d.advance(e)
+// DecideOps compares the declared cluster and the open entries with the live cluster. cache may be nil.
+func DecideOps(s round.Snapshot, cache *Cache, now time.Time) *round.Decision {
+	g := newEngine(s, cache, now)
+	if err := s.View.Outage; err != nil {
+		g.Apply(nil, round.Notice(state.CutOff, "", phrase.Clip(err.Error())+"; what cked shows of the cluster may be out of date. "+
+			"Check the API server, and cked's route, credentials and role"))
 	}
-	d.admit()
-	d.restoreSurged()
-	d.tendNodes()
-	d.writeBack()
-	d.expire()
-	return d.summarize()
+	sources.Follow(g.Round)
+	for _, e := range g.Open {
+		if !e.Decided {
+			g.Apply(e, advance(g, e))
+		}
+	}
+	g.admission.Admit()
+	g.drainer.SettleSurges()
+	updating := g.attributes.Reconcile()
+	sources.WriteBack(g.Round)
+	sources.Expire(g.Round)
+	return g.Decision(updating)
 }
+
+// engine is a round with the parts that work on it.
+type engine struct {
+	*round.Round
+	workflows  map[cked.Queue]*workflow
+	drainer    *drain.Drainer
+	admission  *admission.Controller
+	attributes *attributes.Reconciler
+}
+
+func newEngine(s round.Snapshot, cache *Cache, now time.Time) *engine {
+	cache = cmp.Or(cache, &Cache{})
+	if cache.cluster != s.State.Cluster {
+		*cache = Cache{cluster: s.State.Cluster}
+	}
+	if cache.roster == nil || !cache.roster.Follow(s.View) {
+		cache.roster = roster.New(s.View, s.State.Cluster)
+	}
+	g := &engine{workflows: workflows}
+	g.Round = round.New(s, cache.roster, func(queue cked.Queue) *round.Policy { return &workflows[queue].Policy }, now)
+	g.drainer = drain.New(g.Round, &cache.drain)
+	g.admission = admission.New(g.Round, g.drainer, func(e *entry) []admission.Gate { return g.workflowOf(e).gates(g, e) })
+	g.attributes = attributes.New(g.Round, g.drainer, &cache.attributes)
+	return g
+}
+
+func (g *engine) workflowOf(e *entry) *workflow { return g.workflows[e.Queue] }
 
 // advance takes the next step of an entry's life.
-func (d *decision) advance(e *entry) {
-	switch {
-	case e.decided:
-	case d.guardRestored(e):
-	case e.Status == cked.Cancelling:
-		d.cancel(e)
-	case e.Queue != cked.Decommissions:
-		d.maintain(e)
-	case e.Result != "":
-		d.conclude(e)
-	case !e.Machine.Is(e.node):
-		d.lose(e)
-	case d.followAddress(e):
-	case d.voidProof(e):
-	case e.Status == cked.Held:
-		d.hold(e)
-	case e.Status == cked.Queued:
-		d.queue(e)
-	default:
-		d.retire(e)
+func advance(g *engine, e *entry) outcome {
+	w := g.workflowOf(e)
+	if e.Status == cked.Cancelling {
+		return g.run(e, guardRestored, w.cancel)
 	}
-}
-
-// retire takes an admitted node out. Each rung reports whether the entry has to stop at it.
-func (d *decision) retire(e *entry) {
-	switch {
-	case d.watchClock(e):
-	case d.keepSlot(e):
-	case d.secure(e):
-	case d.paused(e):
-	case d.spareState(e):
-	case d.honourOptOut(e):
-	case d.runSteps(e, cked.PreDrain):
-	case d.guardData(e):
-	case d.recheckCapacity(e):
-	case d.fence(e):
-	case d.drain(e):
-	case d.awaitVolumes(e):
-	case d.reportDrained(e):
-	case d.stepsPending(e, cked.PostDrain) && d.keepControlPlane(e):
-	case d.runSteps(e, cked.PostDrain):
-	case d.settle(e):
-	case d.keepControlPlane(e):
-	case e.KeepNode:
-		d.keepNode(e)
-	case d.removeMember(e):
-	default:
-		d.removeNode(e)
+	out := g.run(e, wakeWhenDown, guardRestored, w.onNodeChanged)
+	if out.Stop {
+		return out
 	}
+	return out.And(g.run(e, w.stages[e.Status]...))
 }

@@ -2,120 +2,148 @@ package strategy
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/model/live"
-	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/op"
+	"github.com/cked/cked/server/strategy/admission"
+	"github.com/cked/cked/server/strategy/round"
 )
 
-// reboot reboots an empty node, and gives it back once it is up on a new boot.
-func (d *decision) reboot(e *entry) {
-	settings := &d.State.Cluster.Reboot
-	command := op.MachineCommand{Setting: "reboot_command", Args: settings.RebootCommand, Timeout: seconds(settings.CommandTimeoutSeconds, 0), Node: e.node}
-	run := e.Attempt.Run
-	booted := run != nil && e.node.Status.NodeInfo.BootID != run.BootID
-	switch {
-	case d.awaitCommand(e):
-	case run != nil && d.giveWay(e):
-	// A failed command did not take down a node that was down already.
-	case run != nil && !live.Ready(e.node) && (e.Attempt.Slot || run.Command != cked.OutcomeFailed):
-		d.awaitBoot(e)
-	case booted && d.State.Halt() != nil:
-		d.paused(e)
-	case booted && !live.Ready(e.node):
-		d.awaitBoot(e)
-	case booted && len(settings.BootCheckCommand) > 0 && run.Check != cked.OutcomeOK:
-		check := op.MachineCommand{Setting: "boot_check_command", Args: settings.BootCheckCommand, Timeout: command.Timeout, Node: e.node}
-		d.runCommand(e, check.Setting, op.CheckBoot(e.Entry, check))
-	case booted:
-		d.giveBack(e, cked.Rebooted)
-	// It may go down at any moment, so it stays cordoned.
-	case run != nil && d.secure(e):
-	case run != nil && !retries(run, settings.CommandLimits):
-		d.awaitShutdown(e)
-	case d.paused(e), e.blockIf(d.unfit(e.Entry)), d.awaitRetry(e, command.Setting, settings.CommandLimits):
-	case run != nil && d.drain(e):
-	default:
-		d.runCommand(e, command.Setting, op.RebootNode(d.removal(e), command))
-	}
+// reboot empties a node, reboots it, and gives it back once it is up on a new boot.
+var reboot = workflow{
+	Policy: round.Policy{
+		Returns: true, Rank: 1,
+		AdmissionOrder: rebootOrder,
+		FirstStatus:    func(*round.Round, *entry) cked.Status { return cked.Draining },
+		Unable:         missingRebootCommand,
+		Concurrency:    func(c *cked.Cluster) (*int, string) { return c.Reboot.MaxConcurrentReboots, "max_concurrent_reboots" },
+		Eviction:       func(c *cked.Cluster) *cked.Eviction { return &c.Reboot.Eviction },
+		IfUnreachable:  func(*entry) string { return "repair it" },
+	},
+	gates:         func(*engine, *entry) []admission.Gate { return rebootGates },
+	guards:        sharedGuards(admission.OwnPod),
+	lastGuards:    returningLastGuards,
+	onNodeChanged: bindToNode,
+	stages: map[cked.Status][]stage{
+		cked.Held:      {hold},
+		cked.Queued:    queueStages,
+		cked.Draining:  {awaitBackground, giveUpDrain, prepareForCommand, runRebootCommand},
+		cked.Rebooting: {awaitCommand, yieldToRepair, awaitBoot, when(booted, halted, checkBoot, returnToService(cked.Rebooted)), retryReboot},
+	},
+	cancel: cancel,
 }
 
-// awaitShutdown waits for a node that is still on its old boot, with no try left to make.
-func (d *decision) awaitShutdown(e *entry) {
-	run := e.Attempt.Run
-	patient := d.before(run.EndedAt.Add(d.timeout(e)))
-	failure := run.Failure
-	if run.Command == cked.OutcomeUnknown {
-		failure = "the server stopped while reboot_command ran"
-	}
+var rebootGates = slices.Concat(everyEntryGates, disruptionGates, returningGates, []admission.Gate{
+	admission.OwnPod, admission.Waivable(admission.UnattendedNodes), admission.ControlPlanesLast, admission.OwnHostLast,
+})
+
+// rebootOrder puts control-plane nodes behind the workers, and the server's own host behind them all.
+func rebootOrder(r *round.Round, e *entry) int {
 	switch {
-	case run.Command == cked.OutcomeOK:
-		e.blockIf(&cked.Blocker{Reason: cked.ReasonHook, Object: "reboot_command", NeedsAction: !patient, Message: fmt.Sprintf(
-			"it exited 0 at %s, but the Node has no new bootID yet; reboot the machine, or `ckecli reboot-queue cancel %d`", clock(run.EndedAt), e.Index)})
-	case patient:
-		// A command often fails just because the machine went down under it, and its Node is Ready for a while yet.
-		e.block(cked.ReasonHook, "reboot_command", failure+"; the node stays cordoned for eviction_timeout_seconds, in case it reboots all the same")
-	default:
-		d.requeue(e, failure)
+	case admission.HoldsState(r, e):
+		return 2
+	case r.OfControlPlane(e):
+		return 1
 	}
+	return 0
+}
+
+func missingRebootCommand(r *round.Round, _ *entry) outcome {
+	if len(r.State.Cluster.Reboot.RebootCommand) > 0 {
+		return round.Proceed()
+	}
+	return round.Stuck(cked.ReasonHook, "reboot_command", "cluster.yml has no reboot.reboot_command; set one, or cancel the entry")
+}
+
+func rebootCommand(g *engine, e *entry, setting string, args []string) op.MachineCommand {
+	return op.MachineCommand{Setting: setting, Args: args, Timeout: round.Seconds(g.State.Cluster.Reboot.CommandTimeoutSeconds, 0), Node: e.Live}
+}
+
+func runRebootCommand(g *engine, e *entry) outcome {
+	command := rebootCommand(g, e, "reboot_command", g.State.Cluster.Reboot.RebootCommand)
+	return runCommand(g, e, command, op.RebootNode(g.drainer.Removal(e), command))
+}
+
+func booted(_ *engine, e *entry) bool { return e.Live.Status.NodeInfo.BootID != e.Attempt.Run.BootID }
+
+// yieldToRepair cancels a reboot that has not worked for the sake of a repair of that node, or of its
+// decommission once the machine is known to be off.
+func yieldToRepair(g *engine, e *entry) (out outcome) {
+	grace := time.Duration(g.State.Constraints.WaitSecondsToRepairRebooting) * time.Second
+	if e.Ready() {
+		grace = max(grace, g.DrainTimeout(e))
+	}
+	due := e.Attempt.Run.StartedAt.Add(grace)
+	for _, other := range g.Open {
+		if other.Node != e.Node || other.Status != cked.Queued || g.State.Paused[other.Queue] || g.Unable(other).Stop {
+			continue
+		}
+		if other.PoweredOff.Holds(e.Live) || other.Repair != nil && !g.Now.Before(due) {
+			return round.Update(e, func(next *cked.Entry) {
+				next.Cancel(cked.Event{At: g.Now, Message: "it gives way to a " + string(other.Queue)})
+			})
+		}
+		out = g.WakeAt(due)
+	}
+	return out
 }
 
 // awaitBoot waits for a node that is down. One that the reboot took down keeps its slot however
 // long that takes, so that a bad update stops there.
-func (d *decision) awaitBoot(e *entry) {
-	if !e.Attempt.Slot && !d.before(e.Attempt.Run.EndedAt.Add(d.timeout(e))) {
-		d.requeue(e, "it was down before, and has not come back")
-		return
+func awaitBoot(g *engine, e *entry) outcome {
+	run := e.Attempt.Run
+	// A failed command did not take down a node that was down already.
+	if e.Ready() || !e.Attempt.Slot && run.Command == cked.OutcomeFailed && !booted(g, e) {
+		return round.Proceed()
 	}
-	e.block(cked.ReasonNodeUnreachable, e.Node, fmt.Sprintf(
-		"it is rebooting, and not Ready yet; if it stays down, repair it or `ckecli reboot-queue cancel %d`", e.Index))
+	out := round.Wait(cked.ReasonNodeUnreachable, e.Node,
+		"it is rebooting, and not Ready yet; if it stays down, repair it or `%s cancel %d`", e.Queue.Command(), e.Index)
+	if e.Attempt.Slot {
+		return out
+	}
+	if deadline := run.EndedAt.Add(g.DrainTimeout(e)); g.Now.Before(deadline) {
+		return out.WakeAt(deadline)
+	}
+	return g.RequeueWithBackoff(e, "it was down before, and has not come back")
 }
 
-// giveWay cancels a reboot that has not worked for the sake of a repair of that node, or of its
-// decommission once the machine is known to be off.
-func (d *decision) giveWay(e *entry) bool {
-	grace := time.Duration(d.State.Constraints.WaitSecondsToRepairRebooting) * time.Second
-	if e.ready() {
-		grace = max(grace, d.timeout(e))
+func checkBoot(g *engine, e *entry) outcome {
+	args := g.State.Cluster.Reboot.BootCheckCommand
+	if len(args) == 0 || e.Attempt.Run.Check == cked.OutcomeOK {
+		return round.Proceed()
 	}
-	for _, other := range d.open {
-		if other.Node != e.Node || other.Status != cked.Queued || d.State.Paused[other.Queue] || d.unfit(other.Entry) != nil {
-			continue
-		}
-		if other.PoweredOff.Holds(e.node) || other.Queue == cked.Repairs && !d.before(e.Attempt.Run.StartedAt.Add(grace)) {
-			return d.update(e, func(next *cked.Entry) {
-				next.Cancel(cked.Event{At: d.now, Message: "it gives way to a " + string(other.Queue)})
-			})
-		}
-	}
-	return false
+	check := rebootCommand(g, e, "boot_check_command", args)
+	return runCommand(g, e, check, op.CheckBoot(e.Entry, check))
 }
 
-// unreachableGate keeps reboots from adding to trouble that nobody is dealing with.
-func unreachableGate(d *decision, f *fleet, _ *entry) *cked.Blocker {
-	limit := d.State.Constraints.MaximumUnreachableNodesForReboot
-	if len(f.unattended) <= limit {
-		return nil
+// retryReboot deals with a node that is still on its old boot. It may go down at any moment, so it
+// stays cordoned.
+func retryReboot(g *engine, e *entry) outcome {
+	limits := g.State.Cluster.Reboot.CommandLimits
+	if !mayRetry(e.Attempt.Run, limits) {
+		return g.run(e, secure, awaitShutdown)
 	}
-	return wait(cked.ReasonUnhealthyCluster, "maximum-unreachable-nodes-for-reboot",
-		"not Ready and in no queue: %s; it opens when no more than %d are", phrase.List(f.unattended), limit)
+	return g.run(e, secure, paused, able, awaitRetry("reboot_command", limits), drainPods, runRebootCommand)
 }
 
-// rebootOrderGate has control-plane nodes reboot last, and never beside a worker.
-func rebootOrderGate(d *decision, f *fleet, e *entry) *cked.Blocker {
-	if !d.isControlPlane(e.node) {
-		if other := f.controlPlane; other != nil && other.Queue == cked.Reboots {
-			return wait(cked.ReasonControlPlane, other.Node, "no worker reboots beside a control-plane node; it opens when %s finishes", other.Node)
-		}
-		return nil
+// awaitShutdown waits for a node that is still on its old boot, with no try left to make.
+func awaitShutdown(g *engine, e *entry) outcome {
+	run := e.Attempt.Run
+	deadline := run.EndedAt.Add(g.DrainTimeout(e))
+	failure := run.Failure
+	if run.Command == cked.OutcomeUnknown {
+		failure = "the server stopped while reboot_command ran"
 	}
-	// Workers have been through the gates by now. One that is blocked does not hold this node up.
-	for _, other := range d.open {
-		if other.Queue == cked.Reboots && !d.controlPlane(other) && (other.Attempt != nil || len(other.progress.Blockers) == 0) {
-			return wait(cked.ReasonControlPlane, "workers", "control-plane nodes reboot last; it opens when the workers have finished")
-		}
+	switch late := !g.Now.Before(deadline); {
+	case run.Command == cked.OutcomeOK:
+		return round.Block(&cked.Blocker{Reason: cked.ReasonHook, Object: "reboot_command", NeedsAction: late, Message: fmt.Sprintf(
+			"it exited 0 at %s, but the Node has no new bootID yet; reboot the machine, or `%s cancel %d`", round.Clock(run.EndedAt), e.Queue.Command(), e.Index),
+		}).And(g.WakeAt(deadline))
+	case late:
+		return g.RequeueWithBackoff(e, failure)
 	}
-	return nil
+	// A command often fails just because the machine went down under it, and its Node is Ready for a while yet.
+	return round.Wait(cked.ReasonHook, "reboot_command", "%s; the node stays cordoned for eviction_timeout_seconds, in case it reboots all the same", failure).WakeAt(deadline)
 }

@@ -2,91 +2,152 @@ package strategy
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/op"
+	"github.com/cked/cked/server/strategy/admission"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// repair runs the steps of a repair operation on a machine, which need not be a Node, until it is healthy.
+var repair = workflow{
+	Policy: round.Policy{
+		Returns: true, Rank: 2,
+		AdmissionOrder: repairOrder,
+		FirstStatus:    func(r *round.Round, e *entry) cked.Status { return firstStatusOfStep(r, e.Entry) },
+		Unable:         missingRepairOperation,
+		Concurrency:    func(c *cked.Cluster) (*int, string) { return c.Repair.MaxConcurrentRepairs, "max_concurrent_repairs" },
+		Eviction:       func(c *cked.Cluster) *cked.Eviction { return &c.Repair.Eviction },
+		IfUnreachable:  func(*entry) string { return "begin the repair with a step that has no need_drain" },
+	},
+	gates: func(g *engine, e *entry) []admission.Gate {
+		if g.Down(e) {
+			return repairGatesIfDown
+		}
+		return repairGates
+	},
+	guards:        sharedGuards(admission.OwnState),
+	lastGuards:    returningLastGuards,
+	onNodeChanged: bindToMachine,
+	stages: map[cked.Status][]stage{
+		cked.Held:      {hold},
+		cked.Queued:    queueStages,
+		cked.Draining:  {awaitBackground, giveUpDrain, when(drains, prepareForCommand), halted, tryRepair},
+		cked.Repairing: {awaitCommand, halted, tryRepair, checkHealth, runSuccessCommand, returnToService(cked.Succeeded)},
+	},
+	cancel: cancel,
+}
+
+var (
+	// The repair of what is down already disrupts nothing.
+	repairGatesIfDown = slices.Concat(everyEntryGates, returningGates, []admission.Gate{admission.OwnState})
+	repairGates       = slices.Concat(repairGatesIfDown, disruptionGates)
 )
 
 const defaultRepairTimeout = 30 * time.Second
 
+// repairOrder lets a repair that has not had a turn go before the other queues.
+func repairOrder(_ *round.Round, e *entry) int {
+	if e.AdmittedAt.IsZero() {
+		return -1
+	}
+	return 0
+}
+
+func missingRepairOperation(r *round.Round, e *entry) outcome {
+	if _, err := r.State.Cluster.Repair.Find(*e.Repair); err != nil {
+		return round.Stuck(cked.ReasonHook, "repair_procedures", "%s", phrase.Clip(err.Error()))
+	}
+	return round.Proceed()
+}
+
 // repairStep returns the operation of a repair entry and its current step. Either may be nil.
-func (d *decision) repairStep(e *cked.Entry) (*cked.RepairOperation, *cked.RepairStep) {
-	operation, err := d.State.Cluster.Repair.Find(*e.Repair)
+func repairStep(r *round.Round, e *cked.Entry) (*cked.RepairOperation, *cked.RepairStep) {
+	operation, err := r.State.Cluster.Repair.Find(*e.Repair)
 	if err != nil || e.Repair.Step >= len(operation.RepairSteps) {
 		return operation, nil
 	}
 	return operation, &operation.RepairSteps[e.Repair.Step]
 }
 
-// repair runs the current step's command, watches the machine's health, and moves on.
-func (d *decision) repair(e *entry) {
-	operation, step := d.repairStep(e.Entry)
-	switch run := e.Attempt.Run; {
-	case d.awaitCommand(e):
-	case d.State.Halt() != nil:
-		d.paused(e)
-	case step == nil:
-		d.fail(e, "its step is no longer in cluster.yml")
-	case run == nil || retries(run, step.CommandLimits):
-		d.tryRepair(e, step)
-	case run.Command == cked.OutcomeFailed, run.Success == cked.OutcomeFailed:
-		d.fail(e, run.Failure)
-	// A command whose outcome is unknown is not run again: it may not be safe to repeat.
-	case run.Check == "":
-		check := op.MachineCommand{
-			Setting: "health_check_command", Args: operation.HealthCheckCommand,
-			Timeout: seconds(operation.CommandTimeoutSeconds, defaultRepairTimeout), Node: e.node,
-		}
-		d.runCommand(e, check.Setting, op.CheckHealth(e.Entry, check, !d.before(run.EndedAt.Add(seconds(step.WatchSeconds, 0)))))
-	case run.Check == cked.OutcomeFailed && e.Repair.Step+1 == len(operation.RepairSteps):
-		d.fail(e, "still unhealthy after the last step: "+run.Failure)
-	case run.Check == cked.OutcomeFailed:
-		d.update(e, func(next *cked.Entry) {
-			next.Repair.Step++
-			next.Status, next.AdmittedAt, next.Attempt.Run = d.firstStatus(next), d.now.UTC(), nil
-			next.Note(d.event(cked.EventStep, fmt.Sprintf("still unhealthy; going on to step %d", next.Repair.Step+1)))
-		})
-	case run.Success != "" || len(operation.SuccessCommand) == 0:
-		d.giveBack(e, cked.Succeeded)
-	case !d.paused(e):
-		success := op.MachineCommand{
-			Setting: "success_command", Args: operation.SuccessCommand,
-			Timeout: seconds(operation.SuccessCommandTimeout, defaultRepairTimeout), Node: e.node,
-		}
-		d.runCommand(e, success.Setting, op.FinishRepair(e.Entry, success))
-	}
-}
-
-func (d *decision) tryRepair(e *entry, step *cked.RepairStep) {
-	command := op.MachineCommand{Setting: "repair_command", Args: step.RepairCommand, Timeout: seconds(step.CommandTimeoutSeconds, defaultRepairTimeout), Node: e.node}
-	if d.paused(e) || d.spareState(e) || d.awaitRetry(e, command.Setting, step.CommandLimits) {
-		return
-	}
-	var drained *op.Removal
-	if d.drains(e.Entry) {
-		if e.Status != cked.Draining && (d.secure(e) || d.drain(e)) {
-			return
-		}
-		drained = new(d.removal(e))
-	}
-	d.runCommand(e, command.Setting, op.RepairMachine(e.Entry, command, drained, d.now))
-}
-
-// firstStatus returns the status in which an admitted entry, or its next repair step, starts.
-func (d *decision) firstStatus(e *cked.Entry) cked.Status {
-	if d.drains(e) {
+func firstStatusOfStep(r *round.Round, e *cked.Entry) cked.Status {
+	if _, step := repairStep(r, e); step != nil && step.NeedDrain && e.Machine.UID != "" {
 		return cked.Draining
 	}
 	return cked.Repairing
 }
 
-// fail ends a repair. A Node that it has cordoned stays so until the entry is deleted.
-func (d *decision) fail(e *entry, why string) {
-	d.update(e, func(next *cked.Entry) {
-		next.Note(d.event(cked.EventStep, why))
-		next.KeepsCordon = e.node != nil && marks.BelongTo(e.node, e.ID()) && e.node.Spec.Unschedulable
-		d.finish(next, cked.Done, cked.Failed)
+func repairCommand(e *entry, setting string, args []string, timeoutSeconds *int) op.MachineCommand {
+	return op.MachineCommand{Setting: setting, Args: args, Timeout: round.Seconds(timeoutSeconds, defaultRepairTimeout), Node: e.Live}
+}
+
+// tryRepair runs the current step's command. It proceeds once that has run and has not failed. A
+// command whose outcome is unknown is not run again, as it may not be safe to repeat.
+func tryRepair(g *engine, e *entry) outcome {
+	_, step := repairStep(g.Round, e.Entry)
+	switch run := e.Attempt.Run; {
+	case step == nil:
+		return failRepair(g, e, "its step is no longer in cluster.yml")
+	case run == nil || mayRetry(run, step.CommandLimits):
+		retrying := func(g *engine, e *entry) bool { return drains(g, e) && e.Status != cked.Draining }
+		return g.run(e, paused, recheck(admission.OwnState), awaitRetry("repair_command", step.CommandLimits), when(retrying, secure, drainPods), runRepairCommand)
+	case run.Command == cked.OutcomeFailed, run.Success == cked.OutcomeFailed:
+		return failRepair(g, e, run.Failure)
+	}
+	return round.Proceed()
+}
+
+func runRepairCommand(g *engine, e *entry) outcome {
+	_, step := repairStep(g.Round, e.Entry)
+	command := repairCommand(e, "repair_command", step.RepairCommand, step.CommandTimeoutSeconds)
+	var drained *op.Removal
+	if g.Drains(e) {
+		drained = new(g.drainer.Removal(e))
+	}
+	return runCommand(g, e, command, op.RepairMachine(e.Entry, command, drained, g.Now))
+}
+
+// checkHealth watches the machine after a step, and goes on to the next step if it stays unhealthy.
+func checkHealth(g *engine, e *entry) outcome {
+	operation, step := repairStep(g.Round, e.Entry)
+	switch run := e.Attempt.Run; {
+	case run.Check == "":
+		check := repairCommand(e, "health_check_command", operation.HealthCheckCommand, operation.CommandTimeoutSeconds)
+		deadline := run.EndedAt.Add(round.Seconds(step.WatchSeconds, 0))
+		return runCommand(g, e, check, op.CheckHealth(e.Entry, check, !g.Now.Before(deadline))).And(g.WakeAt(deadline))
+	case run.Check != cked.OutcomeFailed:
+		return round.Proceed()
+	case e.Repair.Step+1 == len(operation.RepairSteps):
+		return failRepair(g, e, "still unhealthy after the last step: "+run.Failure)
+	}
+	following := e.Clone()
+	following.Repair.Step++
+	return round.Transition(e, firstStatusOfStep(g.Round, following), func(next *cked.Entry) {
+		next.Repair, next.AdmittedAt, next.Attempt.Run = following.Repair, g.Now.UTC(), nil
+		next.Note(g.Event(cked.EventStep, fmt.Sprintf("still unhealthy; going on to step %d", next.Repair.Step+1)))
+	})
+}
+
+func runSuccessCommand(g *engine, e *entry) outcome {
+	operation, _ := repairStep(g.Round, e.Entry)
+	if e.Attempt.Run.Success != "" || len(operation.SuccessCommand) == 0 {
+		return round.Proceed()
+	}
+	if out := paused(g, e); out.Stop {
+		return out
+	}
+	success := repairCommand(e, "success_command", operation.SuccessCommand, operation.SuccessCommandTimeout)
+	return runCommand(g, e, success, op.FinishRepair(e.Entry, success))
+}
+
+// failRepair ends a repair. A Node that it has cordoned stays so until the entry is deleted.
+func failRepair(g *engine, e *entry, why string) outcome {
+	return g.FinishWith(e, cked.Done, cked.Failed, func(next *cked.Entry) {
+		next.Note(g.Event(cked.EventStep, why))
+		next.KeepsCordon = e.Live != nil && marks.BelongTo(e.Live, e.ID()) && e.Live.Spec.Unschedulable
 	})
 }

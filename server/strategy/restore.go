@@ -5,46 +5,45 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/server/strategy/round"
+	"github.com/cked/cked/server/strategy/sources"
 )
 
-// guardRestored keeps an entry from a backup from acting on a request that has ended since. It
-// reports whether the entry has to stop here.
-func (d *decision) guardRestored(e *entry) bool {
+// guardRestored keeps an entry from a backup from acting on a request that has ended since.
+func guardRestored(g *engine, e *entry) outcome {
 	switch {
 	case e.Imported:
-		d.checkImported(e)
+		return checkImported(g, e)
 	case e.Status != cked.Held || e.HeldFor != cked.ReasonRestored:
-		return false
+		return round.Proceed()
 	// A decommission follows its Node like any held one. But with no Node it would end as retired,
 	// and leave nobody the choice of running PostRemove.
-	case e.Queue == cked.Decommissions && e.node != nil:
-		return false
-	case e.node != nil && marks.BelongTo(e.node, e.ID()):
+	case !e.Policy.Returns && e.Live != nil:
+		return round.Proceed()
+	case e.Live != nil && marks.BelongTo(e.Live, e.ID()):
 		// Another machine has inherited the Node, and must not inherit the cordon.
-		d.release(e)
-	default:
-		d.hold(e)
+		return release(g, e)
 	}
-	return true
+	return hold(g, e)
 }
 
 // checkImported lets an entry carry on if its Node still bears its marks, which every end of an
 // entry but a retirement or a failed repair takes away.
-func (d *decision) checkImported(e *entry) {
+func checkImported(g *engine, e *entry) outcome {
 	// sabakan is told nothing meanwhile, as RETIRING cannot be taken back.
-	d.taken[writeBackLane(e.Entry)] = true
+	g.Ledger.Reserve(sources.WriteBackLane(e.Entry))
 	doubt := importDoubt(e)
-	d.confirm(e, func(next *cked.Entry) {
+	return round.Update(e, func(next *cked.Entry) {
 		next.Imported = false
 		switch {
 		case doubt == "":
 		case e.Status != cked.Cancelling:
-			next.HoldRestored(cked.Event{At: d.now, Message: fmt.Sprintf("it was %s in the backup, but %s, so it may have ended since", e.Status, doubt)})
+			next.HoldRestored(cked.Event{At: g.Now, Message: fmt.Sprintf("it was %s in the backup, but %s, so it may have ended since", e.Status, doubt)})
 		// OnCancel puts a machine back in service, which a later entry may have taken it out of.
-		case e.Attempt != nil && (e.node == nil || e.node.Annotations[marks.EntryAnnotation] != ""):
+		case e.Attempt != nil && (e.Live == nil || e.Live.Annotations[marks.EntryAnnotation] != ""):
 			next.Attempt.Prepared = false
 		}
-	})
+	}).AfterRead()
 }
 
 // importDoubt returns why an imported entry cannot be taken to be still open, or nothing.
@@ -52,11 +51,11 @@ func importDoubt(e *entry) string {
 	switch {
 	case e.Machine.UID == "":
 		return "it has no Node to check that against"
-	case e.node == nil:
+	case e.Live == nil:
 		return "its Node is gone"
-	case !e.Machine.Runs(e.node):
+	case !e.Machine.Runs(e.Live):
 		return "its Node is another machine now"
-	case !marks.BelongTo(e.node, e.ID()):
+	case !marks.BelongTo(e.Live, e.ID()):
 		return "its Node does not bear its marks"
 	}
 	return ""

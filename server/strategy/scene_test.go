@@ -21,6 +21,7 @@ import (
 	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 // now is noon on a Monday, and earlier is when everything in a scene happened.
@@ -32,7 +33,8 @@ var (
 // scene is a snapshot that starts as four Ready, empty nodes, n1 to n4, with default settings.
 type scene struct {
 	t *testing.T
-	strategy.Snapshot
+	round.Snapshot
+	cache *strategy.Cache
 }
 
 // A fact changes a scene.
@@ -50,7 +52,7 @@ func given(facts ...fact) []fact { return facts }
 func check(t *testing.T, rules []rule) {
 	for _, r := range rules {
 		t.Run(r.name, func(t *testing.T) {
-			s := &scene{t, strategy.Snapshot{State: state.New(), View: live.NewView(), Memory: work.NewMemory()}}
+			s := &scene{t, round.Snapshot{State: state.New(), View: live.NewView(), Memory: work.NewMemory()}, nil}
 			for _, f := range slices.Concat(given(registers("n1", "a"), registers("n2", "b"), registers("n3", "c"), registers("n4", "d")), r.given) {
 				f(s)
 			}
@@ -63,7 +65,7 @@ func check(t *testing.T, rules []rule) {
 
 // decide words a decision: operators, then changes of status, then blockers, then when to wake.
 func (s *scene) decide() string {
-	d := strategy.DecideOps(s.Snapshot, now)
+	d := strategy.DecideOps(s.Snapshot, s.cache, now)
 	var said []string
 	for _, task := range d.Tasks {
 		command := task.Operator.NextCommand().Command()

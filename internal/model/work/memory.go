@@ -18,14 +18,14 @@ const (
 	catchUp = 10 * time.Second
 	// roomHeld bounds how long an eviction holds room in a budget whose status has not changed.
 	roomHeld = 2 * time.Second
-	// forgetAfter is how long a setback is kept once nothing has tried again.
+	// forgetAfter is how long a backoff is kept once nothing has tried again.
 	forgetAfter = 10 * time.Minute
 )
 
 // Memory is the work of one leader. It is not safe for concurrent use.
 type Memory struct {
 	runs     map[Lane]*Run
-	setbacks map[Subject]*Setback
+	backoffs map[Subject]*Backoff
 	// failing holds when the last task on each node failed, if it did.
 	failing map[string]time.Time
 	// spent are the evictions of finished tasks, while their budgets look as they did before.
@@ -46,8 +46,8 @@ type Run struct {
 	effects *Effects
 }
 
-// Setback is a failure that is not to be tried again at once.
-type Setback struct {
+// Backoff is a failure that is not to be tried again at once.
+type Backoff struct {
 	cked.Blocker
 	Count   int
 	RetryAt time.Time
@@ -59,7 +59,7 @@ type Setback struct {
 
 // NewMemory returns the memory of a leader that has done nothing yet.
 func NewMemory() *Memory {
-	return &Memory{runs: map[Lane]*Run{}, setbacks: map[Subject]*Setback{}, failing: map[string]time.Time{}}
+	return &Memory{runs: map[Lane]*Run{}, backoffs: map[Subject]*Backoff{}, failing: map[string]time.Time{}}
 }
 
 // Running returns the task that has a lane, or nil.
@@ -68,8 +68,8 @@ func (m *Memory) Running(lane Lane) *Run { return m.runs[lane] }
 // Runs yields every task that has a lane, in no particular order.
 func (m *Memory) Runs() iter.Seq[*Run] { return maps.Values(m.runs) }
 
-// Setback returns the last failure of a subject, unless it has succeeded since.
-func (m *Memory) Setback(s Subject) *Setback { return m.setbacks[s] }
+// Backoff returns the last failure of a subject, unless it has succeeded since.
+func (m *Memory) Backoff(s Subject) *Backoff { return m.backoffs[s] }
 
 // UnderWay returns the sorted names of the nodes on which a background task with this Info is
 // running, or has last answered "not yet".
@@ -79,8 +79,8 @@ func (m *Memory) UnderWay(info string) (nodes []string) {
 			nodes = append(nodes, lane.Node)
 		}
 	}
-	for subject, setback := range m.setbacks {
-		if setback.underWay == info {
+	for subject, backoff := range m.backoffs {
+		if backoff.underWay == info {
 			nodes = append(nodes, subject.Node)
 		}
 	}
@@ -123,7 +123,7 @@ func (m *Memory) Finish(lane Lane, effects *Effects, err error, now time.Time) {
 
 func (m *Memory) note(run *Run, subject Subject, err error, now time.Time) {
 	if err == nil {
-		delete(m.setbacks, subject)
+		delete(m.backoffs, subject)
 		return
 	}
 	refusal := &Refusal{Reason: cked.ReasonAPIError, Object: run.Operator.Name(), Err: err}
@@ -131,8 +131,8 @@ func (m *Memory) note(run *Run, subject Subject, err error, now time.Time) {
 		refusal.Reason = cked.ReasonHook
 	}
 	errors.As(err, &refusal)
-	s := &Setback{Blocker: cked.Blocker{Reason: refusal.Reason, Object: refusal.Object, Message: phrase.Clip(refusal.Err.Error())}, Count: 1}
-	if last := m.setbacks[subject]; last != nil {
+	s := &Backoff{Blocker: cked.Blocker{Reason: refusal.Reason, Object: refusal.Object, Message: phrase.Clip(refusal.Err.Error())}, Count: 1}
+	if last := m.backoffs[subject]; last != nil {
 		s.Count += last.Count
 	}
 	first, longest := time.Second, 30*time.Second
@@ -149,7 +149,7 @@ func (m *Memory) note(run *Run, subject Subject, err error, now time.Time) {
 		longest = 2 * time.Minute
 	}
 	s.RetryAt = now.Add(min(first<<min(s.Count-1, 16), longest))
-	m.setbacks[subject] = s
+	m.backoffs[subject] = s
 }
 
 // Refresh lets go of what the view has caught up with. It returns when to call it again at the
@@ -168,7 +168,7 @@ func (m *Memory) Refresh(view *live.View, now time.Time) (next time.Time) {
 		b := view.Budgets.Get(s.Budget.Key)
 		return b == nil || b.Version != s.Budget.Version || !pending(s.until)
 	})
-	maps.DeleteFunc(m.setbacks, func(_ Subject, s *Setback) bool { return now.Sub(s.RetryAt) > forgetAfter })
+	maps.DeleteFunc(m.backoffs, func(_ Subject, s *Backoff) bool { return now.Sub(s.RetryAt) > forgetAfter })
 	maps.DeleteFunc(m.failing, func(_ string, at time.Time) bool { return now.Sub(at) > forgetAfter })
 	return next
 }

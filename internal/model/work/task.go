@@ -57,7 +57,7 @@ const (
 // Past returns the word for a move that has been made.
 func (m Method) Past() string { return strings.TrimSuffix(string(m), "e") + "ed" }
 
-// Subject is what a Setback is about: an operation on a node, or on one of its pods.
+// Subject is what a Backoff is about: an operation on a node, or on one of its pods.
 type Subject struct {
 	Node      string
 	Entry     cked.EntryID

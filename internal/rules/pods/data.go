@@ -50,17 +50,15 @@ func (d Data) String() string {
 // DataOf returns the data that is lost if a pod is moved. It leaves out the PersistentVolumes that
 // are tied to the node, which count with or without a pod.
 func (r *Rules) DataOf(pod *live.Pod) (data []Data) {
-	// After a reboot or a repair, what is on the node's disk is still there.
-	nodeGoes := r.Entry.Queue == cked.Decommissions
 	for _, m := range pod.Mounts {
 		d := Data{ID: cked.DataID{Owner: pod.UID, Volume: m.Volume}, Source: m.Source, Volume: m.Volume, HostPath: m.HostPath}
-		counts := nodeGoes
+		counts := r.DiskIsLost
 		switch m.Source {
 		case live.EmptyDir:
 			counts = !r.isScratch(pod, m.Volume)
 		case live.PersistentVolume:
 			pv := r.View.VolumeAt(pod, m)
-			counts = nodeGoes && pv != nil && pv.UnpinnedHostPath
+			counts = r.DiskIsLost && pv != nil && pv.UnpinnedHostPath
 			if counts {
 				d = r.VolumeData(pv)
 			}

@@ -23,7 +23,7 @@ func TestWhatCountsAsConsent(t *testing.T) {
 			s.View.Volumes.Put(live.VolumeOf(pv))
 		}
 	}
-	reboot := func(s *scene) { s.Entry.Queue = cked.Reboots }
+	reboot := func(s *scene) { s.DiskIsLost = false }
 	scratch := func(glob string) change { return func(s *scene) { s.Settings.ScratchVolumes = []string{glob} } }
 	listed := func(id cked.DataID) change { return func(s *scene) { s.Entry.MayLose = []cked.DataID{id} } }
 	for want, cases := range map[string][][]change{
@@ -46,7 +46,7 @@ func TestWhatCountsAsConsent(t *testing.T) {
 		},
 	} {
 		for i, changes := range cases {
-			s := sceneWith(append([]change{func(s *scene) { s.Entry.Queue, s.pod.UID = cked.Decommissions, "pod" }}, changes...)...)
+			s := sceneWith(append([]change{func(s *scene) { s.pod.UID = "pod" }}, changes...)...)
 			if v := s.Judge(s.pod); strings.TrimSpace(string(v.Action)+" "+string(v.Reason)) != want {
 				t.Errorf("%s, case %d: got %+v", want, i, v)
 			}

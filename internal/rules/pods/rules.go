@@ -44,6 +44,8 @@ type Rules struct {
 	Entry    *cked.Entry
 	View     *live.View
 	Now      time.Time
+	// DiskIsLost says that what is on the node's disk will not be there again, as it is after a reboot.
+	DiskIsLost bool
 	// WaitsForJob, if set, says which running Job pods are waited for, in place of the settings.
 	WaitsForJob func(*live.Pod) bool
 }

@@ -28,7 +28,7 @@ func key(name string) live.Key { return live.Key{Namespace: "shop", Name: name} 
 
 func sceneWith(changes ...change) *scene {
 	s := &scene{
-		Rules{Settings: &cked.DefaultCluster().Decommission.Drain, Entry: &cked.Entry{}, View: live.NewView(), Now: now},
+		Rules{Settings: &cked.DefaultCluster().Decommission.Drain, Entry: &cked.Entry{}, View: live.NewView(), Now: now, DiskIsLost: true},
 		&live.Pod{
 			Key: key("web-1"), Node: "a", Phase: corev1.PodRunning, Ready: true, Started: now.Add(-time.Hour), Spec: &live.Spec{},
 			Labels: map[string]string{live.HashLabel: "abc"}, Annotations: map[string]string{},

@@ -11,7 +11,7 @@ import (
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/server/loop"
-	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 // signals holds the changes that the loop has yet to hear of. Like the real server's channels, each
@@ -41,8 +41,8 @@ func (s *server) Poll(context.Context, *state.State) time.Time { return time.Tim
 // Report has nothing to do, as neither Events nor the status key are modelled.
 func (s *server) Report(context.Context, *state.State, state.Phase) error { return nil }
 
-func (s *server) Observe(decide func(strategy.Snapshot) live.Focus) {
-	s.focus = decide(strategy.Snapshot{View: s.view})
+func (s *server) Observe(decide func(round.Snapshot) live.Focus) {
+	s.focus = decide(round.Snapshot{View: s.view})
 }
 
 // Start starts those tasks that History.Begin would record.

@@ -1,0 +1,117 @@
+// Package admission decides which queued entries start. It holds the gates, and counts the slots,
+// the nodes and the scheduler's capacity that they go by.
+package admission
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/server/strategy/drain"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// Gate says whether an entry may start. It is closed if the outcome stops.
+type Gate func(*Controller, *round.Entry) round.Outcome
+
+// Controller admits the entries of one round.
+type Controller struct {
+	*round.Round
+	drainer *drain.Drainer
+	gatesOf func(*round.Entry) []Gate
+	// counted and slots are nil until a gate asks for them.
+	counted *census
+	slots   *slots
+	// placement models where the pods of the admitted entries go.
+	placement placement
+	window    *window
+}
+
+// New returns the controller of a round.
+func New(r *round.Round, drainer *drain.Drainer, gatesOf func(*round.Entry) []Gate) *Controller {
+	return &Controller{Round: r, drainer: drainer, gatesOf: gatesOf}
+}
+
+// Waivable lets an entry pass a gate if it allows the reason that the gate gives.
+func Waivable(gate Gate) Gate {
+	return func(c *Controller, e *round.Entry) round.Outcome {
+		out := gate(c, e)
+		if out.Stop && e.Allows(out.Blockers[0].Reason) {
+			out.Stop, out.Blockers = false, nil
+		}
+		return out
+	}
+}
+
+// Admit lets the round's candidates start as far as the gates allow, and makes stalled drains give
+// up their slots to them.
+func (c *Controller) Admit() {
+	if len(c.Candidates) == 0 {
+		return
+	}
+	// Drains under way go first, and entries that have had a turn go behind the rest.
+	order := make(map[*round.Entry]int, len(c.Candidates))
+	for _, e := range c.Candidates {
+		if order[e] = e.Policy.AdmissionOrder(c.Round, e); c.Revived(e) {
+			order[e] = -1 << 16
+		}
+	}
+	slices.SortStableFunc(c.Candidates, func(a, b *round.Entry) int {
+		return cmp.Or(cmp.Compare(order[a], order[b]), a.AdmittedAt.Compare(b.AdmittedAt))
+	})
+	c.countAfresh()
+	for _, e := range c.Candidates {
+		if c.Revived(e) {
+			c.Apply(e, c.readmit(e))
+		} else {
+			c.consider(e)
+		}
+	}
+}
+
+func (c *Controller) consider(e *round.Entry) {
+	out := c.checkGates(e)
+	if !out.Stop {
+		out = out.And(c.checkCapacity(&c.placement, e))
+	}
+	out.PodsLeft = c.drainer.Movable(e)
+	c.Apply(e, out)
+	if out.Stop {
+		c.preemptStalled(e)
+		return
+	}
+	// Even if a task keeps it from starting this moment, its place is kept.
+	c.take(e)
+	c.slots.admissions = append(c.slots.admissions, c.Now)
+	c.Apply(e, round.Transition(e, e.Policy.FirstStatus(c.Round, e), func(next *cked.Entry) {
+		next.Attempt, next.AdmittedAt = &cked.Attempt{Slot: !c.Down(e)}, c.Now.UTC()
+		if e.Bound() {
+			next.Machine = cked.MachineOf(e.Live)
+			next.Machine.ControlPlane = c.IsControlPlane(e.Live)
+		}
+		next.Note(c.Event(cked.EventAdmitted, ""))
+	}))
+}
+
+// checkGates returns all that keeps an entry from starting, capacity apart.
+func (c *Controller) checkGates(e *round.Entry) (out round.Outcome) {
+	for _, gate := range c.gatesOf(e) {
+		out.Add(new(gate(c, e)))
+	}
+	return out
+}
+
+// readmit lets the drain of a node that is Ready again go on, if the gates that it skipped are open.
+func (c *Controller) readmit(e *round.Entry) round.Outcome {
+	indispensable := !e.Policy.Returns && (LastNode(c, e).Stop || ControlPlaneCount(c, e).Stop)
+	goesOn := !c.lacksSlot(e) && !Waivable(ClusterHealth)(c, e).Stop && !indispensable && !c.checkCapacity(&c.placement, e).Stop
+	c.take(e)
+	if !goesOn {
+		return c.Requeue(e, "the node is no longer down, and has to wait for its turn")
+	}
+	return round.Update(e, func(next *cked.Entry) { next.Attempt.Slot = true })
+}
+
+func (c *Controller) lacksSlot(e *round.Entry) bool {
+	return OneControlPlane(c, e).Stop || !e.Allows(cked.ReasonBudget) && (MaxConcurrent(c, e).Stop || MaxPerZone(c, e).Stop)
+}

@@ -1,0 +1,145 @@
+package admission
+
+import (
+	"slices"
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/rules/capacity"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// placement models where the pods of the admitted entries go.
+type placement struct {
+	emptying []*round.Entry
+	// model is nil until it is needed.
+	model *capacity.Model
+	// needed holds, for each queued node that an admitted drain has to move pods to, that drain.
+	needed map[string]*round.Entry
+}
+
+// checkCapacity is the last gate, because passing it takes room in the model.
+func (c *Controller) checkCapacity(p *placement, e *round.Entry) round.Outcome {
+	// The pods of a dead node need a new home whether it is retired or not.
+	if c.Down(e) {
+		return round.Proceed()
+	}
+	if out := c.neededByOthers(p, e); out.Stop {
+		return out.Watching(round.WatchCluster)
+	}
+	return misfitBlockers(e, c.place(p, e))
+}
+
+func misfitBlockers(e *round.Entry, misfits []capacity.Misfit) (out round.Outcome) {
+	for _, misfit := range misfits {
+		out = out.And(round.Stuck(cked.ReasonCapacity, misfit.Pod.String(), "%s%s", misfit.Why, e.Waiver(cked.ReasonCapacity))).Watching(round.WatchCluster)
+	}
+	return out
+}
+
+// place takes room for the pods of an entry's node, unless some do not fit. Those of a node that
+// comes back may wait for it.
+func (c *Controller) place(p *placement, e *round.Entry) []capacity.Misfit {
+	if !c.Settings.CapacityCheck || e.Policy.Returns {
+		return nil
+	}
+	moving := c.drainer.Rescheduled(e)
+	if len(moving) == 0 {
+		return nil
+	}
+	c.build(p)
+	if e.Allows(cked.ReasonCapacity) {
+		p.model.Reserve(e.Live, moving)
+		return nil
+	}
+	return p.model.Place(e.Live, moving)
+}
+
+// build takes room for the pods of the admitted drains, once. If some fit only on nodes that have
+// been queued since, it notes those nodes as needed.
+func (c *Controller) build(p *placement) {
+	if p.model != nil {
+		return
+	}
+	p.model = capacity.New(c.View, func(node string) bool {
+		owner := c.Owner(node)
+		return owner != nil && (owner.Attempt != nil || owner.Planned || !owner.Policy.Returns && owner.Status != cked.Held)
+	})
+	misfits := c.reserve(p.model, p.emptying)
+	if misfits == 0 {
+		return
+	}
+	withQueued := capacity.New(c.View, c.admitted)
+	if c.reserve(withQueued, p.emptying) >= misfits {
+		return
+	}
+	p.needed = map[string]*round.Entry{}
+	for _, e := range c.Open {
+		if e.Live == nil || e.Attempt != nil {
+			continue
+		}
+		for _, pod := range withQueued.Guests(e.Node) {
+			if origin := c.Owner(pod.Node); origin != nil {
+				p.needed[e.Node] = origin
+			}
+		}
+	}
+}
+
+func (c *Controller) admitted(node string) bool {
+	return c.Owner(node) != nil && c.Owner(node).Attempt != nil
+}
+
+// reserve returns how many pods do not fit, of those that the capacity gate has vouched for.
+func (c *Controller) reserve(model *capacity.Model, drains []*round.Entry) (misfits int) {
+	for _, e := range drains {
+		left := model.Reserve(e.Live, c.drainer.Rescheduled(e))
+		if !e.Policy.Returns && !e.Allows(cked.ReasonCapacity) && !c.Down(e) {
+			misfits += len(left)
+		}
+	}
+	return misfits
+}
+
+// bindingTime is how long a replacement is given to be made and bound, once its drain has ended.
+const bindingTime = 5 * time.Second
+
+// neededByOthers keeps a node in service while an admitted drain has nowhere else to move its pods.
+func (c *Controller) neededByOthers(p *placement, e *round.Entry) round.Outcome {
+	if !c.Settings.CapacityCheck || e.Policy.Returns || e.Allows(cked.ReasonCapacity) {
+		return round.Proceed()
+	}
+	// An evicted pod is nowhere until its replacement is bound, so the wait lasts as long as that drain.
+	for _, b := range c.State.Progress[e.ID()].Blockers {
+		if b.Reason != cked.ReasonCapacity {
+			continue
+		}
+		for _, other := range c.State.Entries {
+			bound := other.FinishedAt.Add(bindingTime)
+			if other.Node == b.Object && other.Queue == e.Queue && (other.Status == cked.Draining || other.Status == cked.Removing || c.Now.Before(bound)) {
+				return round.Block(&b).And(c.WakeAt(bound))
+			}
+		}
+	}
+	if len(p.emptying) == 0 {
+		return round.Proceed()
+	}
+	c.build(p)
+	other := p.needed[e.Node]
+	if other == nil {
+		return round.Proceed()
+	}
+	return round.Wait(cked.ReasonCapacity, other.Node, "that node is being drained, and its pods fit only if this one stays; it is judged again when they have moved%s",
+		e.Waiver(cked.ReasonCapacity))
+}
+
+// StillFits asks the capacity gate again for an entry that has been admitted.
+func StillFits(c *Controller, e *round.Entry) round.Outcome {
+	return misfitBlockers(e, capacity.New(c.View, c.admitted).Place(e.Live, c.drainer.Rescheduled(e)))
+}
+
+// fitsWithout reports whether an entry would pass the capacity gate if another gave up its slot.
+func (c *Controller) fitsWithout(e, holder *round.Entry) bool {
+	others := slices.DeleteFunc(slices.Clone(c.placement.emptying), func(other *round.Entry) bool { return other == holder })
+	return !c.checkCapacity(&placement{emptying: others}, e).Stop
+}

@@ -1,0 +1,97 @@
+package admission
+
+import (
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// Paused is closed while the entry's queue is disabled, or a stored value is unreadable.
+func Paused(c *Controller, e *round.Entry) round.Outcome { return c.Paused(e.Queue) }
+
+// Backoff is closed for a while after an attempt that got nowhere.
+func Backoff(c *Controller, e *round.Entry) round.Outcome {
+	if !c.Now.Before(e.RetryAt) {
+		return round.Proceed()
+	}
+	return round.Wait(cked.ReasonBudget, "drain.timeout", "it stalled and gave its slot to others; it is tried again from %s", round.Clock(e.RetryAt)).WakeAt(e.RetryAt)
+}
+
+// MaxConcurrent limits the nodes that are out at once, whatever their queues.
+func MaxConcurrent(c *Controller, e *round.Entry) round.Outcome {
+	limit := c.Settings.MaxConcurrent
+	if c.Down(e) || c.slots.used < limit.Of(c.census().total) {
+		return round.Proceed()
+	}
+	return round.Wait(cked.ReasonBudget, "max_concurrent", "all slots of max_concurrent: %s are taken; it opens when another node finishes", limit)
+}
+
+// MaxPerZone limits the nodes of one zone that are out at once.
+func MaxPerZone(c *Controller, e *round.Entry) round.Outcome {
+	limit, zone := c.Settings.MaxPerZone, c.zone(e.Live)
+	if limit == nil || c.Down(e) || c.slots.usedInZone[zone] < limit.Of(c.census().zoneSizes[zone]) {
+		return round.Proceed()
+	}
+	return round.Wait(cked.ReasonBudget, "max_per_zone", "all slots of max_per_zone: %s are taken in zone %q; it opens when a node there finishes", limit, zone)
+}
+
+// MaxPerHour limits how many entries start in an hour.
+func MaxPerHour(c *Controller, _ *round.Entry) round.Outcome {
+	limit := c.Settings.MaxPerHour
+	if limit == nil {
+		return round.Proceed()
+	}
+	excess := len(c.slots.admissions) - max(limit.Of(c.census().total), 1)
+	if excess < 0 {
+		return round.Proceed()
+	}
+	opens := c.slots.admissions[excess].Add(time.Hour)
+	return round.Wait(cked.ReasonBudget, "max_per_hour", "max_per_hour: %s is used up; it opens at %s", limit, round.Clock(opens)).WakeAt(opens)
+}
+
+// QueueConcurrency holds a queue to a limit of its own.
+func QueueConcurrency(c *Controller, e *round.Entry) round.Outcome {
+	limit, setting := e.Policy.Concurrency(c.State.Cluster)
+	most := 1
+	if limit != nil {
+		most = *limit
+	}
+	if c.slots.admitted[e.Queue] < most {
+		return round.Proceed()
+	}
+	return round.Wait(cked.ReasonBudget, setting, "all slots of %s: %d are taken; it opens when another finishes", setting, most)
+}
+
+// window is whether any window is open, which is worked out once for all candidates.
+type window struct {
+	open bool
+	// opens is when the next one does, and changes when any opens or closes.
+	opens, changes time.Time
+}
+
+// Window is closed outside the maintenance windows, if there are any.
+func Window(c *Controller, _ *round.Entry) round.Outcome {
+	if c.window == nil {
+		c.window = windowAt(c.Settings.Windows, c.Now)
+	}
+	if c.window.open {
+		return c.WakeAt(c.window.changes)
+	}
+	return round.Wait(cked.ReasonWindow, "windows", "no window is open; the next opens at %s", round.Clock(c.window.opens)).WakeAt(c.window.changes)
+}
+
+func windowAt(windows []cked.Window, now time.Time) *window {
+	all := &window{open: len(windows) == 0}
+	for _, w := range windows {
+		open, change := w.At(now)
+		all.open = all.open || open
+		if all.changes.IsZero() || change.After(now) && change.Before(all.changes) {
+			all.changes = change
+		}
+		if !open && (all.opens.IsZero() || change.Before(all.opens)) {
+			all.opens = change
+		}
+	}
+	return all
+}

@@ -1,0 +1,154 @@
+package admission
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// census counts the nodes.
+type census struct {
+	// total and unhealthy count the managed nodes, and those of them that are down unasked.
+	total, unhealthy int
+	zoneSizes        map[string]int
+	// unattended names the nodes that are down and in no queue.
+	unattended []string
+	// schedulable counts the Ready, uncordoned nodes that have not been admitted.
+	schedulable int
+}
+
+// slots counts the entries that have been admitted.
+type slots struct {
+	// holders are the entries that have a slot. used counts the slots, and usedInZone those of each zone.
+	holders    []*round.Entry
+	used       int
+	usedInZone map[string]int
+	// admitted counts the entries of each queue.
+	admitted map[cked.Queue]int
+	// admissions are the times of those in the last hour, oldest first.
+	admissions []time.Time
+	// controlPlane is the admitted entry of a control-plane node, if there is one.
+	controlPlane *round.Entry
+	// promised are the holders whose slot is going to an earlier candidate.
+	promised map[*round.Entry]bool
+}
+
+func (c *Controller) census() *census {
+	if c.counted != nil {
+		return c.counted
+	}
+	n := &census{total: len(c.Roster.Managed), zoneSizes: map[string]int{}}
+	for _, node := range c.Roster.Managed {
+		if c.Settings.MaxPerZone != nil {
+			n.zoneSizes[c.zone(node)]++
+		}
+		if c.Retirement(node) != nil {
+			continue
+		}
+		if live.Ready(node) {
+			// Or a broken health check would have every node cordoned in turn.
+			if c.KeptCordonedBy(node) != nil {
+				n.unhealthy++
+			}
+			continue
+		}
+		e := c.Owner(node.Name)
+		if e == nil || !e.TakenDown() {
+			n.unhealthy++
+		}
+		if e == nil || e.Status == cked.Held {
+			n.unattended = append(n.unattended, node.Name)
+		}
+	}
+	for _, node := range c.View.AllNodes() {
+		if takesPods(node) {
+			n.schedulable++
+		}
+	}
+	c.counted = n
+	return n
+}
+
+// countAfresh counts the nodes and the slots as the entries' stages have left them.
+func (c *Controller) countAfresh() {
+	c.counted, c.placement = nil, placement{}
+	c.slots = &slots{usedInZone: map[string]int{}, admitted: map[cked.Queue]int{}, promised: map[*round.Entry]bool{}}
+	for _, e := range c.State.Entries {
+		if c.Now.Sub(e.AdmittedAt) < time.Hour {
+			c.slots.admissions = append(c.slots.admissions, e.AdmittedAt)
+		}
+	}
+	slices.SortFunc(c.slots.admissions, time.Time.Compare)
+	for _, e := range c.Open {
+		if e.Attempt != nil && (!c.Revived(e) || !slices.Contains(c.Candidates, e)) {
+			c.take(e)
+		}
+	}
+}
+
+// take counts an admitted entry.
+func (c *Controller) take(e *round.Entry) {
+	s := c.slots
+	if c.OfControlPlane(e) {
+		s.controlPlane = e
+	}
+	s.admitted[e.Queue]++
+	if e.Live == nil || c.handedBack(e) {
+		return
+	}
+	c.placement.emptying = append(c.placement.emptying, e)
+	// A drain whose node has just died has its slot until it is stored that it has none.
+	if c.Down(e) && !e.TakenDown() && (e.Status != cked.Draining || !e.Attempt.Slot) {
+		return
+	}
+	s.holders = append(s.holders, e)
+	s.used++
+	s.usedInZone[c.zone(e.Live)]++
+	if takesPods(e.Live) {
+		c.census().schedulable--
+	}
+}
+
+// handedBack reports whether an attempt is undone but for OnCancel, which must hold up no other node.
+func (c *Controller) handedBack(e *round.Entry) bool {
+	return e.Attempt != nil && e.Attempt.Prepared && unwinding(e) && marks.Unwound(e.Live) && !c.Ledger.Busy(e.Lane())
+}
+
+// unwinding reports whether an entry is giving up its attempt.
+func unwinding(e *round.Entry) bool {
+	return e.Status == cked.Queued && e.Attempt != nil || e.Status == cked.Cancelling
+}
+
+// passesWithout reports whether an entry would pass its gates if some holders had no slot.
+func (c *Controller) passesWithout(e *round.Entry, holders ...*round.Entry) bool {
+	actual := c.slots
+	defer func() { c.slots = actual }()
+	c.slots = new(*actual)
+	c.slots.usedInZone = maps.Clone(actual.usedInZone)
+	for _, holder := range holders {
+		c.slots.used--
+		c.slots.usedInZone[c.zone(holder.Live)]--
+		if holder == actual.controlPlane {
+			c.slots.controlPlane = nil
+		}
+	}
+	return !c.checkGates(e).Stop
+}
+
+func (c *Controller) zone(node *corev1.Node) string {
+	if node == nil {
+		return ""
+	}
+	return node.Labels[c.Settings.ZoneLabel]
+}
+
+func takesPods(node *corev1.Node) bool {
+	return live.Ready(node) && !node.Spec.Unschedulable && node.DeletionTimestamp == nil
+}

@@ -1,0 +1,60 @@
+package attributes
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/text/phrase"
+	"github.com/cked/cked/op"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// tendMarks keeps out a machine that has returned, and lets in one that is no longer kept out.
+// It reports whether the Node has to be changed for that.
+func (a *Reconciler) tendMarks(node *corev1.Node) bool {
+	r := a.r
+	retirement := r.Retirement(node)
+	if retirement != nil && retirement.Machine.UID != node.UID {
+		e, keptOut := r.EntryOf(retirement), marks.KeptOut(node, retirement.ID())
+		out := round.Stuck(cked.ReasonReturned, node.Name, "the retired machine has registered again, and is kept cordoned; "+
+			"stop its kubelet and add it again, or let it rejoin with `ckecli decommission forget %s`", node.Name)
+		if !keptOut {
+			out = out.And(r.Run(e, op.KeepOut(node, e.ID())))
+		}
+		r.Apply(e, out)
+		return !keptOut
+	}
+	for _, e := range r.Finished(node.Name) {
+		// This also catches a write that a deposed leader had sent, and that landed after the undo,
+		// and a newcomer that has inherited a Node which was drained and kept.
+		if !marks.Undone(node, e.ID()) && retirement == nil && e.Result != cked.Failed {
+			a.run(node, op.UndoNode(node, e.ID(), r.KeepDeclaredCordon(node)), "")
+			return true
+		}
+	}
+	return a.tendStray(node)
+}
+
+// tendStray sees to the marks of an entry that this state lacks, as after an old backup has been
+// restored. Nothing says that such a node is fit for pods, so they stay until someone disowns them.
+func (a *Reconciler) tendStray(node *corev1.Node) bool {
+	r := a.r
+	if _, marked := node.Annotations[marks.AddedAnnotation]; !marked || r.Owner(node.Name) != nil || r.KeptCordonedBy(node) != nil || !r.Roster.Manages(node) {
+		return false
+	}
+	id, owned := node.Annotations[marks.EntryAnnotation]
+	if !owned {
+		a.run(node, op.UndoNode(node, cked.EntryID{}, r.KeepDeclaredCordon(node)), "")
+		return true
+	}
+	if !slices.ContainsFunc(r.Finished(node.Name), func(e *cked.Entry) bool { return marks.BelongTo(node, e.ID()) }) {
+		a.notice(state.StrayMarks, node.Name, fmt.Sprintf("it bears the marks of %s, which is no entry of this node; add it again, "+
+			"or have them undone with `kubectl annotate node %s %s-`", phrase.Clip(id), node.Name, marks.EntryAnnotation))
+	}
+	return false
+}

@@ -1,0 +1,83 @@
+package attributes
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/text/phrase"
+	"github.com/cked/cked/server/strategy/drain"
+)
+
+// The label that deploy/kubernetes gives cked's pods.
+const (
+	ownPodLabel = "app.kubernetes.io/name"
+	ownPodValue = "cked"
+)
+
+// taintImpact holds the pods that a NoExecute taint would delete from one node.
+type taintImpact struct {
+	taint       corev1.Taint
+	unprotected []*live.Pod
+	protected   []protectedPod
+}
+
+// protectedPod is a pod that no taint may delete. why is a clause about it.
+type protectedPod struct {
+	pod *live.Pod
+	why string
+}
+
+func (t taintImpact) withheld() bool { return len(t.protected) > 0 }
+
+// summary explains a withheld taint in one line.
+func (t taintImpact) summary() string {
+	names := make([]string, len(t.protected))
+	for i, p := range t.protected {
+		names[i] = fmt.Sprintf("%s (%s)", p.pod, p.why)
+	}
+	return fmt.Sprintf("the taint %s would delete %s; NoSchedule stands in for it until each has left or tolerates it",
+		t.taint.ToString(), phrase.Clip(phrase.List(names)))
+}
+
+// impactOf judges pods as a decommission with no waivers would, since a taint moves them for good.
+func (a *Reconciler) impactOf(node *corev1.Node, taint corev1.Taint) taintImpact {
+	e := a.r.EntryOf(cked.NewEntry(0, node, cked.FromCluster, cked.Event{At: a.r.Now}))
+	impact, rules, volumes := taintImpact{taint: taint}, a.drainer.Rules(e), drain.LocalVolumes(a.r.View, node)
+	for _, pod := range a.r.View.PodsOn(node.Name) {
+		if !pod.Running() || pod.Outlasts(taint) {
+			continue
+		}
+		verdict := rules.Judge(pod)
+		a.r.Apply(nil, a.r.WakeAt(verdict.Until))
+		if why := a.protection(pod, verdict, volumes); why != "" {
+			impact.protected = append(impact.protected, protectedPod{pod, why})
+		} else {
+			impact.unprotected = append(impact.unprotected, pod)
+		}
+	}
+	return impact
+}
+
+// protection returns why a taint may not delete a pod, or nothing if it may.
+func (a *Reconciler) protection(pod *live.Pod, verdict pods.Verdict, local []*live.Volume) string {
+	mounted := func(v *live.Volume) bool {
+		return v.Claim.Namespace == pod.Namespace && slices.Contains(pod.Claims, v.Claim.Name)
+	}
+	switch {
+	// A pod's host name, by which the leader goes, is the pod's name.
+	case pod.Name == a.r.State.Leader, pod.Labels[ownPodLabel] == ownPodValue:
+		return "it runs cked"
+	case verdict.Action == pods.Wait, verdict.Action == pods.Block:
+		return verdict.Why
+	case len(a.drainer.BudgetsOf(pod)) > 0:
+		return "a PodDisruptionBudget selects it"
+	case verdict.Action == pods.Evict && slices.ContainsFunc(local, mounted):
+		return "it has a volume that cannot leave this node"
+	}
+	return ""
+}

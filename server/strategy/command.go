@@ -1,0 +1,77 @@
+package strategy
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/op"
+	"github.com/cked/cked/server/strategy/admission"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// What the workflows share that run a command on a machine, and then give its node back.
+var (
+	returningGates      = []admission.Gate{admission.Address, admission.Waivable(admission.QueueConcurrency), admission.ControlPlanePeers}
+	returningLastGuards = []stage{recheck(admission.ControlPlanePeers)}
+	// prepareForCommand proceeds once the machine may be taken down.
+	prepareForCommand = sequence(askGuards, emptyNode, settle, askLastGuards)
+)
+
+// giveUpDrain sends an entry back to the queue rather than leave its node cordoned, because nothing
+// is gained until its command can run.
+func giveUpDrain(g *engine, e *entry) outcome {
+	timeout := g.DrainTimeout(e)
+	switch deadline := e.AdmittedAt.Add(timeout); {
+	case g.State.Paused[e.Queue] || g.Unable(e).Stop:
+		return g.Requeue(e, "its command may not run now")
+	case !g.Drains(e) || g.Now.Before(deadline):
+		return g.WakeAt(deadline)
+	}
+	return g.RequeueWithBackoff(e, fmt.Sprintf("not drained within %s", timeout))
+}
+
+// runCommand asks for the operator of a command, if that can reach the machine.
+func runCommand(g *engine, e *entry, command op.MachineCommand, operator cked.Operator) outcome {
+	if out := admission.Address(g.admission, e); out.Stop {
+		return out
+	}
+	return g.RunInBackground(e, command.Setting, operator)
+}
+
+// awaitCommand waits for the entry's command to end, and notes when it did. If it is not running
+// and has no outcome, its leader has stopped.
+func awaitCommand(g *engine, e *entry) outcome {
+	run := e.Attempt.Run
+	if out := awaitBackground(g, e); out.Stop || run == nil || !run.EndedAt.IsZero() {
+		return out
+	}
+	return round.Update(e, func(next *cked.Entry) {
+		next.Attempt.Run.EndedAt, next.Attempt.Run.Command = g.Now.UTC(), cmp.Or(run.Command, cked.OutcomeUnknown)
+	})
+}
+
+// mayRetry reports whether a failed command has tries left.
+func mayRetry(run *cked.Run, limits cked.CommandLimits) bool {
+	return run.Command == cked.OutcomeFailed && limits.CommandRetries != nil && run.Tries <= *limits.CommandRetries
+}
+
+// awaitRetry waits out command_interval.
+func awaitRetry(setting string, limits cked.CommandLimits) stage {
+	return func(g *engine, e *entry) outcome {
+		run := e.Attempt.Run
+		if run == nil || run.Command != cked.OutcomeFailed {
+			return round.Proceed()
+		}
+		at := run.EndedAt.Add(round.Seconds(limits.CommandInterval, 0))
+		if !g.Now.Before(at) {
+			return round.Proceed()
+		}
+		return round.Wait(cked.ReasonHook, setting, "%s; it is run again at %s", run.Failure, round.Clock(at)).WakeAt(at)
+	}
+}
+
+// returnToService undoes an entry's marks and ends it.
+func returnToService(result cked.Result) stage {
+	return sequence(release, func(g *engine, e *entry) outcome { return g.Finish(e, cked.Done, result).AfterRead() })
+}

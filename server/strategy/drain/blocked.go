@@ -1,0 +1,96 @@
+package drain
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// blockedDrain is what a drain found when it could move no pod, whatever the other drains did. Of
+// hundreds of drains nearly all are so at any instant, and must not delay the one that can go on.
+// It never leads to a move: when anything that it rests on changes, the drain is worked out afresh.
+type blockedDrain struct {
+	node      *corev1.Node
+	selectors live.Digest
+	budgets   []*exhaustedPDB
+
+	staying []*live.Pod
+	outcome round.Outcome
+}
+
+// exhaustedPDB is a budget that allows no eviction at all, as the Ready pods of one owner find it.
+type exhaustedPDB struct {
+	budgetAndOwner
+	// unready are the pods that its blocker names.
+	unready []*live.Pod
+	// checked is the last round in which it was found to hold.
+	checked int
+}
+
+// stillBlocked returns the last finding of an entry's drain, if that still holds.
+func (d *Drainer) stillBlocked(e *round.Entry) *blockedDrain {
+	b := d.judgement(e).blocked
+	if b == nil || b.node != e.Live || b.selectors != d.r.View.BudgetSelectors() || slices.ContainsFunc(b.budgets, d.outdated) {
+		return nil
+	}
+	return b
+}
+
+// outdated reports whether a budget, or a pod that its blocker names, has changed.
+func (d *Drainer) outdated(x *exhaustedPDB) bool {
+	if x.checked == d.cache.round {
+		return false
+	}
+	if d.r.View.Budgets.Get(x.budget.Key) != x.budget || !slices.Equal(d.r.View.UnreadyPodsOf(x.owner), x.unready) {
+		return true
+	}
+	x.checked = d.cache.round
+	return false
+}
+
+// noteIfBlocked keeps what a drain has just found, if nothing but exhausted budgets and lasting
+// verdicts hold it up. first is the rank whose turn it is.
+func (d *Drainer) noteIfBlocked(e *round.Entry, first pods.Rank, out round.Outcome) {
+	j := d.judgement(e)
+	j.blocked = nil
+	// CKE's settings can turn a refusal into a delete.
+	if e.Policy.Eviction != nil {
+		return
+	}
+	var budgets []*exhaustedPDB
+	for i := range j.verdicts {
+		v := &j.verdicts[i]
+		if !v.lasts || v.pod.Surged() || keepsReturning(e, v) {
+			return
+		}
+		if v.Action == pods.Evict && v.rank == first {
+			x := d.exhaustedFor(e, v.pod)
+			if x == nil {
+				return
+			}
+			budgets = append(budgets, x)
+		}
+	}
+	out.Blockers, out.Condensed = nil, round.Condense(out.Blockers)
+	j.blocked = &blockedDrain{e.Live, d.r.View.BudgetSelectors(), budgets, d.staying[e], out}
+}
+
+// exhaustedFor returns what keeps a pod, or nil if that rests on more than an exhaustedPDB can tell.
+func (d *Drainer) exhaustedFor(e *round.Entry, pod *live.Pod) *exhaustedPDB {
+	if !pod.Ready || pods.Exempt(pod) || pod.Owner.UID == "" || d.Rules(e).WantsSurge(pod) {
+		return nil
+	}
+	budgets := d.BudgetsOf(pod)
+	if len(budgets) != 1 || budgets[0].Allowed > 0 || pods.NeverOpens(budgets[0]) {
+		return nil
+	}
+	key := budgetAndOwner{budgets[0], pod.Owner.UID}
+	if x := d.cache.exhausted[key]; x == nil || d.outdated(x) {
+		d.cache.exhausted[key] = &exhaustedPDB{key, slices.Clone(d.r.View.UnreadyPodsOf(key.owner)), d.cache.round}
+	}
+	return d.cache.exhausted[key]
+}

@@ -1,0 +1,127 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// maxReturns is how many pods that came back to the node are evicted before cked gives up.
+const maxReturns = 2
+
+// podVerdict is a pod with the verdict of the pod rules on it.
+type podVerdict struct {
+	pod *live.Pod
+	pods.Verdict
+	rank pods.Rank
+	// lasts says that the verdict stands for as long as the pod, the entry and the settings do.
+	lasts bool
+}
+
+func newVerdict(pod *live.Pod, v pods.Verdict) podVerdict {
+	return podVerdict{pod: pod, Verdict: v, rank: pods.RankOf(pod, v)}
+}
+
+// Rules returns the pod rules of an entry.
+func (d *Drainer) Rules(e *round.Entry) *pods.Rules {
+	rules := &pods.Rules{Settings: &d.r.Settings.Drain, Entry: e.Entry, View: d.r.View, Now: d.r.Now, DiskIsLost: !e.Policy.Returns}
+	if e.Policy.Eviction != nil {
+		selector := e.Policy.Eviction(d.r.State.Cluster).ProtectedJobPods
+		rules.WaitsForJob = func(pod *live.Pod) bool { return protects(selector, pod.Labels) }
+	}
+	return rules
+}
+
+// protects reports whether a selector of what is protected covers some labels. None covers all.
+func protects(selector *metav1.LabelSelector, set map[string]string) bool {
+	s, err := metav1.LabelSelectorAsSelector(selector)
+	return selector == nil || err != nil || s.Matches(labels.Set(set))
+}
+
+// keepsReturning reports whether a pod has taken the place of one evicted from this node, once too often.
+func keepsReturning(e *round.Entry, v *podVerdict) bool {
+	if e.Attempt == nil || len(e.Attempt.Owners) == 0 || v.Action != pods.Evict || v.pod.Surged() {
+		return false
+	}
+	tally, moved := e.Attempt.Owners[v.pod.Owner.UID]
+	return moved && !slices.Contains(tally.Found, v.pod.UID) && (tally.Returns >= maxReturns || v.Daemon)
+}
+
+// judgeReturn amends the verdict on such a pod.
+func (d *Drainer) judgeReturn(e *round.Entry, v *podVerdict) *podVerdict {
+	pod := v.pod
+	if !keepsReturning(e, v) {
+		return v
+	}
+	if !v.Daemon && !e.Allows(cked.ReasonPodReturns) {
+		return new(newVerdict(pod, pods.Verdict{Action: pods.Block, Reason: cked.ReasonPodReturns, Why: "its pods keep landing on the cordoned node"}))
+	}
+	// It goes down with the Node, so its budget must be able to spare it.
+	budget, wait := d.allowance(pod)
+	if wait.Stop {
+		return new(newVerdict(pod, pods.Verdict{Action: pods.Evict, Daemon: true}))
+	}
+	d.r.Ledger.Spend(budget)
+	return new(newVerdict(pod, pods.Verdict{Action: pods.Leave}))
+}
+
+// Movable counts the pods on an entry's node that another node will have to take.
+func (d *Drainer) Movable(e *round.Entry) (count int) {
+	verdicts := d.verdicts(e)
+	for i := range verdicts {
+		if v := &verdicts[i]; v.Action != pods.Leave && !v.Daemon && v.Reason != cked.ReasonTerminating {
+			count++
+		}
+	}
+	return count
+}
+
+// Rescheduled returns the pods of an entry's node that will be started again, and have not been
+// yet. One that a waived local volume ties to the node is known to fit nowhere.
+func (d *Drainer) Rescheduled(e *round.Entry) (found []*live.Pod) {
+	local := d.abandonedVolumes(e)
+	for _, v := range d.verdicts(e) {
+		switch pod := v.pod; {
+		case v.Action == pods.Leave, v.Daemon, pod.Owner.UID == "", pod.Surged():
+		case v.Action == pods.Wait && pod.Owner.Is("batch", "Job"):
+		// Only a StatefulSet waits for a pod to be gone before it makes the next.
+		case pod.Terminating() && pod.Owner.Kind != "StatefulSet":
+		case local != nil && slices.ContainsFunc(d.r.View.VolumesOf(pod), func(pv *live.Volume) bool { return slices.Contains(local, pv) }):
+		default:
+			found = append(found, pod)
+		}
+	}
+	return found
+}
+
+// podBlocker words a Wait or a Block, with its remedy.
+func podBlocker(e *round.Entry, v *podVerdict) cked.Blocker {
+	b := cked.Blocker{Reason: v.Reason, Object: v.pod.String(), Message: v.Why, NeedsAction: v.Action == pods.Block}
+	remedy := ""
+	switch v.Reason {
+	case cked.ReasonDoNotDisrupt:
+		remedy = "wait for it to finish or for its owner to lift that"
+		b.NeedsAction = v.Until.IsZero() && (v.pod.Owner.Group == "apps")
+	case cked.ReasonJob:
+		remedy = "wait for it to finish"
+	case cked.ReasonBarePod:
+		remedy = "delete it, or annotate it " + live.SafeToEvictAnnotation + "=true"
+	case cked.ReasonEmptyDir, cked.ReasonLocalVolume:
+		remedy = "save the data and delete the pod"
+	case cked.ReasonPodReturns:
+		b.Object = fmt.Sprintf("%s %s/%s", v.pod.Owner.Kind, v.pod.Namespace, v.pod.Owner.Name)
+		remedy = "stop them from tolerating " + marks.RetiringTaint + " or naming the node"
+	default:
+		return b
+	}
+	b.Message += "; " + remedy + e.Waiver(v.Reason)
+	return b
+}

@@ -1,0 +1,26 @@
+package strategy
+
+import (
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/op"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// emptyNode proceeds once the pods have left, with their volumes, and the Node says so.
+var emptyNode = sequence(drainPods, awaitDetach, reportDrained)
+
+func drainPods(g *engine, e *entry) outcome   { return g.drainer.Drain(e) }
+func awaitDetach(g *engine, e *entry) outcome { return g.drainer.AwaitDetach(e) }
+
+func reportDrained(g *engine, e *entry) outcome {
+	if marks.SaysDrained(e.Live, true) {
+		return round.Proceed()
+	}
+	return g.Run(e, op.ReportDrained(e.Live, true, g.Now))
+}
+
+// settle gives bindings that were under way at the cordon time to land.
+func settle(g *engine, e *entry) outcome {
+	settled := e.Attempt.CordonedAt.Add(g.Settings.Settle.Duration)
+	return outcome{Stop: g.Now.Before(settled)}.And(g.WakeAt(settled))
+}

@@ -1,0 +1,64 @@
+package strategy
+
+import (
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked/op"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+func paused(g *engine, e *entry) outcome { return g.Paused(e.Queue) }
+func halted(g *engine, _ *entry) outcome { return g.Halted() }
+func drains(g *engine, e *entry) bool    { return g.Drains(e) }
+
+func guardData(g *engine, e *entry) outcome { return g.drainer.GuardData(e) }
+
+// wakeWhenDown asks for a decision when a node that is not Ready will come to count as down.
+func wakeWhenDown(g *engine, e *entry) outcome {
+	if e.Live == nil || e.Ready() {
+		return round.Proceed()
+	}
+	at, _ := cked.DeadAt(e.Live, g.Settings.DeadAfter.Duration)
+	return g.WakeAt(at)
+}
+
+// keepSlot has a drain give up its slot when its node is down, and wait for one when that is back.
+func keepSlot(g *engine, e *entry) outcome {
+	switch {
+	case g.Revived(e):
+		return outcome{Stop: true, Admit: true}
+	case e.Status == cked.Draining && e.Attempt.Slot && g.Down(e) && !e.TakenDown():
+		return round.Update(e, func(next *cked.Entry) { next.Attempt.Slot = false })
+	}
+	return round.Proceed()
+}
+
+// secure keeps an admitted node marked, cordoned and tainted, whoever undoes that.
+func secure(g *engine, e *entry) outcome {
+	switch cordoned := e.Live.Spec.Unschedulable; {
+	case !marks.Marked(e.Live, e.ID()):
+		return g.Run(e, op.MarkNode(e.Live, e.ID(), g.Now))
+	case !cordoned && !e.Attempt.CordonedAt.IsZero():
+		return round.Update(e, func(next *cked.Entry) { next.Attempt.CordonedAt = time.Time{} })
+	case !cordoned:
+		return g.Run(e, op.CordonNode(e.Live))
+	case !marks.Tainted(e.Live):
+		return g.Run(e, op.TaintNode(e.Live, g.drainer.Movable(e) > 0, g.Now))
+	case e.Attempt.CordonedAt.IsZero():
+		return round.Update(e, func(next *cked.Entry) {
+			next.Attempt.CordonedAt, next.Attempt.Prepared = g.Now.UTC(), !e.Policy.Returns
+		})
+	}
+	return round.Proceed()
+}
+
+// honourOptOut sends a drain back to the queue if its Node has opted out since it was admitted.
+func honourOptOut(g *engine, e *entry) outcome {
+	if why := roster.OptOut(e.Entry, e.Live); why != "" && e.Status == cked.Draining {
+		return g.Requeue(e, why)
+	}
+	return round.Proceed()
+}

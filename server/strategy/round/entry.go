@@ -1,0 +1,64 @@
+package round
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
+)
+
+// Entry is an open entry with what this round has found out about it.
+type Entry struct {
+	*cked.Entry
+	Policy *Policy
+	// Live is the Node of that name, whichever machine it is, or nil.
+	Live *corev1.Node
+	// Decided says that the entry is being changed or made, so that nothing more is done about it.
+	Decided bool
+	// Planned says that it is one of those that a plan is about.
+	Planned bool
+
+	podsLeft            int
+	blockers, condensed []cked.Blocker
+}
+
+// Ready reports whether the entry has a Node that is Ready.
+func (e *Entry) Ready() bool { return e.Live != nil && live.Ready(e.Live) }
+
+// Bound reports whether the Node is the very one that the entry was made for.
+func (e *Entry) Bound() bool { return e.Machine.Is(e.Live) }
+
+// Blocked reports whether this round has found a blocker for the entry so far.
+func (e *Entry) Blocked() bool { return len(e.blockers)+len(e.condensed) > 0 }
+
+// HasBlocker reports whether one of those matches.
+func (e *Entry) HasBlocker(match func(cked.Blocker) bool) bool {
+	return slices.ContainsFunc(e.blockers, match) || slices.ContainsFunc(e.condensed, match)
+}
+
+// Lane is where the tasks that change the entry's Node or pods run.
+func (e *Entry) Lane() work.Lane { return work.Lane{Node: e.Node} }
+
+// BackgroundLane is where its hooks and commands run.
+func (e *Entry) BackgroundLane() work.Lane { return work.Lane{Node: e.Node, Background: true} }
+
+// Approve returns the command line that approves the entry.
+func (e *Entry) Approve() string { return e.Queue.Command() + " approve " + e.Node }
+
+// Waiver returns a last clause with the command that waives a reason.
+func (e *Entry) Waiver(reason cked.Reason) string {
+	return "; `" + e.Approve() + " --allow " + string(reason) + "` waives this"
+}
+
+// VouchedDown reports whether a person has named the node in its present spell, or it is proved to be off.
+func (e *Entry) VouchedDown() bool {
+	return e.Live != nil && (e.NamedDown.Holds(e.Live) || e.PoweredOff.Holds(e.Live))
+}
+
+// TakenDown reports whether a node that is down is so because of its entry's command.
+func (e *Entry) TakenDown() bool {
+	return e.Live != nil && e.Attempt != nil && e.Attempt.Slot && (e.Attempt.Run != nil || e.Repair != nil && e.Repair.Step > 0)
+}

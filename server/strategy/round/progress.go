@@ -1,0 +1,128 @@
+package round
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/state"
+)
+
+// maxPerReason bounds the blockers of one reason that an entry lists one by one.
+const maxPerReason = 10
+
+// Decision ends the round. It adds whatever the stored progress and notices do not say yet.
+// updating says that some Node is not as declared.
+func (r *Round) Decision(updating bool) *Decision {
+	d := &r.decision
+	d.Progress = map[cked.EntryID]*state.Progress{}
+	current := make(map[cked.EntryID]bool, len(r.Open))
+	for _, e := range slices.Concat(r.Open, r.blockedAfterEnd) {
+		if e.Status.Finished() && !e.Blocked() {
+			continue
+		}
+		current[e.ID()] = true
+		stored := r.State.Progress[e.ID()]
+		progress := state.Progress{PodsLeft: e.podsLeft, Blockers: r.Blockers(e)}
+		if progress.PodsLeft != stored.PodsLeft || !slices.Equal(progress.Blockers, stored.Blockers) {
+			d.Progress[e.ID()] = &progress
+		}
+	}
+	for id := range r.State.Progress {
+		if !current[id] {
+			d.Progress[id] = nil
+		}
+	}
+	dateNotices(r)
+	if !slices.Equal(r.notices, r.State.Notices) {
+		d.Notices = &r.notices
+	}
+	d.Phase = phase(r, updating)
+	return d
+}
+
+// Condense sorts blockers, drops repeats and sums up long runs of one reason.
+func Condense(blockers []cked.Blocker) []cked.Blocker {
+	if len(blockers) < 2 {
+		return blockers
+	}
+	blockers = slices.Clone(blockers)
+	order := func(a, b cked.Blocker) int {
+		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Object, b.Object))
+	}
+	slices.SortStableFunc(blockers, order)
+	blockers = slices.CompactFunc(blockers, func(a, b cked.Blocker) bool { return order(a, b) == 0 })
+	var condensed []cked.Blocker
+	for len(blockers) > 0 {
+		n := 1
+		for n < len(blockers) && blockers[n].Reason == blockers[0].Reason {
+			n++
+		}
+		condensed = append(condensed, blockers[:min(n, maxPerReason)]...)
+		if n > maxPerReason {
+			condensed = append(condensed, cked.Blocker{
+				Reason: blockers[0].Reason, Object: "others", Message: fmt.Sprintf("and %d more", n-maxPerReason),
+				NeedsAction: slices.ContainsFunc(blockers[maxPerReason:n], func(b cked.Blocker) bool { return b.NeedsAction }),
+			})
+		}
+		blockers = blockers[n:]
+	}
+	return condensed
+}
+
+// Blockers returns an entry's blockers as they are shown: condensed, and dated from when they were first seen.
+func (r *Round) Blockers(e *Entry) []cked.Blocker {
+	blockers := e.condensed
+	if len(e.blockers) > 0 {
+		blockers = Condense(join(e.condensed, e.blockers))
+	}
+	stored, dated := r.State.Progress[e.ID()].Blockers, make([]cked.Blocker, len(blockers))
+	for i, b := range blockers {
+		b.Since = firstSeen(stored, &b, r.Now)
+		dated[i] = b
+	}
+	return dated
+}
+
+func firstSeen(stored []cked.Blocker, b *cked.Blocker, now time.Time) time.Time {
+	for i := range stored {
+		if stored[i].Reason == b.Reason && stored[i].Object == b.Object {
+			return stored[i].Since
+		}
+	}
+	return now.UTC().Truncate(time.Second)
+}
+
+func dateNotices(r *Round) {
+	type about struct {
+		kind state.NoticeKind
+		node string
+	}
+	since := map[about]time.Time{}
+	for _, n := range r.State.Notices {
+		since[about{n.Kind, n.Node}] = n.Since
+	}
+	for i, n := range r.notices {
+		r.notices[i].Since = cmp.Or(since[about{n.Kind, n.Node}], r.Now.UTC().Truncate(time.Second))
+	}
+}
+
+func phase(r *Round, updating bool) state.Phase {
+	d := &r.decision
+	working := len(d.Entries) > 0 || slices.ContainsFunc(r.Open, func(e *Entry) bool {
+		return e.Status != cked.Held && (e.Status != cked.Queued || !e.Blocked())
+	})
+	switch {
+	case r.State.Halt() != nil:
+		return state.Halted
+	case working:
+		return state.Working
+	case updating || len(d.Tasks) > 0 || d.Listed != nil:
+		return state.UpdatingNodes
+	case len(r.Open) > 0:
+		return state.Waiting
+	}
+	return state.Completed
+}

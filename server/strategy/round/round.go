@@ -1,0 +1,151 @@
+package round
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/declare"
+	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/rules/roster"
+)
+
+// Round is one decision being worked out.
+type Round struct {
+	Snapshot
+	Now         time.Time
+	Settings    *cked.Decommission
+	Roster      *roster.Roster
+	Declaration *declare.Declaration
+	// Assets is nil while there is no reply of sabakan to go by.
+	Assets *Assets
+	Ledger Ledger
+	// Open are the unfinished entries, oldest first.
+	Open []*Entry
+	// Candidates are those that have asked for admission.
+	Candidates []*Entry
+
+	policyOf func(cked.Queue) *Policy
+	// owners holds the open entry that has each node.
+	owners map[string]*Entry
+	// finished holds, for the Nodes that exist, the entries that are over, oldest first.
+	finished map[string][]*cked.Entry
+	// entered are the Nodes that have an entry, open or not.
+	entered map[*corev1.Node]bool
+	// memberNodes names the Nodes that have the address of a member of the cluster's etcd.
+	memberNodes map[string]bool
+	// unprepared are the requests with a node that has yet to be marked or cordoned.
+	unprepared map[request]bool
+
+	decision Decision
+	notices  []state.Notice
+	// blockedAfterEnd are the finished entries that have a blocker.
+	blockedAfterEnd []*Entry
+}
+
+type request struct {
+	queue cked.Queue
+	first int64
+}
+
+// New starts a round.
+func New(s Snapshot, nodes *roster.Roster, policyOf func(cked.Queue) *Policy, now time.Time) *Round {
+	r := &Round{
+		Snapshot: s, Now: now, Settings: &s.State.Cluster.Decommission, Roster: nodes, Declaration: declare.New(s.State.Cluster),
+		Ledger:   Ledger{memory: s.Memory, now: now, lanes: map[work.Lane]string{}, tasksLeft: maxTasks, spent: s.Memory.Spent(s.View)},
+		policyOf: policyOf, owners: map[string]*Entry{}, finished: map[string][]*cked.Entry{},
+		entered: map[*corev1.Node]bool{}, unprepared: map[request]bool{},
+	}
+	r.Assets, r.memberNodes = matchAssets(r), matchMembers(r)
+	r.decision.Focus = live.Focus{Nodes: map[string]bool{}, Owners: map[types.UID]bool{}, Budgets: map[live.Key]bool{}}
+	for run := range s.Memory.Runs() {
+		r.decision.Focus.Nodes[run.Node] = true
+		if slow := run.Started.Add(slowAfter); !run.Background && now.Before(slow) {
+			r.Ledger.tasksLeft--
+			r.decision.Wake = earliest(r.decision.Wake, slow)
+		}
+	}
+	for _, stored := range s.State.Entries {
+		if !stored.Status.Finished() {
+			r.add(r.EntryOf(stored))
+		} else if node := s.View.Node(stored.Node); node != nil {
+			r.finished[node.Name], r.entered[node] = append(r.finished[node.Name], stored), true
+		}
+	}
+	for _, e := range r.Open {
+		if r.Preparing(e) {
+			r.unprepared[request{e.Queue, e.Request}] = true
+		}
+	}
+	return r
+}
+
+// EntryOf joins a stored entry with its policy and its Node.
+func (r *Round) EntryOf(stored *cked.Entry) *Entry {
+	return &Entry{Entry: stored, Policy: r.policyOf(stored.Queue), Live: r.View.Node(stored.Node)}
+}
+
+func (r *Round) add(e *Entry) {
+	r.Open, r.entered[e.Live] = append(r.Open, e), true
+	if rival := r.owners[e.Node]; rival == nil || claim(r, e) > claim(r, rival) {
+		r.owners[e.Node] = e
+	}
+	if e.Status != cked.Held {
+		r.decision.Focus.Nodes[e.Node], r.decision.Focus.Draining = true, true
+	}
+}
+
+// claim ranks the entries of one node. The oldest of the highest rank has it.
+func claim(r *Round, e *Entry) int {
+	const started = 1 << 16
+	switch {
+	case e.Attempt != nil || e.Status == cked.Removing:
+		return started
+	case e.Status == cked.Held || r.State.Paused[e.Queue] || r.Unable(e).Stop:
+		return 0
+	}
+	return e.Policy.Rank
+}
+
+// Owner returns the open entry that has a node, or nil.
+func (r *Round) Owner(node string) *Entry { return r.owners[node] }
+
+// Finished returns the entries of an existing Node that are over, oldest first.
+func (r *Round) Finished(node string) []*cked.Entry { return r.finished[node] }
+
+// HasEntry reports whether a Node has an entry, open or not.
+func (r *Round) HasEntry(node *corev1.Node) bool { return r.entered[node] }
+
+// Marking reports whether an open entry has, or is about to have, its own marks on its Node.
+func (r *Round) Marking(e *Entry) bool {
+	return e.Status != cked.Held && (e.Attempt != nil || r.Drains(e) && !r.Unable(e).Stop)
+}
+
+// Preparing reports whether pods that were evicted now could land on an entry's node, only to be
+// moved again. A node that is slow or failing is not waited for.
+func (r *Round) Preparing(e *Entry) bool {
+	if e.Status != cked.Queued && e.Status != cked.Draining || !e.Bound() || r.owners[e.Node] != e {
+		return false
+	}
+	if !r.Marking(e) || marks.Marked(e.Live, e.ID()) && (e.Status == cked.Queued || e.Live.Spec.Unschedulable) {
+		return false
+	}
+	run := r.Memory.Running(e.Lane())
+	return !r.Memory.Failing(e.Node) && (run == nil || r.Now.Before(run.Started.Add(slowAfter)))
+}
+
+// RequestPrepared reports whether no node that was asked for together with an entry's is Preparing.
+func (r *Round) RequestPrepared(e *Entry) bool { return !r.unprepared[request{e.Queue, e.Request}] }
+
+// WakeAt returns an outcome that asks for a decision at t, if that is still to come.
+func (r *Round) WakeAt(t time.Time) Outcome {
+	if r.Now.Before(t) {
+		return Outcome{Wake: t}
+	}
+	return Outcome{}
+}
