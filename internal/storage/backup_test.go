@@ -74,7 +74,7 @@ func TestStoredFormatOneOpens(t *testing.T) {
 		st.Cluster.Decommission.MaxConcurrent, *st.Cluster.Nodes[1].Unschedulable, st.Notices[0].Kind, len(records), records[0].Operation)}
 	s := st.Sabakan
 	got = append(got, fmt.Sprintln(s.URL, s.WritesCluster, s.Template.Sabakan.WriteBack, s.Membership.Variables.Having.Racks, s.Machines[0].State,
-		s.Repairs.Disabled, s.Repairs.Variables.Having.States, st.Cluster.Provider.Command, st.Instances["cloud://i-1"].Type, len(st.Provided["cloud://i-1"].Taints)))
+		s.Repairs.Disabled, s.Repairs.Variables.Having.States, []string(st.Cluster.Provider.Command), st.Instances["cloud://i-1"].Type, len(st.Provided["cloud://i-1"].Taints)))
 	for _, e := range st.Entries {
 		got = append(got, fmt.Sprintln(e.ID(), e.Node, e.Machine.SystemUUID, e.Status, e.Result, e.HeldFor, e.Allow, e.Retired(),
 			e.Attempt != nil && e.Attempt.Prepared, len(e.Timeline), len(st.Progress[e.ID()].Blockers)))
