@@ -4,7 +4,6 @@
 package ckequeue
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -79,18 +78,28 @@ func Of(e *cked.Entry) *Item {
 	if e.Machine.UID != "" {
 		item.Nodename = e.Node
 	}
-	if item.Status = cmp.Or(Status(e.Result), processing); e.Result == "" && e.AdmittedAt.IsZero() {
-		item.Status = queued
-	}
-	if e.Status == cked.Held {
-		item.Status = Status(cked.Held)
-	}
+	item.Status = repairStatus(e)
 	if e.Status == cked.Draining {
 		item.StepStatus = stepDraining
 	} else if e.Attempt != nil && e.Attempt.Run != nil {
 		item.StepStatus = stepWatching
 	}
 	return item
+}
+
+func repairStatus(e *cked.Entry) Status {
+	switch {
+	case e.Status == cked.Held:
+		return Status(cked.Held)
+	case e.Result == cked.Succeeded:
+		return succeeded
+	case e.Result != "":
+		// CKE's client takes any other word, such as "replaced", for a repair that is unfinished.
+		return failed
+	case e.AdmittedAt.IsZero():
+		return queued
+	}
+	return processing
 }
 
 // Merge returns the entry that an item and what cked stored beside it make together. Either may be

@@ -92,6 +92,7 @@ func TestEachStatusIsShownInCKEsWordsAndSurvivesTheMerge(t *testing.T) {
 		{cked.Entry{Queue: cked.Repairs, Status: cked.Draining}, "processing draining"},
 		{cked.Entry{Queue: cked.Repairs, Status: cked.Repairing, Attempt: ran}, "processing watching"},
 		{cked.Entry{Queue: cked.Repairs, Status: cked.Done, Result: cked.Succeeded}, "succeeded waiting"},
+		{cked.Entry{Queue: cked.Repairs, Status: cked.Done, Result: cked.Replaced}, "failed waiting"},
 		{cked.Entry{Queue: cked.Repairs, Status: cked.Cancelled}, ""},
 	} {
 		e := &c.Entry

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/test/testcluster"
 	"github.com/cked/cked/internal/test/testcluster/testsabakan"
 )
 
@@ -115,4 +116,23 @@ func TestAutoRepairKeepsToItsLimits(t *testing.T) {
 	saba.Edit(func(m *testsabakan.Machine) { m.Since = time.Now().Add(-2 * time.Hour) }, "spare")
 	w.awaitItems(cked.Repairs, "succeeded", "succeeded", "succeeded")
 	equal(w, "calls", tool.calls(), []string{w.address("n1"), w.address("n2"), "192.0.2.7"})
+}
+
+func TestARepairLeavesAloneAMachineThatTakesTheName(t *testing.T) {
+	w := newBlockedWorld(t)
+	fresh, tool := w.looks("n1"), w.script("echo true")
+	w.setCluster(repairs(tool, fmt.Sprintf("{repair_command: [%s], need_drain: true}", tool)))
+	stop := w.serve()
+	w.ckecli("repair-queue", "add", "reset", "bmc", "n1")
+	w.awaitLooks("n1", "is cordoned", func(l looks) bool { return l.Cordoned })
+	stop()
+
+	w.must(w.ReplaceInPlace(w.ctx, testcluster.Machine{Name: "n1"}))
+	w.serve()
+
+	w.awaitItems(cked.Repairs, "failed")
+	w.expect(0, "repair-queue list -o table", "replaced")
+	equal(w, "commands", tool.calls(), nil)
+	w.awaitLooks("n1", "is as a new Node", func(l looks) bool { return fmt.Sprint(l) == fmt.Sprint(fresh) })
+	equal(w, "deleted", w.ckecli("repair-queue", "delete-finished"), "0\n")
 }
