@@ -97,6 +97,19 @@ func TestRestoredRebootsAndRepairsAreHeld(t *testing.T) {
 	equal(w, "cordoned", w.looks("n1").Cordoned, false)
 }
 
+func TestApprovingARestoredRebootNamesItsNode(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	w.patchNode("n1", `{"metadata":{"annotations":{"cked/do-not-disrupt":"true"}}}`)
+	command := w.rebootsBy("")
+	w.reboot("n1")
+	w.restore(w.backUp())
+	w.awaitItems(cked.Reboots, "held")
+
+	w.ckecli("reboot-queue", "approve", "n1")
+
+	command.awaitCalls(w.address("n1"))
+}
+
 func TestARestoredNodeListRetiresNobodyUnasked(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
 	const removing = "decommission: {unlisted: remove, approve_above: 10}\n"
