@@ -71,7 +71,7 @@ groups:
           description: cked keeps trying. Its dashboard shows the blockers, and what would release each.
 
       - alert: CkedEntryHeld
-        expr: max without (instance, pod, node) (cked_oldest_blocker_age_seconds{reason=~"never-listed|mass-removal|missing-from-inventory"}) > 3600
+        expr: max without (instance, pod, node) (cked_oldest_blocker_age_seconds{reason=~"never-listed|mass-removal|missing-from-inventory|node-opt-out|restored"}) > 3600
         labels: {severity: warning}
         annotations:
           summary: cked has held an entry as {{ $labels.reason }} for {{ $value | humanizeDuration }}.
