@@ -115,3 +115,18 @@ func TestEachMissingRightIsNamedAtTheStart(t *testing.T) {
 		return contains(fmt.Sprint(err), "may not patch nodes, delete nodes;", "deploy/rbac.yaml")
 	})
 }
+
+func TestAStandbyWhoseConfigFileCameOutEmptyDoesNotLead(t *testing.T) {
+	w := newWorld(t, "n1")
+	w.serve()
+	dir, out := string(w.newDataDir()), &transcript{}
+	cmd := w.command("cked", "--config", w.file("config.yml", ""), "--kubeconfig", w.Kubeconfig, "--http=", "--dashboard=")
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CKED_DATA_DIR="+dir), out
+
+	w.awaitExit(w.start(cmd), 1)
+
+	w.awaitOutput(out, "config.yml", "empty", "endpoints: []")
+	files, err := os.ReadDir(dir)
+	w.must(err)
+	equal(w, "files in the data directory", len(files), 0)
+}
