@@ -144,6 +144,7 @@ func (c *Cache) feeds(api kubernetes.Interface) []feed {
 		newFeed(c, core, "", "persistentvolumes", v.Volumes, live.VolumeOf, live.ObjectUrgency),
 		newFeed(c, core, "", "persistentvolumeclaims", v.Claims, live.ClaimOf, live.ObjectUrgency),
 		newFeed(c, storage, "storage.k8s.io", "volumeattachments", v.Attachments, live.AttachmentOf, live.ObjectUrgency),
+		newFeed(c, storage, "storage.k8s.io", "csinodes", v.CSINodes, live.CSINodeOf, live.ObjectUrgency),
 		newFeed(c, apps, "apps", "deployments", v.Deployments, live.DeploymentOf, live.ObjectUrgency),
 		newFeed(c, apps, "apps", "replicasets", v.ReplicaSets, live.ReplicaSetOf, live.ObjectUrgency),
 		newFeed(c, core, "", "namespaces", v.Namespaces, live.NamespaceOf, live.ObjectUrgency),

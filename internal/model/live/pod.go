@@ -66,6 +66,8 @@ type Spec struct {
 	Mounts []Mount
 	// NeverPreempts is preemptionPolicy: Never.
 	NeverPreempts bool
+	// OS is spec.os, which most pods leave out.
+	OS corev1.OSName
 }
 
 // Resources is a list of requests or of what a node offers, in whole numbers.
@@ -212,6 +214,9 @@ func specOf(pod *corev1.Pod) *Spec {
 	}
 	s.Requests.Pods = 1
 	s.NeverPreempts = pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever
+	if pod.Spec.OS != nil {
+		s.OS = pod.Spec.OS.Name
+	}
 	if pod.Spec.Priority != nil {
 		s.Priority = *pod.Spec.Priority
 	}

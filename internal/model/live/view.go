@@ -18,6 +18,7 @@ type View struct {
 	Volumes     *Table[Volume]
 	Claims      *Table[Claim]
 	Attachments *Table[Attachment]
+	CSINodes    *Table[CSINode]
 	Deployments *Table[Deployment]
 	ReplicaSets *Table[ReplicaSet]
 	Namespaces  *Table[Namespace]
@@ -62,6 +63,7 @@ func NewView() *View {
 		Volumes:         newTable(func(pv *Volume) Key { return Key{Name: pv.Name} }),
 		Claims:          newTable(func(c *Claim) Key { return c.Key }),
 		Attachments:     newTable(func(a *Attachment) Key { return Key{Name: a.Name} }),
+		CSINodes:        newTable(func(n *CSINode) Key { return Key{Name: n.Name} }),
 		Deployments:     newTable(func(d *Deployment) Key { return d.Key }),
 		ReplicaSets:     newTable(func(rs *ReplicaSet) Key { return rs.Key }),
 		Namespaces:      newTable(func(ns *Namespace) Key { return Key{Name: ns.Name} }),

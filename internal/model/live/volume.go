@@ -22,6 +22,8 @@ type Volume struct {
 	Affinity *corev1.NodeSelector
 	// InUseAs is its name in a Node's volumesInUse, if it is a CSI volume.
 	InUseAs corev1.UniqueVolumeName
+	// CSI is zero unless a CSI driver serves it.
+	CSI CSIVolume
 	// Attachable says that it is of a kind that volumesInUse may list.
 	Attachable bool
 	// UnpinnedHostPath says that it is a hostPath which no affinity ties to a node, so that its data
@@ -35,6 +37,7 @@ type Volume struct {
 func VolumeOf(pv *corev1.PersistentVolume) *Volume {
 	v := &Volume{Name: pv.Name, onDisk: pv.Spec.Local != nil || pv.Spec.HostPath != nil}
 	v.Attachable = !v.onDisk && pv.Spec.NFS == nil
+	v.CSI = csiVolumeOf(&pv.Spec.PersistentVolumeSource)
 	if ref := pv.Spec.ClaimRef; ref != nil {
 		v.Claim, v.ClaimUID, v.Bound = Key{ref.Namespace, ref.Name}, ref.UID, pv.Status.Phase == corev1.VolumeBound
 	}

@@ -23,6 +23,10 @@ type demand struct {
 	tolerance *tolerance
 	ports     []portNeed
 	others    []resourceNeed
+	attaches  []attachNeed
+	// os is empty if any will do, and otherOS explains a node that runs another.
+	os      corev1.OSName
+	otherOS *reason
 
 	// asked is how many of the model's nodes have been looked at. Each is either open or refused.
 	asked   int
@@ -52,6 +56,9 @@ func (d *demand) refusal(n *node) *reason {
 func (d *demand) mismatch(n *node) *reason {
 	if !d.selector.passes(n) {
 		return unselected
+	}
+	if d.os != n.os && d.os != "" && n.os != "" {
+		return d.otherOS
 	}
 	for _, volume := range d.volumes {
 		if !volume.passes(n) {
@@ -85,6 +92,11 @@ func (d *demand) shortage(n *node) *reason {
 		return lackStorage
 	case n.free.Pods < 1:
 		return podsFull
+	}
+	for i := range d.attaches {
+		if need := &d.attaches[i]; !n.attached.admits(need) {
+			return need.full
+		}
 	}
 	return nil
 }

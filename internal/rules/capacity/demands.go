@@ -17,15 +17,20 @@ type demands struct {
 	all        map[string]*demand
 	tests      map[string]*nodeTest
 	tolerances map[string]*tolerance
+	// attachFull explains, by driver, a node that is at its limit.
+	attachFull map[string]*reason
 	key        key
 }
 
 func newDemands(nodes int) demands {
-	return demands{nodes: nodes, all: map[string]*demand{}, tests: map[string]*nodeTest{}, tolerances: map[string]*tolerance{}}
+	return demands{
+		nodes: nodes, all: map[string]*demand{}, tests: map[string]*nodeTest{}, tolerances: map[string]*tolerance{},
+		attachFull: map[string]*reason{},
+	}
 }
 
-// of returns the demand of a pod that has volumes which only some nodes reach.
-func (ds *demands) of(spec *live.Spec, volumes []*nodeTest) *demand {
+// of returns the demand of a pod, given those of its volumes that only some nodes reach or can attach.
+func (ds *demands) of(spec *live.Spec, os corev1.OSName, volumes []*nodeTest, attaches []attachNeed) *demand {
 	selector, tolerance, r := ds.test(spec.NodeSelector, requiredNodes(spec)), ds.tolerance(spec.Tolerations), spec.Requests
 	var others []corev1.ResourceName
 	if len(r.Other) > 0 {
@@ -34,6 +39,12 @@ func (ds *demands) of(spec *live.Spec, volumes []*nodeTest) *demand {
 
 	k := ds.key.reset()
 	k.numbers(r.MilliCPU, r.Memory, r.EphemeralStorage, int64(tolerance.id), selector.number(), int64(len(volumes)), int64(len(others)))
+	k.words(string(os))
+	k.numbers(int64(len(attaches)))
+	for _, need := range attaches {
+		k.words(need.driver)
+		k.words(need.handles...)
+	}
 	for _, volume := range volumes {
 		k.numbers(volume.number())
 	}
@@ -46,7 +57,10 @@ func (ds *demands) of(spec *live.Spec, volumes []*nodeTest) *demand {
 		k.numbers(int64(port.HostPort))
 	}
 	return intern(ds.all, k, func() *demand {
-		d := &demand{requests: r, selector: selector, volumes: volumes, tolerance: tolerance}
+		d := &demand{requests: r, selector: selector, volumes: volumes, tolerance: tolerance, attaches: attaches, os: os}
+		if os != "" {
+			d.otherOS = lackOS(string(os))
+		}
 		for _, name := range others {
 			d.others = append(d.others, resourceNeed{name, lackResource(string(name))})
 		}
@@ -65,14 +79,15 @@ func requiredNodes(spec *live.Spec) *corev1.NodeSelector {
 	return spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }
 
-// volumeTests says which nodes reach the volumes that a pod's replacement would inherit.
-func (ds *demands) volumeTests(view *live.View, pod *live.Pod) (tests []*nodeTest) {
+// withVolumes returns the demand of a pod's replacement, volumes included.
+func (ds *demands) withVolumes(view *live.View, pod *live.Pod, os corev1.OSName) *demand {
+	var tests []*nodeTest
 	for _, v := range inheritedVolumes(view, pod) {
 		if v.Affinity != nil {
 			tests = append(tests, ds.test(nil, v.Affinity))
 		}
 	}
-	return tests
+	return ds.of(pod.Spec, os, tests, ds.attachNeeds(view, pod))
 }
 
 // inheritedVolumes leaves out those of ephemeral claims, which are made anew.

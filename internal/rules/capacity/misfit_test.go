@@ -143,6 +143,8 @@ func TestFitsNewNode(t *testing.T) {
 		{"pinned", with(selects(host, "old")), "no"},
 		{"a list of hosts", with(requires(host, "In", "old", "a")), "no"},
 		{"beside a DaemonSet", with(seeks("agent", host)), "yes"},
+		{"volumes within its limit", func(w *world) { w.attachLimit("old", 1); w.disks("old", "d1"); w.disks("old", "d2") }, "yes yes"},
+		{"volumes beyond it", func(w *world) { w.attachLimit("old", 1); w.disks("old", "d1 d2") }, "no"},
 		{"a taint that came later", func(w *world) { w.nodes("old", tainted("dedicated", "db", "NoSchedule")); w.pods("web", "old") }, "no"},
 		{"one replica a node", func(w *world) { w.nodes("a"); w.pods("web", "old a", avoids("web", host), spreads(host)) }, "yes"},
 		{"beside a pod that moves too", func(w *world) { w.pods("db", "old"); w.pods("web", "old", seeks("db", host)) }, "yes yes"},

@@ -19,7 +19,7 @@ func (m *Model) FitsNewNode(misfit Misfit) bool {
 	}
 	// The model's own demands remember their verdicts by node, and the new one is none of those.
 	pod, demands := m.replacementOf(misfit.Pod), newDemands(1)
-	if demands.of(pod.Spec, demands.volumeTests(m.view, pod)).refusal(m.likeness(home)) != nil {
+	if demands.withVolumes(m.view, pod, m.osOf(pod)).refusal(m.likeness(home)) != nil {
 		return false
 	}
 	s := m.shapeOf(pod)
@@ -75,6 +75,7 @@ func (m *Model) likeness(old *node) *node {
 	})
 	n := &node{}
 	n.init(0, &object, m.view, false)
+	n.attached = old.attached.emptied()
 	for _, pod := range old.residents {
 		if onEveryNode(pod) {
 			n.take(pod)

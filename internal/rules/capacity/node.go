@@ -19,6 +19,8 @@ type node struct {
 	unsettled bool
 	free      live.Resources
 	ports     []corev1.ContainerPort
+	attached  *attachments
+	os        corev1.OSName
 
 	object *corev1.Node
 	// residents are the view's pods, guests those that the model has put here.
@@ -43,6 +45,7 @@ var (
 
 func (n *node) init(index int32, object *corev1.Node, view *live.View, leaving bool) {
 	n.index, n.object, n.residents, n.free = index, object, view.PodsOn(object.Name), view.FreeOn(object)
+	n.attached, n.os = attachmentsOn(view, object.Name), corev1.OSName(object.Labels[corev1.LabelOSStable])
 	for _, t := range object.Spec.Taints {
 		if t.Effect != corev1.TaintEffectPreferNoSchedule {
 			n.taints = append(n.taints, t)
@@ -83,6 +86,7 @@ func (n *node) drained() standing {
 
 func (n *node) take(pod *live.Pod) {
 	n.free.Add(&pod.Requests, -1)
+	n.attached.add(pod, 1)
 	if len(pod.HostPorts) > 0 {
 		n.ports = append(n.ports, pod.HostPorts...)
 	}
@@ -91,6 +95,7 @@ func (n *node) take(pod *live.Pod) {
 // giveBack frees what a pod on the node holds.
 func (n *node) giveBack(pod *live.Pod) {
 	n.free.Add(&pod.Requests, 1)
+	n.attached.add(pod, -1)
 	for _, port := range pod.HostPorts {
 		i := slices.Index(n.ports, port)
 		n.ports = slices.Delete(n.ports, i, i+1)

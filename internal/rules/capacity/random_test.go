@@ -14,6 +14,8 @@ type sketch struct {
 	*rand.Rand
 	nodes [][]nodeOption
 	apps  []application
+	// attachLimit, if set, is that of every node.
+	attachLimit int32
 }
 
 type application struct {
@@ -22,6 +24,8 @@ type application struct {
 	options  []podOption
 	// volumeZone, if set, is where the volume of the claim with the application's name is.
 	volumeZone string
+	// csi makes that volume one of csiDriver.
+	csi bool
 }
 
 func nodeName(i int) string { return fmt.Sprint("n", i) }

@@ -74,6 +74,10 @@ func lackResource(name string) *reason {
 	return lack(stageResource, name, "add a node, or lower requests for "+name)
 }
 
+func lackOS(name string) *reason {
+	return &reason{stageSelector, "does not run " + name, "do not run " + name, "add a " + name + " node"}
+}
+
 // tally counts nodes by reason.
 type tally []share
 

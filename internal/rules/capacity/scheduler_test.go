@@ -81,6 +81,26 @@ func TestTheSpreadRemedyReleasesTheScheduler(t *testing.T) {
 	}
 }
 
+func TestAttachLimitsAgreeWithTheScheduler(t *testing.T) {
+	for want, limit := range map[outcome]int32{bothRefuse: 1, bothFit: 2} {
+		t.Run(string(want), func(t *testing.T) {
+			// Each node has the pods of one volume, and two of them share the one that moves.
+			s := &sketch{attachLimit: limit, nodes: [][]nodeOption{{labelled(zone, "east")}, {labelled(zone, "east")}}}
+			for i, name := range []string{"web", "db"} {
+				bound := func(p *corev1.Pod) { p.Spec.NodeName = nodeName(i) }
+				s.apps = append(s.apps, application{name: name, replicas: 2, volumeZone: "east", csi: true, options: []podOption{mounts(name), bound}})
+			}
+			r := newRig(t, s)
+			for _, pod := range r.templates {
+				pod.Spec.NodeName = ""
+			}
+			if got := r.retire(r.view(), nodeName(0)); got != want {
+				t.Errorf("the outcome is %q", got)
+			}
+		})
+	}
+}
+
 // rig plays the controllers' part on a real control plane, one pod at a time, so that each answer
 // of the scheduler is final.
 type rig struct {
@@ -105,11 +125,15 @@ func newRig(t *testing.T, s *sketch) *rig {
 		w.nodes(nodeName(i), options...)
 		n := w.view.Node(nodeName(i))
 		machines = append(machines, testcluster.Machine{Name: n.Name, Labels: n.Labels, Taints: n.Spec.Taints, Allocatable: n.Status.Allocatable})
+		if s.attachLimit > 0 {
+			_, err := r.Client.StorageV1().CSINodes().Create(t.Context(), newCSINode(n.Name, s.attachLimit), metav1.CreateOptions{})
+			r.check(err)
+		}
 	}
 	r.check(r.AddNodes(t.Context(), machines...))
 	for _, app := range s.apps {
 		if app.volumeZone != "" {
-			r.addVolume(app.name, app.volumeZone)
+			r.addVolume(app)
 		}
 		for i := range app.replicas {
 			pod := newPod(app.name, fmt.Sprintf("%s-%d", app.name, i))
@@ -124,15 +148,19 @@ func newRig(t *testing.T, s *sketch) *rig {
 	return r
 }
 
-func (r *rig) addVolume(claim, where string) {
+func (r *rig) addVolume(app application) {
+	claim, source := app.name, corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/data"}}
+	if app.csi {
+		source = csiSource(claim)
+	}
 	ctx, core := r.t.Context(), r.Client.CoreV1()
 	name, size := r.Namespace+"-"+claim, corev1.ResourceList{"storage": resource.MustParse("1Gi")}
 	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
 	_, err := core.PersistentVolumes().Create(ctx, &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.PersistentVolumeSpec{
-			Capacity: size, AccessModes: modes, NodeAffinity: &corev1.VolumeNodeAffinity{Required: nodesWhere(zone, "In", where)},
-			PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/data"}},
+			Capacity: size, AccessModes: modes, NodeAffinity: &corev1.VolumeNodeAffinity{Required: nodesWhere(zone, "In", app.volumeZone)},
+			PersistentVolumeSource: source,
 		},
 	}, metav1.CreateOptions{})
 	r.check(err)
@@ -192,6 +220,11 @@ func (r *rig) view() *live.View {
 	r.check(err)
 	for i := range volumes.Items {
 		view.Volumes.Put(live.VolumeOf(&volumes.Items[i]))
+	}
+	limits, err := r.Client.StorageV1().CSINodes().List(ctx, metav1.ListOptions{})
+	r.check(err)
+	for i := range limits.Items {
+		view.CSINodes.Put(live.CSINodeOf(&limits.Items[i]))
 	}
 	testcluster.Eventually(r.t, "every pod to run", func() error {
 		pods, err := core.Pods(r.Namespace).List(ctx, metav1.ListOptions{})

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cked/cked/internal/model/live"
@@ -24,15 +25,16 @@ func (s *shape) topological() bool {
 type shapeKey struct {
 	live.Kin
 	spec *live.Spec
+	os   corev1.OSName
 }
 
 func (m *Model) shapeOf(pod *live.Pod) *shape {
-	k := shapeKey{pod.Kin(), pod.Spec}
+	k := shapeKey{pod.Kin(), pod.Spec, m.osOf(pod)}
 	if s := m.shapes[k]; s != nil {
 		return s
 	}
 	t := &m.topology
-	s := &shape{demand: m.demands.of(pod.Spec, nil), repelledBy: t.against(pod)}
+	s := &shape{demand: m.demands.of(pod.Spec, k.os, nil, nil), repelledBy: t.against(pod)}
 	s.spreads = t.spreadsOf(pod, s.demand)
 	for _, r := range t.repellersOf(pod) {
 		s.avoids = append(s.avoids, t.counter(counter{counts: counts{partition: r.partition}, tests: []*podTest{r.test}, terminating: true}))
@@ -54,11 +56,19 @@ func (m *Model) shapeOf(pod *live.Pod) *shape {
 
 // demandOf adds to a shape's demand the volumes that a pod's replacement would inherit.
 func (m *Model) demandOf(pod *live.Pod, s *shape) *demand {
-	volumes := m.demands.volumeTests(m.view, pod)
-	if volumes == nil {
+	if len(pod.Claims) == 0 {
 		return s.demand
 	}
-	return m.demands.of(pod.Spec, volumes)
+	return m.demands.withVolumes(m.view, pod, s.demand.os)
+}
+
+// osOf returns the operating system that a pod needs. One that names none has images for its node's.
+// The scheduler looks at neither, but the pod would never start on another.
+func (m *Model) osOf(pod *live.Pod) corev1.OSName {
+	if home := m.byName[pod.Node]; home != nil && pod.OS == "" {
+		return home.os
+	}
+	return pod.OS
 }
 
 // replacementOf returns a pod as its controller would make it again.
