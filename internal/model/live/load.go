@@ -9,9 +9,9 @@ import (
 
 // loads keeps sums over the pods that hold room, so that no decision has to visit them all.
 type loads struct {
-	byNode map[string]*load
-	byKin  *index[Kin, Pod]
-	picky  *index[string, Pod]
+	byNode     map[string]*load
+	byLabelSet *index[LabelSetID, Pod]
+	picky      *index[string, Pod]
 }
 
 type load struct {
@@ -23,8 +23,8 @@ func holdsRoom(p *Pod) bool { return p.Node != "" && !p.Finished() && p.Spec != 
 
 func newLoads(pods *Table[Pod]) loads {
 	l := loads{
-		byNode: map[string]*load{},
-		byKin:  newIndex(pods, func(p *Pod) []Kin { return only(p.Kin(), holdsRoom(p)) }),
+		byNode:     map[string]*load{},
+		byLabelSet: newIndex(pods, func(p *Pod) []LabelSetID { return only(p.LabelSetID(), holdsRoom(p)) }),
 		picky: newIndex(pods, func(p *Pod) []string {
 			return only(p.Node, holdsRoom(p) && (len(p.HostPorts) > 0 || len(p.AntiAffinity()) > 0))
 		}),
@@ -60,5 +60,5 @@ func (v *View) FreeOn(node *corev1.Node) Resources {
 // PickyPodsOn returns a node's unfinished pods that have a host port or a required anti-affinity.
 func (v *View) PickyPodsOn(node string) []*Pod { return v.loads.picky.groups[node] }
 
-// Kindreds yields the bound, unfinished pods, one Kin at a time and in no order.
-func (v *View) Kindreds() iter.Seq[[]*Pod] { return maps.Values(v.loads.byKin.groups) }
+// PodsByLabelSet yields the bound, unfinished pods, one label set at a time and in no order.
+func (v *View) PodsByLabelSet() iter.Seq[[]*Pod] { return maps.Values(v.loads.byLabelSet.groups) }

@@ -138,15 +138,17 @@ func (p *Pod) Surged() bool {
 	return p.Annotations[SurgedAnnotation] != "" && p.Labels[HashLabel] == ""
 }
 
-// Kin is the same for pods that share a namespace and one label map, as a Trimmer's replicas do.
+// LabelSetID is the same for pods that share a namespace and one label map, as a Trimmer's replicas do.
 // It is good only while the pod is kept.
-type Kin struct {
+type LabelSetID struct {
 	namespace string
 	labels    uintptr
 }
 
-// Kin returns the pod's.
-func (p *Pod) Kin() Kin { return Kin{p.Namespace, reflect.ValueOf(p.Labels).Pointer()} }
+// LabelSetID returns the pod's.
+func (p *Pod) LabelSetID() LabelSetID {
+	return LabelSetID{p.Namespace, reflect.ValueOf(p.Labels).Pointer()}
+}
 
 // Outlasts reports whether the pod tolerates a NoExecute taint with no time limit. Kubernetes goes
 // by the first toleration that matches, and so does this.

@@ -122,18 +122,18 @@ func (c *counter) count(s step) {
 
 // census knows where the pods are, by their labels, and keeps counters up to date.
 type census struct {
-	view   *live.View
-	nodes  map[string]*node
-	byKin  map[live.Kin]*group
-	groups []*group
+	view       *live.View
+	nodes      map[string]*node
+	byLabelSet map[live.LabelSetID]*group
+	groups     []*group
 	// byLabel indexes the groups by each label that a selector has asked for, and its value.
 	byLabel  map[string]map[string][]*group
 	counters map[string]*counter
 }
 
 func newCensus(view *live.View, nodes map[string]*node) *census {
-	c := &census{view: view, nodes: nodes, byKin: map[live.Kin]*group{}, byLabel: map[string]map[string][]*group{}, counters: map[string]*counter{}}
-	for pods := range view.Kindreds() {
+	c := &census{view: view, nodes: nodes, byLabelSet: map[live.LabelSetID]*group{}, byLabel: map[string]map[string][]*group{}, counters: map[string]*counter{}}
+	for pods := range view.PodsByLabelSet() {
 		c.groupOf(pods[0]).residents = pods
 	}
 	return c
@@ -148,12 +148,12 @@ func (c *census) move(pod *live.Pod, n *node, delta int) {
 }
 
 func (c *census) groupOf(pod *live.Pod) *group {
-	k := pod.Kin()
-	if g := c.byKin[k]; g != nil {
+	k := pod.LabelSetID()
+	if g := c.byLabelSet[k]; g != nil {
 		return g
 	}
 	g := &group{namespace: pod.Namespace, labels: pod.Labels}
-	c.byKin[k], c.groups = g, append(c.groups, g)
+	c.byLabelSet[k], c.groups = g, append(c.groups, g)
 	for label, index := range c.byLabel {
 		g.file(label, index)
 	}

@@ -169,11 +169,11 @@ type victims struct {
 	// lowest is the lowest priority in the cluster.
 	lowest  int32
 	byNode  [][]victim
-	budgets map[live.Kin]*live.Budget
+	budgets map[live.LabelSetID]*live.Budget
 }
 
 func newVictims(view *live.View, nodes int) *victims {
-	v := &victims{view: view, lowest: math.MaxInt32, byNode: make([][]victim, nodes), budgets: map[live.Kin]*live.Budget{}}
+	v := &victims{view: view, lowest: math.MaxInt32, byNode: make([][]victim, nodes), budgets: map[live.LabelSetID]*live.Budget{}}
 	for pod := range view.Pods.All() {
 		if pod.Spec != nil {
 			v.lowest = min(v.lowest, pod.Priority)
@@ -198,12 +198,12 @@ func (v *victims) of(pod *live.Pod) victim {
 	if pod.Terminating() {
 		return victim{Pod: pod}
 	}
-	budget, known := v.budgets[pod.Kin()]
+	budget, known := v.budgets[pod.LabelSetID()]
 	if !known {
 		if all := v.view.BudgetsOf(pod); len(all) > 0 {
 			budget = all[0]
 		}
-		v.budgets[pod.Kin()] = budget
+		v.budgets[pod.LabelSetID()] = budget
 	}
 	return victim{pod, budget}
 }

@@ -23,13 +23,13 @@ func (s *shape) topological() bool {
 }
 
 type shapeKey struct {
-	live.Kin
+	live.LabelSetID
 	spec *live.Spec
 	os   corev1.OSName
 }
 
 func (m *Model) shapeOf(pod *live.Pod) *shape {
-	k := shapeKey{pod.Kin(), pod.Spec, m.osOf(pod)}
+	k := shapeKey{pod.LabelSetID(), pod.Spec, m.osOf(pod)}
 	if s := m.shapes[k]; s != nil {
 		return s
 	}

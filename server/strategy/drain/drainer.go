@@ -20,7 +20,7 @@ type Drainer struct {
 	r     *round.Round
 	cache *Cache
 	// budgets holds the PodDisruptionBudgets of each set of labels, and explanations why one allows nothing.
-	budgets      map[live.Kin][]*live.Budget
+	budgets      map[live.LabelSetID][]*live.Budget
 	explanations map[budgetAndOwner]*cked.Blocker
 	surges       map[types.UID]*surge
 	// staying holds the pods that each drain will leave on its node.
@@ -30,7 +30,7 @@ type Drainer struct {
 // New returns the drainer of a round.
 func New(r *round.Round, cache *Cache) *Drainer {
 	d := &Drainer{
-		r: r, cache: cache, budgets: map[live.Kin][]*live.Budget{}, explanations: map[budgetAndOwner]*cked.Blocker{},
+		r: r, cache: cache, budgets: map[live.LabelSetID][]*live.Budget{}, explanations: map[budgetAndOwner]*cked.Blocker{},
 		staying: make(map[*round.Entry][]*live.Pod, len(r.Open)),
 	}
 	cache.renew(r.View)

@@ -34,10 +34,10 @@ func (d *Drainer) allowance(pod *live.Pod) (*live.Budget, round.Outcome) {
 
 // BudgetsOf matches the PodDisruptionBudgets once for all the replicas of a workload.
 func (d *Drainer) BudgetsOf(pod *live.Pod) []*live.Budget {
-	budgets, known := d.budgets[pod.Kin()]
+	budgets, known := d.budgets[pod.LabelSetID()]
 	if !known {
 		budgets = d.r.View.BudgetsOf(pod)
-		d.budgets[pod.Kin()] = budgets
+		d.budgets[pod.LabelSetID()] = budgets
 	}
 	return budgets
 }
