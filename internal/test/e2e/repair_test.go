@@ -136,3 +136,22 @@ func TestARepairLeavesAloneAMachineThatTakesTheName(t *testing.T) {
 	w.awaitLooks("n1", "is as a new Node", func(l looks) bool { return fmt.Sprint(l) == fmt.Sprint(fresh) })
 	equal(w, "deleted", w.ckecli("repair-queue", "delete-finished"), "0\n")
 }
+
+func TestTheAutoRepairOfANodeThatOptsOutIsHeldUntilAPersonNamesIt(t *testing.T) {
+	w, saba := newSabakanWorld(t, "n1", "n2", "n3")
+	w.patchNode("n1", `{"metadata":{"annotations":{"cked/do-not-disrupt":"true"}}}`)
+	saba.Edit(inState("UNREACHABLE"), "n1")
+	tool := w.script("")
+	settings := repairs(w.script("echo true"), fmt.Sprintf("{repair_command: [%s]}", tool))
+	w.ckecli("sabakan", "disable")
+	w.setCluster(strings.NewReplacer("[bmc]", "[IPMI-2.0]", ": reset", ": unreachable").Replace(settings))
+	w.ckecli("constraints", "set", "maximum-repair-queue-entries", "1")
+	w.serve()
+
+	w.awaitQueue(cked.Repairs, "is held", func(items []item) bool {
+		return len(items) == 1 && len(items[0].Blockers) == 1 && items[0].Blockers[0].Reason == cked.ReasonNodeOptOut
+	})
+	equal(w, "commands", tool.calls(), nil)
+	w.ckecli("repair-queue", "approve", "n1")
+	w.awaitItems(cked.Repairs, "succeeded")
+}
