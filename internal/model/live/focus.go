@@ -2,6 +2,7 @@ package live
 
 import (
 	"reflect"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -46,7 +47,11 @@ func NodeUrgency(f Focus, before, after *corev1.Node) Urgency {
 			Status:     corev1.NodeStatus{Addresses: n.Status.Addresses, NodeInfo: n.Status.NodeInfo, Allocatable: n.Status.Allocatable},
 		}
 	}
-	if Ready(before) == Ready(after) && equality.Semantic.DeepEqual(essence(before), essence(after)) {
+	// cked's own conditions count too: a patch that timed out may land after its entry has ended.
+	sameCondition := func(a, b corev1.NodeCondition) bool {
+		return a.Type == b.Type && a.Status == b.Status && a.Reason == b.Reason && a.LastTransitionTime.Equal(&b.LastTransitionTime)
+	}
+	if slices.EqualFunc(before.Status.Conditions, after.Status.Conditions, sameCondition) && equality.Semantic.DeepEqual(essence(before), essence(after)) {
 		return Ignored
 	}
 	return Urgent
