@@ -35,6 +35,7 @@ const (
 	ReasonWindow           Reason = "window"
 	ReasonAlert            Reason = "alert"
 	ReasonUnhealthyCluster Reason = "unhealthy-cluster"
+	ReasonOverdue          Reason = "overdue"
 	ReasonLastNode         Reason = "last-node"
 	ReasonOwnState         Reason = "own-state"
 	ReasonControlPlane     Reason = "control-plane"
@@ -60,14 +61,16 @@ const (
 	ReasonAddress         Reason = "address"
 	ReasonFinalizer       Reason = "finalizer"
 	ReasonHook            Reason = "hook"
+	ReasonRebooting       Reason = "rebooting"
+	ReasonNodeNotWorking  Reason = "node-not-working"
 	ReasonAPIError        Reason = "api-error"
 	ReasonReturned        Reason = "returned"
 )
 
 var waivable = []Reason{
-	ReasonBudget, ReasonWindow, ReasonAlert, ReasonUnhealthyCluster, ReasonControlPlane, ReasonCapacity,
+	ReasonBudget, ReasonWindow, ReasonAlert, ReasonUnhealthyCluster, ReasonControlPlane, ReasonQuorum, ReasonCapacity,
 	ReasonLocalVolume, ReasonBarePod, ReasonEmptyDir, ReasonDoNotDisrupt, ReasonJob, ReasonPodReturns, ReasonVolume,
-	ReasonAddress,
+	ReasonAddress, ReasonNodeNotWorking,
 }
 
 // WaivableReasons returns the reasons that an administrator may waive for one entry.

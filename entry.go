@@ -86,6 +86,8 @@ type Attempt struct {
 	// Slot says that it counts against max_concurrent. A node that is down by itself loses its slot;
 	// one that its command has taken down keeps it.
 	Slot bool `json:"slot,omitempty"`
+	// Zone is that of its node, whose Node may be deleted while the machine reboots.
+	Zone string `json:"zone,omitempty"`
 	// Prepared says that PreDrain may have started, so that undoing must run OnCancel.
 	Prepared bool `json:"prepared,omitempty"`
 	// Stalled says that the drain has outlasted its timeout.
@@ -96,6 +98,16 @@ type Attempt struct {
 	Owners map[types.UID]Tally `json:"owners,omitempty"`
 	// Run is set once a reboot or repair command may have started.
 	Run *Run `json:"run,omitempty"`
+	// DaemonSets are those that had a Ready pod on a node which will come back.
+	DaemonSets []ObjectName `json:"daemon_sets,omitempty"`
+	// BackAt is when the server saw that the machine was back. From then on the node is given back step by step.
+	BackAt time.Time `json:"back_at,omitzero"`
+}
+
+// ObjectName names a Kubernetes object of a known kind.
+type ObjectName struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
 }
 
 // DataID identifies the content of one volume. A later pod or claim of the same name has other content.

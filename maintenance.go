@@ -1,14 +1,26 @@
 package cked
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Reboot holds the settings of the reboot queue, under CKE's names. Times are in seconds.
 type Reboot struct {
 	RebootCommand        CommandLine `json:"reboot_command,omitempty"`
 	BootCheckCommand     CommandLine `json:"boot_check_command,omitempty"`
 	MaxConcurrentReboots *int        `json:"max_concurrent_reboots,omitempty"`
+	// ReturnTimeout is how long a machine may take to work again. Zero means 15 minutes.
+	ReturnTimeout Duration `json:"return_timeout,omitzero"`
 	CommandLimits
 	Eviction
+}
+
+// ReturnWithin returns ReturnTimeout or its default.
+func (r *Reboot) ReturnWithin() time.Duration {
+	return cmp.Or(r.ReturnTimeout.Duration, 15*time.Minute)
 }
 
 // Repair holds the settings of the repair queue, under CKE's names. Times are in seconds.
@@ -56,6 +68,8 @@ type RepairOperation struct {
 type RepairStep struct {
 	RepairCommand CommandLine `json:"repair_command"`
 	CommandLimits
-	NeedDrain    bool `json:"need_drain,omitempty"`
+	NeedDrain bool `json:"need_drain,omitempty"`
+	// DestroysData says that the command wipes the machine's disks.
+	DestroysData bool `json:"destroys_data,omitempty"`
 	WatchSeconds *int `json:"watch_seconds,omitempty"`
 }

@@ -34,6 +34,11 @@ type Run struct {
 	Success Outcome `json:"success,omitempty"`
 	// Failure explains the last OutcomeFailed.
 	Failure string `json:"failure,omitempty"`
+
+	// Overdue says that the machine was not back within reboot.return_timeout.
+	Overdue bool `json:"overdue,omitempty"`
+	// Abandoned says that nobody waits for the machine any more.
+	Abandoned bool `json:"abandoned,omitempty"`
 }
 
 // Outcome is how a part of a Run ended. It is empty until then.

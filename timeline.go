@@ -96,12 +96,17 @@ func (e *Entry) HoldRestored(why Event) {
 
 // Cancel starts to undo the entry, and reports whether that was still possible. A repair that
 // is done can be cancelled too, which takes it out of its queue and lifts the cordon of a failed one.
+// A reboot whose command has run goes on waiting for its machine, unless that is overdue.
 func (e *Entry) Cancel(why Event) bool {
-	if e.Status == Cancelling {
+	givesUp := e.Attempt != nil && e.Attempt.Run != nil && e.Attempt.Run.Overdue && !e.Attempt.Run.Abandoned
+	if e.Status == Cancelling && !givesUp {
 		return false
 	}
 	if err := e.SetStatus(Cancelling); err != nil {
 		return false
+	}
+	if givesUp {
+		e.Attempt.Run.Abandoned = true
 	}
 	why.Kind = EventCancelling
 	e.Note(why)

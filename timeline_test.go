@@ -58,9 +58,9 @@ func TestOnlyAFinishedDecommissionKeepsItsMachineOut(t *testing.T) {
 	}
 }
 
-func TestNothingWaivesABudgetOrAQuorum(t *testing.T) {
-	e := Entry{Allow: []Reason{ReasonPDB, ReasonQuorum, ReasonJob}}
-	if e.Allows(ReasonPDB) || e.Allows(ReasonQuorum) || e.Allows(ReasonWindow) || !e.Allows(ReasonJob) {
+func TestNothingWaivesAPodDisruptionBudgetOrTheLastNode(t *testing.T) {
+	e := Entry{Allow: []Reason{ReasonPDB, ReasonLastNode, ReasonJob}}
+	if e.Allows(ReasonPDB) || e.Allows(ReasonLastNode) || e.Allows(ReasonWindow) || !e.Allows(ReasonJob) {
 		t.Errorf("%v waives more or less than job", e.Allow)
 	}
 }

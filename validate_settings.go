@@ -54,6 +54,7 @@ func (v *validator) reboot(path string, r Reboot) {
 	v.optionalCommand(path+".reboot_command", r.RebootCommand)
 	v.optionalCommand(path+".boot_check_command", r.BootCheckCommand)
 	v.number(path+".max_concurrent_reboots", r.MaxConcurrentReboots, 1)
+	v.duration(path+".return_timeout", r.ReturnTimeout, 0)
 	v.commandLimits(path, r.CommandLimits)
 	v.eviction(path, r.Eviction)
 }

@@ -9,7 +9,7 @@ rules:
     resources: [nodes]
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
-    resources: [nodes/status] # the MaintenancePlanned, DrainInProgress and Drained conditions
+    resources: [nodes/status] # the MaintenancePlanned, MaintenanceInProgress, DrainInProgress and Drained conditions
     verbs: [patch]
   - apiGroups: [""]
     resources: [pods] # patch is for surge
@@ -24,7 +24,7 @@ rules:
     resources: [persistentvolumes, persistentvolumeclaims, services]
     verbs: [list, watch]
   - apiGroups: [apps]
-    resources: [deployments, replicasets]
+    resources: [daemonsets, deployments, replicasets]
     verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

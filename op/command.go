@@ -13,6 +13,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/quorum"
 	"github.com/cked/cked/internal/rules/roster"
 )
 
@@ -112,6 +113,9 @@ func (c MachineCommand) disrupt(ctx context.Context, inf cked.Infrastructure, le
 			return fmt.Errorf("the Node %s has rebooted: %w", e.Node, work.ErrStale)
 		}
 	}
+	if err := confirmQuorum(ctx, inf, e); err != nil {
+		return err
+	}
 	if err := e.SetStatus(status); err != nil {
 		return err
 	}
@@ -122,6 +126,27 @@ func (c MachineCommand) disrupt(ctx context.Context, inf cked.Infrastructure, le
 	}
 	_, failure := runProgram(ctx, inf, c.program(e))
 	return c.conclude(ctx, inf, leaderKey, e, failure, func(run *cked.Run) *cked.Outcome { return &run.Command })
+}
+
+// confirmQuorum makes sure, by a fresh look, that etcd can do without a control-plane node for a while.
+func confirmQuorum(ctx context.Context, inf cked.Infrastructure, e *cked.Entry) error {
+	if !e.Machine.ControlPlane || inf.Members() == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	members, err := inf.Members().List(ctx)
+	switch {
+	case err == nil:
+		err = quorum.SurvivesOutage(members, e)
+	// A node that is down must be repairable while etcd is too.
+	case !e.Attempt.Slot:
+		err = nil
+	}
+	if err != nil {
+		return noQuorum(err)
+	}
+	return nil
 }
 
 const readTimeout = 30 * time.Second

@@ -15,9 +15,12 @@ import (
 const taintNode = "taint-node"
 
 // TaintNode keeps new pods and load balancers off a Node. If it has pods to drain, it says that too.
-func TaintNode(node *corev1.Node, hasPods bool, now time.Time) cked.Operator {
+// If it returns, other tools are told to leave it alone.
+func TaintNode(node *corev1.Node, hasPods, returns bool, now time.Time) cked.Operator {
 	return nodeEditor(taintNode, "taint", node, func(n *corev1.Node) {
-		if marks.Taint(n); hasPods {
+		marks.Taint(n)
+		marks.Shield(n, returns, now)
+		if hasPods {
 			marks.SetDrained(n, false, now)
 		}
 	})

@@ -32,3 +32,8 @@ func UnwindNode(node *corev1.Node, then func(*corev1.Node)) cked.Operator {
 func UnfenceNode(node *corev1.Node) cked.Operator {
 	return nodeEditor(undoNode, "undo-out-of-service", node, marks.Unfence)
 }
+
+// AdmitDaemons lets DaemonSets start their pods on a Node that stays cordoned.
+func AdmitDaemons(node *corev1.Node) cked.Operator {
+	return nodeEditor(undoNode, "undo-taint", node, marks.AdmitDaemons)
+}

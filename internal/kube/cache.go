@@ -147,6 +147,7 @@ func (c *Cache) feeds(api kubernetes.Interface) []feed {
 		newFeed(c, storage, "storage.k8s.io", "csinodes", v.CSINodes, live.CSINodeOf, live.ObjectUrgency),
 		newFeed(c, apps, "apps", "deployments", v.Deployments, live.DeploymentOf, live.ObjectUrgency),
 		newFeed(c, apps, "apps", "replicasets", v.ReplicaSets, live.ReplicaSetOf, live.ObjectUrgency),
+		newFeed(c, apps, "apps", "daemonsets", v.DaemonSets, live.DaemonSetOf, live.ObjectUrgency),
 		newFeed(c, core, "", "namespaces", v.Namespaces, live.NamespaceOf, live.ObjectUrgency),
 		newFeed(c, core, "", "services", v.Services, live.ServiceOf, live.ObjectUrgency),
 		newFeed(c, network, "networking.k8s.io", "networkpolicies", v.NetworkPolicies, live.NetworkPolicyOf, live.ObjectUrgency),

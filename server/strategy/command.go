@@ -12,10 +12,12 @@ import (
 
 // What the workflows share that run a command on a machine, and then give its node back.
 var (
-	returningGates      = []admission.Gate{admission.Address, admission.Waivable(admission.QueueConcurrency), admission.ControlPlanePeers}
-	returningLastGuards = []stage{recheck(admission.ControlPlanePeers)}
-	// prepareForCommand proceeds once the machine may be taken down.
-	prepareForCommand = sequence(askGuards, emptyNode, settle, askLastGuards)
+	returningGates = []admission.Gate{
+		admission.Address, admission.Waivable(admission.QueueConcurrency), admission.ControlPlanePeers, admission.OutageKeepsQuorum,
+	}
+	returningLastGuards = []stage{recheck(admission.ControlPlanePeers), recheck(admission.OtherControlPlanesIn), recheck(admission.OutageKeepsQuorum)}
+	// prepareForCommand proceeds once the machine may be taken down, on the first try and on each retry.
+	prepareForCommand = sequence(askGuards, when(drains, noteDaemons, emptyNode, settle), askLastGuards)
 )
 
 // giveUpDrain sends an entry back to the queue rather than leave its node cordoned, because nothing
@@ -69,9 +71,4 @@ func awaitRetry(setting string, limits cked.CommandLimits) stage {
 		}
 		return round.Wait(cked.ReasonHook, setting, "%s; it is run again at %s", run.Failure, round.Clock(at)).WakeAt(at)
 	}
-}
-
-// returnToService undoes an entry's marks and ends it.
-func returnToService(result cked.Result) stage {
-	return sequence(release, func(g *engine, e *entry) outcome { return g.Finish(e, cked.Done, result).AfterRead() })
 }

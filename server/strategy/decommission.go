@@ -41,7 +41,6 @@ var decommissionGates = slices.Concat(everyEntryGates, disruptionGates, []admiss
 var retire = sequence(
 	askGuards,
 	runSteps(cked.PreDrain),
-	guardData,
 	recheckCapacity,
 	fence,
 	emptyNode,
@@ -95,7 +94,7 @@ func keepControlPlane(g *engine, e *entry) outcome {
 	case !e.Machine.ControlPlane:
 		return out.And(g.RequeueWithBackoff(e, "it has become a control-plane node"))
 	}
-	return out.And(g.run(e, recheck(admission.ControlPlaneCount), recheck(admission.MemberRemovable)))
+	return out.And(g.run(e, recheck(admission.OtherControlPlanesIn), recheck(admission.ControlPlaneCount), recheck(admission.MemberRemovable)))
 }
 
 // keepNode ends an entry that leaves its Node to another tool.

@@ -45,8 +45,8 @@ func secure(g *engine, e *entry) outcome {
 		return round.Update(e, func(next *cked.Entry) { next.Attempt.CordonedAt = time.Time{} })
 	case !cordoned:
 		return g.Run(e, op.CordonNode(e.Live))
-	case !marks.Tainted(e.Live):
-		return g.Run(e, op.TaintNode(e.Live, g.drainer.Movable(e) > 0, g.Now))
+	case !marks.Tainted(e.Live) || !marks.Shielded(e.Live, e.Policy.Returns):
+		return g.Run(e, op.TaintNode(e.Live, g.drainer.Movable(e) > 0, e.Policy.Returns, g.Now))
 	case e.Attempt.CordonedAt.IsZero():
 		return round.Update(e, func(next *cked.Entry) {
 			next.Attempt.CordonedAt, next.Attempt.Prepared = g.Now.UTC(), !e.Policy.Returns
@@ -55,10 +55,15 @@ func secure(g *engine, e *entry) outcome {
 	return round.Proceed()
 }
 
-// honourOptOut sends a drain back to the queue if its Node has opted out since it was admitted.
+// honourOptOut sends a drain back to the queue if its Node has opted out since it was admitted. A
+// command that has run already is not tried again meanwhile.
 func honourOptOut(g *engine, e *entry) outcome {
-	if why := roster.OptOut(e.Entry, e.Live); why != "" && e.Status == cked.Draining {
+	switch why := roster.OptOut(e.Entry, e.Live); {
+	case why == "" || e.Status == cked.Removing:
+		return round.Proceed()
+	case e.Attempt.Run == nil:
 		return g.Requeue(e, why)
+	default:
+		return round.Stuck(cked.ReasonNodeOptOut, e.Node, "%s; `%s` does that", why, e.Approve())
 	}
-	return round.Proceed()
 }

@@ -30,6 +30,9 @@ func ran(outcome cked.Outcome, ago time.Duration) func(*cked.Entry) {
 	}
 }
 
+func back(e *cked.Entry)    { e.Attempt.BackAt = now }
+func overdue(e *cked.Entry) { e.Attempt.Run.Overdue = true }
+
 func ended(result cked.Result) func(*cked.Entry) {
 	return func(e *cked.Entry) {
 		e.Status, e.Result, e.Attempt, e.FinishedAt, e.KeepsCordon = cked.Done, result, nil, now.Add(-time.Second), result == cked.Failed
@@ -49,18 +52,19 @@ func TestAReboot(t *testing.T) {
 	machineID := func(id string) fact { return node("n1", func(n *corev1.Node) { n.Status.NodeInfo.MachineID = id }) }
 	check(t, []rule{
 		{"runs its command on a drained node", given(commands, entry("n1", drained, reboot)), "reboot-node(run-reboot-command cycle) reboot_command; wake in 9m0s"},
-		{"and then waits for a new boot", given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, time.Hour))), "n1 waits on hook reboot_command"},
-		{"after which the node is given back", given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, 0)), booted), "undo-node(undo n1)"},
+		{"and then waits for a new boot", given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, 11*time.Minute))), "n1 waits on hook reboot_command; wake in 4m0s"},
+		{"after which the node is given back", given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, 0), back), booted), "undo-node(undo-taint n1); wake in 15m0s"},
+		{"once it works", given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, 0), back), booted, node("n1", marks.AdmitDaemons)), "undo-node(undo n1); wake in 15m0s"},
 		{"is not run again just because its leader stopped",
 			given(commands, entry("n1", drained, reboot, ran(cked.OutcomeUnknown, 0))), "n1 waits on hook reboot_command; wake in 10m0s"},
 		{"keeps its slot while its node is down",
-			given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, time.Hour)), down("n1"), entry("n2", marked)),
-			"n1 waits on node-unreachable n1; n2 waits on budget max_concurrent"},
+			given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, time.Hour), overdue), down("n1"), entry("n2", marked)),
+			"n1 waits on node-unreachable n1; n1 waits on rebooting n1; n2 waits on budget max_concurrent"},
 		{"but not if that was down before", given(commands, down("n1"), entry("n1", drained, reboot, ran(cked.OutcomeFailed, time.Hour))), "n1 is queued"},
 		{"gives way to a repair once it has not worked",
-			given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, time.Hour)), entry("n1", requested, repair)), "n1 is cancelling; n1 waits on budget n1"},
+			given(commands, entry("n1", drained, reboot, ran(cked.OutcomeOK, time.Hour), overdue), entry("n1", requested, repair)), "n1 is cancelling; n1 waits on budget n1"},
 		{"knows a netbooted machine again",
-			given(commands, machineID("1"), entry("n1", drained, reboot, ran(cked.OutcomeOK, 0)), machineID("2"), booted), "undo-node(undo n1)"},
+			given(commands, machineID("1"), entry("n1", drained, reboot, ran(cked.OutcomeOK, 0), back), machineID("2"), booted), "undo-node(undo-taint n1); wake in 15m0s"},
 		{"follows its Node to a new address before the command",
 			given(commands, entry("n1", drained, reboot, func(e *cked.Entry) { e.Address = "192.0.2.1" }), at("n1", "192.0.2.9"), at("n2", "192.0.2.1")), "n1 is draining"},
 		{"spares a control-plane node while another is down",

@@ -18,6 +18,7 @@ func TestTheHostOfTheOnlyState(t *testing.T) {
 	inPod := func(s *scene) { s.StateHost.InPod = true }
 	nodeGone := func(e *cked.Entry) { e.Status, e.Result, e.Attempt = cked.Removing, cked.AlreadyGone, nil }
 	backingOff := func(e *cked.Entry) { e.RetryAt = now.AddDate(0, 0, 1) }
+	const slots = "n1 waits on budget max_concurrent; n1 waits on budget max_concurrent_reboots; "
 	const waits = "n1 waits on own-state n1"
 	check(t, []rule{
 		{"is not retired", given(own, entry("n1", marked)), waits},
@@ -29,8 +30,8 @@ func TestTheHostOfTheOnlyState(t *testing.T) {
 			given(settings("hooks: {post_remove: {command: [halt]}}"), host, reports("n1", "boot", "machine"), entry("n1", marked, nodeGone), deleted("n1")), waits},
 		{"may reboot", given(commands, own, entry("n1", marked, reboot)), "n1 is draining"},
 		{"but not under a pod", given(commands, own, inPod, entry("n1", marked, reboot)), waits},
-		{"reboots after a worker", given(commands, own, entry("n1", marked, reboot), entry("n2", marked, reboot)), "n2 is draining; " + waits},
-		{"and after a control plane", given(commands, own, plane("n2"), entry("n1", marked, reboot), entry("n2", marked, reboot)), "n2 is draining; " + waits},
+		{"reboots after a worker", given(commands, own, entry("n1", marked, reboot), entry("n2", marked, reboot)), "n2 is draining; " + slots + waits},
+		{"and after a control plane", given(commands, own, plane("n2"), entry("n1", marked, reboot), entry("n2", marked, reboot)), "n2 is draining; " + slots + "n1 waits on control-plane n2; " + waits},
 		{"but not after one that cannot run", given(commands, own, entry("n2", marked, reboot, backingOff), entry("n1", marked, reboot)),
 			"n1 is draining; n2 waits on budget drain.timeout"},
 	})

@@ -5,6 +5,7 @@ import (
 	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/rules/roster"
 	"github.com/cked/cked/op"
+	"github.com/cked/cked/server/strategy/admission"
 	"github.com/cked/cked/server/strategy/round"
 )
 
@@ -46,7 +47,11 @@ func awaitNode(g *engine, e *entry) outcome {
 	if out := paused(g, e); out.Stop {
 		return out
 	}
-	return round.Wait(cked.ReasonBudget, e.Node, "the node is busy with %s entry %d", owner.Queue, owner.Index)
+	if owner.Status == cked.Queued && owner.Attempt == nil {
+		// It may go first if that entry turns out to be blocked.
+		return outcome{Stop: true, Admit: true}
+	}
+	return admission.Busy(owner)
 }
 
 func markAndAsk(g *engine, e *entry) outcome {

@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -24,19 +25,19 @@ var reboot = workflow{
 	},
 	gates:         func(*engine, *entry) []admission.Gate { return rebootGates },
 	guards:        sharedGuards(admission.OwnPod),
-	lastGuards:    returningLastGuards,
-	onNodeChanged: bindToNode,
+	lastGuards:    append([]stage{recheck(admission.NoneOverdue)}, returningLastGuards...),
+	onNodeChanged: sequence(when(nodeDeletedMeanwhile, bindByAddress, reportOverdue, yieldToRepair, awaitMachine), bindToNode),
 	stages: map[cked.Status][]stage{
 		cked.Held:      {hold},
 		cked.Queued:    queueStages,
 		cked.Draining:  {awaitBackground, giveUpDrain, prepareForCommand, runRebootCommand},
-		cked.Rebooting: {awaitCommand, yieldToRepair, awaitBoot, when(booted, halted, checkBoot, returnToService(cked.Rebooted)), retryReboot},
+		cked.Rebooting: {reportOverdue, awaitCommand, yieldToRepair, awaitBoot, when(booted, halted, returnToService(cked.Rebooted, checkBoot)), retryReboot},
 	},
-	cancel: cancel,
+	cancel: sequence(interruptSteps, when(mayBeDown, reportOverdue, yieldToRepair, awaitEffect), cancel),
 }
 
 var rebootGates = slices.Concat(everyEntryGates, disruptionGates, returningGates, []admission.Gate{
-	admission.OwnPod, admission.Waivable(admission.UnattendedNodes), admission.ControlPlanesLast, admission.OwnHostLast,
+	admission.OwnPod, admission.NoneOverdue, admission.Waivable(admission.UnattendedNodes), admission.ControlPlanesLast, admission.OwnHostLast,
 })
 
 // rebootOrder puts control-plane nodes behind the workers, and the server's own host behind them all.
@@ -66,10 +67,10 @@ func runRebootCommand(g *engine, e *entry) outcome {
 	return runCommand(g, e, command, op.RebootNode(g.drainer.Removal(e), command))
 }
 
-func booted(_ *engine, e *entry) bool { return e.Live.Status.NodeInfo.BootID != e.Attempt.Run.BootID }
+func booted(_ *engine, e *entry) bool { return restarted(e) }
 
 // yieldToRepair cancels a reboot that has not worked for the sake of a repair of that node, or of its
-// decommission once the machine is known to be off.
+// decommission once the machine is known to be off or is overdue.
 func yieldToRepair(g *engine, e *entry) (out outcome) {
 	grace := time.Duration(g.State.Constraints.WaitSecondsToRepairRebooting) * time.Second
 	if e.Ready() {
@@ -80,9 +81,11 @@ func yieldToRepair(g *engine, e *entry) (out outcome) {
 		if other.Node != e.Node || other.Status != cked.Queued || g.State.Paused[other.Queue] || g.Unable(other).Stop {
 			continue
 		}
-		if other.PoweredOff.Holds(e.Live) || other.Repair != nil && !g.Now.Before(due) {
+		retired := !other.Policy.Returns && e.Live != nil && (other.PoweredOff.Holds(e.Live) || e.Attempt.Run.Overdue)
+		if retired || other.Repair != nil && !g.Now.Before(due) {
 			return round.Update(e, func(next *cked.Entry) {
 				next.Cancel(cked.Event{At: g.Now, Message: "it gives way to a " + string(other.Queue)})
+				next.Attempt.Run.Abandoned = true
 			})
 		}
 		out = g.WakeAt(due)
@@ -125,7 +128,7 @@ func retryReboot(g *engine, e *entry) outcome {
 	if !mayRetry(e.Attempt.Run, limits) {
 		return g.run(e, secure, awaitShutdown)
 	}
-	return g.run(e, secure, paused, able, awaitRetry("reboot_command", limits), drainPods, runRebootCommand)
+	return g.run(e, secure, able, awaitRetry("reboot_command", limits), prepareForCommand, runRebootCommand)
 }
 
 // awaitShutdown waits for a node that is still on its old boot, with no try left to make.
@@ -146,4 +149,32 @@ func awaitShutdown(g *engine, e *entry) outcome {
 	}
 	// A command often fails just because the machine went down under it, and its Node is Ready for a while yet.
 	return round.Wait(cked.ReasonHook, "reboot_command", "%s; the node stays cordoned for eviction_timeout_seconds, in case it reboots all the same", failure).WakeAt(deadline)
+}
+
+// mayBeDown reports whether a command has run on a machine that was up, and somebody still waits for
+// its effect. Until that is known the entry keeps its slot, whatever becomes of it or of its Node.
+func mayBeDown(_ *engine, e *entry) bool {
+	return e.Attempt != nil && e.Attempt.Slot && e.Attempt.Run != nil && !e.Attempt.Run.Abandoned && (e.Live == nil || e.Machine.Runs(e.Live))
+}
+
+func nodeDeletedMeanwhile(g *engine, e *entry) bool {
+	return e.Live == nil && e.Status == cked.Rebooting && mayBeDown(g, e)
+}
+
+func awaitMachine(g *engine, e *entry) outcome {
+	return round.Wait(cked.ReasonRebooting, e.Node, "its command has run, so it keeps its slot until the machine is back, or is overdue at %s",
+		round.Clock(e.Attempt.Run.StartedAt.Add(g.State.Cluster.Reboot.ReturnWithin())))
+}
+
+// awaitEffect keeps a cancelled reboot's node cordoned until it works again, or surely did not go down.
+func awaitEffect(g *engine, e *entry) outcome {
+	run := e.Attempt.Run
+	deadline := cmp.Or(run.EndedAt, run.StartedAt).Add(g.DrainTimeout(e))
+	switch {
+	case e.Ready() && restarted(e):
+		return awaitNodeWorks(g, e)
+	case e.Ready() && run.Command != cked.OutcomeOK && !g.Now.Before(deadline):
+		return round.Proceed()
+	}
+	return when(sameMachine, secure)(g, e).And(awaitMachine(g, e)).And(g.WakeAt(deadline))
 }

@@ -22,7 +22,11 @@ var repair = workflow{
 		Unable:         missingRepairOperation,
 		Concurrency:    func(c *cked.Cluster) (*int, string) { return c.Repair.MaxConcurrentRepairs, "max_concurrent_repairs" },
 		Eviction:       func(c *cked.Cluster) *cked.Eviction { return &c.Repair.Eviction },
-		IfUnreachable:  func(*entry) string { return "begin the repair with a step that has no need_drain" },
+		DestroysData: func(r *round.Round, e *entry) bool {
+			_, step := repairStep(r, e.Entry)
+			return step != nil && step.DestroysData
+		},
+		IfUnreachable: func(*entry) string { return "begin the repair with a step that has no need_drain" },
 	},
 	gates: func(g *engine, e *entry) []admission.Gate {
 		if g.Down(e) {
@@ -36,7 +40,7 @@ var repair = workflow{
 	stages: map[cked.Status][]stage{
 		cked.Held:      {hold},
 		cked.Queued:    queueStages,
-		cked.Draining:  {awaitBackground, giveUpDrain, when(drains, prepareForCommand), halted, tryRepair},
+		cked.Draining:  {awaitBackground, giveUpDrain, halted, tryRepair},
 		cked.Repairing: {awaitCommand, halted, tryRepair, checkHealth, runSuccessCommand, returnToService(cked.Succeeded)},
 	},
 	cancel: cancel,
@@ -93,8 +97,7 @@ func tryRepair(g *engine, e *entry) outcome {
 	case step == nil:
 		return failRepair(g, e, "its step is no longer in cluster.yml")
 	case run == nil || mayRetry(run, step.CommandLimits):
-		retrying := func(g *engine, e *entry) bool { return drains(g, e) && e.Status != cked.Draining }
-		return g.run(e, paused, recheck(admission.OwnState), awaitRetry("repair_command", step.CommandLimits), when(retrying, secure, drainPods), runRepairCommand)
+		return g.run(e, awaitRetry("repair_command", step.CommandLimits), prepareForCommand, runRepairCommand)
 	case run.Command == cked.OutcomeFailed, run.Success == cked.OutcomeFailed:
 		return failRepair(g, e, run.Failure)
 	}

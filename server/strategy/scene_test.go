@@ -49,13 +49,18 @@ type rule struct {
 
 func given(facts ...fact) []fact { return facts }
 
+func newScene(t *testing.T, facts ...fact) *scene {
+	s := &scene{t, round.Snapshot{State: state.New(), View: live.NewView(), Memory: work.NewMemory()}, nil}
+	for _, f := range slices.Concat(given(registers("n1", "a"), registers("n2", "b"), registers("n3", "c"), registers("n4", "d")), facts) {
+		f(s)
+	}
+	return s
+}
+
 func check(t *testing.T, rules []rule) {
 	for _, r := range rules {
 		t.Run(r.name, func(t *testing.T) {
-			s := &scene{t, round.Snapshot{State: state.New(), View: live.NewView(), Memory: work.NewMemory()}, nil}
-			for _, f := range slices.Concat(given(registers("n1", "a"), registers("n2", "b"), registers("n3", "c"), registers("n4", "d")), r.given) {
-				f(s)
-			}
+			s := newScene(t, r.given...)
 			if got := s.decide(); got != r.want {
 				t.Errorf("\n got: %s\nwant: %s", got, r.want)
 			}
@@ -171,7 +176,11 @@ func entry(name string, far stage, edits ...func(*cked.Entry)) fact {
 			func() { marks.Mark(n, e.ID(), earlier) },
 			func() { e.Status, e.AdmittedAt, e.Attempt = cked.Draining, earlier, &cked.Attempt{Slot: live.Ready(n)} },
 			func() { marks.Cordon(n) },
-			func() { marks.Taint(n); marks.SetDrained(n, false, earlier) },
+			func() {
+				marks.Taint(n)
+				marks.Shield(n, e.Queue != cked.Decommissions, earlier)
+				marks.SetDrained(n, false, earlier)
+			},
 			func() { e.Attempt.CordonedAt, e.Attempt.Prepared = earlier, true },
 			func() { marks.SetDrained(n, true, earlier) },
 		}[:far] {

@@ -80,11 +80,11 @@ var (
 	disruptionGates = []admission.Gate{
 		admission.Waivable(admission.MaxConcurrent), admission.Waivable(admission.MaxPerZone), admission.Waivable(admission.MaxPerHour),
 		admission.Waivable(admission.Window), admission.Waivable(admission.Alerts), admission.Waivable(admission.ClusterHealth),
-		admission.MembersKnown,
+		admission.MembersKnown, admission.OtherControlPlanesIn,
 	}
 )
 
 // sharedGuards are the guards of every workflow. ownState is its gate for the host of the only state.
 func sharedGuards(ownState admission.Gate) []stage {
-	return []stage{when(drains, keepSlot, secure), paused, recheck(ownState), honourOptOut}
+	return []stage{when(drains, keepSlot, secure), paused, recheck(ownState), honourOptOut, guardData}
 }

@@ -47,6 +47,8 @@ type Pod struct {
 	Mirror bool
 	// Started is zero until a kubelet has taken the pod.
 	Started time.Time
+	// Since is when it became Ready, or else when the scheduler found no node for it.
+	Since time.Time
 	// Deadline is when its grace period ends, and zero unless it is terminating.
 	Deadline time.Time
 	// Unschedulable is the scheduler's message when it found no node.
@@ -190,10 +192,10 @@ func PodOf(pod *corev1.Pod) *Pod {
 	}
 	for _, c := range pod.Status.Conditions {
 		switch {
-		case c.Type == corev1.PodReady:
-			p.Ready = c.Status == corev1.ConditionTrue
+		case c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue:
+			p.Ready, p.Since = true, c.LastTransitionTime.Time
 		case c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse:
-			p.Unschedulable = c.Message
+			p.Unschedulable, p.Since = c.Message, c.LastTransitionTime.Time
 		}
 	}
 	if t := pod.Status.StartTime; t != nil {

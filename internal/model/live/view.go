@@ -21,6 +21,7 @@ type View struct {
 	CSINodes    *Table[CSINode]
 	Deployments *Table[Deployment]
 	ReplicaSets *Table[ReplicaSet]
+	DaemonSets  *Table[DaemonSet]
 	Namespaces  *Table[Namespace]
 	// Services and NetworkPolicies hold only those that select on pod-template-hash.
 	Services        *Table[HashUser]
@@ -66,6 +67,7 @@ func NewView() *View {
 		CSINodes:        newTable(func(n *CSINode) Key { return Key{Name: n.Name} }),
 		Deployments:     newTable(func(d *Deployment) Key { return d.Key }),
 		ReplicaSets:     newTable(func(rs *ReplicaSet) Key { return rs.Key }),
+		DaemonSets:      newTable(func(ds *DaemonSet) Key { return ds.Key }),
 		Namespaces:      newTable(func(ns *Namespace) Key { return Key{Name: ns.Name} }),
 		Services:        newTable(func(u *HashUser) Key { return u.Key }),
 		NetworkPolicies: newTable(func(u *HashUser) Key { return u.Key }),

@@ -17,6 +17,7 @@ import (
 type Model struct {
 	view    *live.View
 	leaving func(node string) bool
+	back    func(node string) bool
 
 	// nodes is nil until the model is first asked.
 	nodes []*node
@@ -115,6 +116,9 @@ func (m *Model) load() {
 	store := make([]node, len(all))
 	for i, object := range all {
 		n := &store[i]
+		if m.back != nil && m.back(object.Name) {
+			object = inService(object)
+		}
 		n.init(int32(i), object, m.view, m.leaving(object.Name))
 		m.nodes[i], m.byName[object.Name] = n, n
 		m.typical.MilliCPU += object.Status.Allocatable.Cpu().MilliValue() / int64(len(all))

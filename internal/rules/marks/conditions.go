@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	planned    corev1.NodeConditionType = "MaintenancePlanned"
-	inProgress corev1.NodeConditionType = "DrainInProgress"
-	drained    corev1.NodeConditionType = "Drained"
+	planned          corev1.NodeConditionType = "MaintenancePlanned"
+	underMaintenance corev1.NodeConditionType = "MaintenanceInProgress"
+	inProgress       corev1.NodeConditionType = "DrainInProgress"
+	drained          corev1.NodeConditionType = "Drained"
 
 	// conditionReason tells cked's conditions from those of other tools, which are left alone.
 	conditionReason = "CkedEntry"

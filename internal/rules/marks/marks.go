@@ -42,15 +42,7 @@ var (
 		present: func(n *corev1.Node) bool { return n.Spec.Unschedulable },
 		set:     func(n *corev1.Node, on bool) { n.Spec.Unschedulable = on },
 	}
-	noTraffic = mark{
-		name:    corev1.LabelNodeExcludeBalancers,
-		present: func(n *corev1.Node) bool { _, ok := n.Labels[corev1.LabelNodeExcludeBalancers]; return ok },
-		set: func(n *corev1.Node, on bool) {
-			if n.Labels[corev1.LabelNodeExcludeBalancers] = "cked"; !on {
-				delete(n.Labels, corev1.LabelNodeExcludeBalancers)
-			}
-		},
-	}
+	noTraffic = label(corev1.LabelNodeExcludeBalancers, "cked")
 )
 
 func taint(t corev1.Taint) mark {
@@ -70,7 +62,16 @@ func added(node *corev1.Node) []string {
 	return strings.FieldsFunc(node.Annotations[AddedAnnotation], func(r rune) bool { return r == ',' })
 }
 
-func (m mark) ours(node *corev1.Node) bool { return slices.Contains(added(node), m.name) }
+func (m mark) ours(node *corev1.Node) bool { return anyOurs(node, m) }
+
+func anyOurs(node *corev1.Node, marks ...mark) bool {
+	for name := range strings.SplitSeq(node.Annotations[AddedAnnotation], ",") {
+		if slices.ContainsFunc(marks, func(m mark) bool { return m.name == name }) {
+			return true
+		}
+	}
+	return false
+}
 
 func (m mark) note(node *corev1.Node, ours bool) {
 	names := slices.DeleteFunc(added(node), func(name string) bool { return name == m.name })
@@ -154,12 +155,13 @@ func KeptOut(node *corev1.Node, id cked.EntryID) bool {
 // Unwind undoes all but Mark.
 func Unwind(node *corev1.Node) {
 	lift(node, cordon, forbid, noTraffic, outOfService)
+	Shield(node, false, time.Time{})
 	dropConditions(node, inProgress, drained)
 }
 
 // Unwound reports whether Unwind has nothing to do.
 func Unwound(node *corev1.Node) bool {
-	return !slices.ContainsFunc([]mark{cordon, forbid, noTraffic, outOfService}, func(m mark) bool { return m.ours(node) }) &&
+	return !anyOurs(node, cordon, forbid, noTraffic, outOfService) && Shielded(node, false) &&
 		!ourCondition(node, inProgress) && !ourCondition(node, drained)
 }
 

@@ -35,6 +35,21 @@ func SurvivesStop(members []cked.Member, e *cked.Entry) error {
 	return nil
 }
 
+// SurvivesOutage is SurvivesStop for a machine that comes back. With one or two voters no member
+// could ever be spared, so the entry may waive the quorum then.
+func SurvivesOutage(members []cked.Member, e *cked.Entry) error {
+	if Waivable(members) && e.Allows(cked.ReasonQuorum) {
+		return nil
+	}
+	return SurvivesStop(members, e)
+}
+
+// Waivable reports whether etcd has too few voters to outlast the outage of any.
+func Waivable(members []cked.Member) bool {
+	voters, _ := count(members)
+	return voters <= 2
+}
+
 func find(members []cked.Member, e *cked.Entry) (member *cked.Member, others []cked.Member, err error) {
 	names := append([]string{e.Node}, e.Machine.Addresses...)
 	for _, m := range members {

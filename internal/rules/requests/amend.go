@@ -20,11 +20,12 @@ type Approval struct {
 // Approvable reports whether an entry is open and nobody has cancelled it.
 func Approvable(e *cked.Entry) bool { return !e.Status.Finished() && e.Status != cked.Cancelling }
 
-// AppliesTo reports whether the approval can change an entry. A cancelling entry takes the waiver of
-// ReasonAddress and nothing else: that blocker can hold up its on_cancel hook.
+// AppliesTo reports whether the approval can change an entry. A cancelling entry takes only the
+// waivers of the blockers that can hold up its undoing.
 func (a *Approval) AppliesTo(e *cked.Entry) bool {
-	onlyAddress := slices.Equal(a.Allow, []cked.Reason{cked.ReasonAddress}) && !a.Surge && !a.PoweredOff
-	return Approvable(e) || e.Status == cked.Cancelling && onlyAddress
+	other := func(r cked.Reason) bool { return r != cked.ReasonAddress && r != cked.ReasonNodeNotWorking }
+	helpsUndo := len(a.Allow) > 0 && !slices.ContainsFunc(a.Allow, other) && !a.Surge && !a.PoweredOff
+	return Approvable(e) || e.Status == cked.Cancelling && helpsUndo
 }
 
 // Check returns the refusals that must stop the approval. node gives the Node of a name, or nil.

@@ -8,6 +8,7 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/marks"
 )
 
 // OptOut says why a Node must be left alone for as long as nobody names it, or returns nothing.
@@ -16,7 +17,7 @@ func OptOut(e *cked.Entry, node *corev1.Node) string {
 		return ""
 	}
 	for _, key := range [...]string{live.DoNotDisruptAnnotation, live.KarpenterAnnotation} {
-		if value := node.Annotations[key]; value != "" && value != "false" {
+		if value := node.Annotations[key]; value != "" && value != "false" && !marks.AddedByUs(node, key) {
 			return "its Node has the annotation " + key + ", so it has to be approved by name"
 		}
 	}

@@ -49,11 +49,18 @@ func (c *Controller) Admit() {
 	if len(c.Candidates) == 0 {
 		return
 	}
-	// Drains under way go first, and entries that have had a turn go behind the rest.
+	// Drains under way go first, and entries that want the node of another go last. Among equals,
+	// those that have had a turn go behind the rest.
+	const first, last = -1 << 16, 1 << 16
 	order := make(map[*round.Entry]int, len(c.Candidates))
 	for _, e := range c.Candidates {
-		if order[e] = e.Policy.AdmissionOrder(c.Round, e); c.Revived(e) {
-			order[e] = -1 << 16
+		switch {
+		case c.Revived(e):
+			order[e] = first
+		case c.Owner(e.Node) != e:
+			order[e] = last - e.Policy.Rank
+		default:
+			order[e] = e.Policy.AdmissionOrder(c.Round, e)
 		}
 	}
 	slices.SortStableFunc(c.Candidates, func(a, b *round.Entry) int {
@@ -70,6 +77,11 @@ func (c *Controller) Admit() {
 }
 
 func (c *Controller) consider(e *round.Entry) {
+	// An entry that cannot start does not keep another from its node.
+	if owner := cmp.Or(c.slots.byNode[e.Node], c.Owner(e.Node)); owner != e && (c.slots.byNode[e.Node] != nil || !owner.Blocked()) {
+		c.Apply(e, Busy(owner))
+		return
+	}
 	out := c.checkGates(e)
 	if !out.Stop {
 		out = out.And(c.checkCapacity(&c.placement, e))
@@ -84,13 +96,18 @@ func (c *Controller) consider(e *round.Entry) {
 	c.take(e)
 	c.slots.admissions = append(c.slots.admissions, c.Now)
 	c.Apply(e, round.Transition(e, e.Policy.FirstStatus(c.Round, e), func(next *cked.Entry) {
-		next.Attempt, next.AdmittedAt = &cked.Attempt{Slot: !c.Down(e)}, c.Now.UTC()
+		next.Attempt, next.AdmittedAt = &cked.Attempt{Slot: !c.Down(e), Zone: c.zone(e.Live)}, c.Now.UTC()
 		if e.Bound() {
 			next.Machine = cked.MachineOf(e.Live)
 			next.Machine.ControlPlane = c.IsControlPlane(e.Live)
 		}
 		next.Note(c.Event(cked.EventAdmitted, ""))
 	}))
+}
+
+// Busy stops an entry whose node another entry has.
+func Busy(owner *round.Entry) round.Outcome {
+	return round.Wait(cked.ReasonBudget, owner.Node, "the node is busy with %s entry %d", owner.Queue, owner.Index)
 }
 
 // checkGates returns all that keeps an entry from starting, capacity apart.

@@ -14,6 +14,8 @@ type placement struct {
 	emptying []*round.Entry
 	// model is nil until it is needed.
 	model *capacity.Model
+	// afterReturns is the cluster once the admitted nodes that come back by themselves have.
+	afterReturns *capacity.Model
 	// needed holds, for each queued node that an admitted drain has to move pods to, that drain.
 	needed map[string]*round.Entry
 }
@@ -27,6 +29,9 @@ func (c *Controller) checkCapacity(p *placement, e *round.Entry) round.Outcome {
 	if out := c.neededByOthers(p, e); out.Stop {
 		return out.Watching(round.WatchCluster)
 	}
+	if e.Policy.Returns {
+		return c.checkAbsence(p, e)
+	}
 	return misfitBlockers(e, c.place(p, e))
 }
 
@@ -37,10 +42,9 @@ func misfitBlockers(e *round.Entry, misfits []capacity.Misfit) (out round.Outcom
 	return out
 }
 
-// place takes room for the pods of an entry's node, unless some do not fit. Those of a node that
-// comes back may wait for it.
+// place takes room for the pods of an entry's node, unless some do not fit.
 func (c *Controller) place(p *placement, e *round.Entry) []capacity.Misfit {
-	if !c.Settings.CapacityCheck || e.Policy.Returns {
+	if !c.Settings.CapacityCheck {
 		return nil
 	}
 	moving := c.drainer.Rescheduled(e)
@@ -61,10 +65,7 @@ func (c *Controller) build(p *placement) {
 	if p.model != nil {
 		return
 	}
-	p.model = capacity.New(c.View, func(node string) bool {
-		owner := c.Owner(node)
-		return owner != nil && (owner.Attempt != nil || owner.Planned || !owner.Policy.Returns && owner.Status != cked.Held)
-	})
+	p.model = capacity.New(c.View, c.leaving)
 	misfits := c.reserve(p.model, p.emptying)
 	if misfits == 0 {
 		return
@@ -87,7 +88,14 @@ func (c *Controller) build(p *placement) {
 }
 
 func (c *Controller) admitted(node string) bool {
-	return c.Owner(node) != nil && c.Owner(node).Attempt != nil
+	owner := c.Owner(node)
+	return owner != nil && owner.Attempt != nil && !owner.Back()
+}
+
+// leaving reports whether a node is no place for pods. A queued one that will return is.
+func (c *Controller) leaving(node string) bool {
+	owner := c.Owner(node)
+	return c.admitted(node) || owner != nil && !owner.Policy.Returns && (owner.Planned || owner.Status != cked.Held)
 }
 
 // reserve returns how many pods do not fit, of those that the capacity gate has vouched for.

@@ -39,7 +39,7 @@ func noQuorum(err error, remedy string) round.Outcome {
 
 // OneControlPlane lets control-plane nodes go one at a time, whatever their queues.
 func OneControlPlane(c *Controller, e *round.Entry) round.Outcome {
-	if other := c.slots.controlPlane; other != nil && c.IsControlPlane(e.Live) {
+	if other := c.slots.controlPlane; other != nil && c.OfControlPlane(e) {
 		return round.Wait(cked.ReasonControlPlane, other.Node, "control-plane nodes go one at a time; it opens when %s finishes", other.Node)
 	}
 	return round.Proceed()
@@ -127,6 +127,23 @@ func FenceKeepsQuorum(c *Controller, e *round.Entry) round.Outcome {
 		"; it is fenced once etcd can do without it, or you have removed its member with etcdctl")
 }
 
+// OutageKeepsQuorum takes a control-plane node down for a while only if the other healthy voters are
+// a majority of all voters. A node that is down must be repairable while etcd is too.
+func OutageKeepsQuorum(c *Controller, e *round.Entry) round.Outcome {
+	if c.Members == nil || e.Live == nil || c.Down(e) && c.Members.Err != nil {
+		return round.Proceed()
+	}
+	out := MembersKnown(c, e)
+	if out.Stop || !c.OfControlPlane(e) {
+		return out
+	}
+	remedy := "; mend the unhealthy members first"
+	if quorum.Waivable(c.Members.Value) {
+		remedy = "; Kubernetes would stop until this node is back" + e.Waiver(cked.ReasonQuorum)
+	}
+	return out.And(noQuorum(cmp.Or(c.Members.Err, quorum.SurvivesOutage(c.Members.Value, e.Entry)), remedy))
+}
+
 // ControlPlanesLast has a queue's control-plane nodes go last, and never beside one of its workers.
 func ControlPlanesLast(c *Controller, e *round.Entry) round.Outcome {
 	if !c.IsControlPlane(e.Live) {
@@ -135,10 +152,11 @@ func ControlPlanesLast(c *Controller, e *round.Entry) round.Outcome {
 		}
 		return round.Proceed()
 	}
-	// Workers have been through the gates by now. One that is blocked does not hold this node up.
+	// Workers have been through the gates by now. One that needs action does not hold this node up.
 	for _, other := range c.Open {
-		if other.Queue == e.Queue && !c.OfControlPlane(other) && (other.Attempt != nil || !other.Blocked() && !HoldsState(c.Round, other)) {
-			return round.Wait(cked.ReasonControlPlane, "workers", "control-plane nodes reboot last; it opens when the workers have finished")
+		stuck := other.HasBlocker(func(b cked.Blocker) bool { return b.NeedsAction })
+		if other.Queue == e.Queue && !c.OfControlPlane(other) && (other.Attempt != nil || !stuck && !HoldsState(c.Round, other)) {
+			return round.Wait(cked.ReasonControlPlane, "workers", "control-plane nodes reboot last; it opens when the workers have finished or been cancelled, %s among them", other.Node)
 		}
 	}
 	return round.Proceed()

@@ -73,7 +73,7 @@ func (c *Controller) Waves(waiting []*round.Entry) (waves [][]*round.Entry) {
 			}
 		}
 		waves = append(waves, wave)
-		c.slots = &slots{usedInZone: map[string]int{}, admitted: map[cked.Queue]int{}}
+		c.slots = newSlots()
 	}
 	return waves
 }

@@ -99,3 +99,13 @@ func Address(c *Controller, e *round.Entry) round.Outcome {
 	}
 	return round.Stuck(cked.ReasonAddress, e.Node, "%v", err)
 }
+
+// NoneOverdue takes no machine down while another has failed to come back, as its command may be at fault.
+func NoneOverdue(c *Controller, e *round.Entry) round.Outcome {
+	for _, other := range c.Open {
+		if other != e && other.Attempt != nil && other.Attempt.Run != nil && other.Attempt.Run.Overdue {
+			return round.Wait(cked.ReasonOverdue, other.Node, "that node has not come back from its %s; it opens when it is back, repaired or retired, or its entry is cancelled", other.Queue)
+		}
+	}
+	return round.Proceed()
+}

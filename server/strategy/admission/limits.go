@@ -1,9 +1,11 @@
 package admission
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy/round"
 )
 
@@ -20,11 +22,19 @@ func Backoff(c *Controller, e *round.Entry) round.Outcome {
 
 // MaxConcurrent limits the nodes that are out at once, whatever their queues.
 func MaxConcurrent(c *Controller, e *round.Entry) round.Outcome {
-	limit := c.Settings.MaxConcurrent
-	if c.Down(e) || c.slots.used < limit.Of(c.census().total) {
-		return round.Proceed()
+	limit, foreign := c.Settings.MaxConcurrent, c.foreignWorkBeside(e)
+	slots := limit.Of(c.census().total)
+	switch own := slices.IndexFunc(foreign, func(w foreignWork) bool { return w.node == e.Node }); {
+	case c.Down(e):
+	case own >= 0:
+		return round.Wait(cked.ReasonBudget, e.Node, "another tool is working on this node, which has %s; it opens when that is gone", foreign[own].sign)
+	case c.slots.used >= slots:
+		return round.Wait(cked.ReasonBudget, "max_concurrent", "all slots of max_concurrent: %s are taken; it opens when another node finishes", limit)
+	case c.slots.used+len(foreign) >= slots:
+		return round.Wait(cked.ReasonBudget, "max_concurrent", "all slots of max_concurrent: %s are taken, counting %s that other tools have out: %s has %s; it opens when a node finishes",
+			limit, phrase.Count(len(foreign), "node"), foreign[0].node, foreign[0].sign)
 	}
-	return round.Wait(cked.ReasonBudget, "max_concurrent", "all slots of max_concurrent: %s are taken; it opens when another node finishes", limit)
+	return round.Proceed()
 }
 
 // MaxPerZone limits the nodes of one zone that are out at once.

@@ -20,6 +20,8 @@ type census struct {
 	zoneSizes        map[string]int
 	// unattended names the nodes that are down and in no queue.
 	unattended []string
+	// foreign are the nodes that other tools have taken out.
+	foreign []foreignWork
 	// schedulable counts the Ready, uncordoned nodes that have not been admitted.
 	schedulable int
 }
@@ -30,7 +32,8 @@ type slots struct {
 	holders    []*round.Entry
 	used       int
 	usedInZone map[string]int
-	// admitted counts the entries of each queue.
+	// byNode holds the admitted entries, and admitted counts those of each queue.
+	byNode   map[string]*round.Entry
 	admitted map[cked.Queue]int
 	// admissions are the times of those in the last hour, oldest first.
 	admissions []time.Time
@@ -38,6 +41,10 @@ type slots struct {
 	controlPlane *round.Entry
 	// promised are the holders whose slot is going to an earlier candidate.
 	promised map[*round.Entry]bool
+}
+
+func newSlots() *slots {
+	return &slots{usedInZone: map[string]int{}, byNode: map[string]*round.Entry{}, admitted: map[cked.Queue]int{}, promised: map[*round.Entry]bool{}}
 }
 
 func (c *Controller) census() *census {
@@ -51,6 +58,9 @@ func (c *Controller) census() *census {
 		}
 		if c.Retirement(node) != nil {
 			continue
+		}
+		if sign := foreignWorkOn(c.Round, node); sign != "" {
+			n.foreign = append(n.foreign, foreignWork{node.Name, sign})
 		}
 		if live.Ready(node) {
 			// Or a broken health check would have every node cordoned in turn.
@@ -79,7 +89,7 @@ func (c *Controller) census() *census {
 // countAfresh counts the nodes and the slots as the entries' stages have left them.
 func (c *Controller) countAfresh() {
 	c.counted, c.placement = nil, placement{}
-	c.slots = &slots{usedInZone: map[string]int{}, admitted: map[cked.Queue]int{}, promised: map[*round.Entry]bool{}}
+	c.slots = newSlots()
 	for _, e := range c.State.Entries {
 		if c.Now.Sub(e.AdmittedAt) < time.Hour {
 			c.slots.admissions = append(c.slots.admissions, e.AdmittedAt)
@@ -99,26 +109,29 @@ func (c *Controller) take(e *round.Entry) {
 	if c.OfControlPlane(e) {
 		s.controlPlane = e
 	}
+	s.byNode[e.Node] = e
 	s.admitted[e.Queue]++
-	if e.Live == nil || c.handedBack(e) {
+	if e.Live == nil && !e.TakenDown() || c.handedBack(e) {
 		return
 	}
-	c.placement.emptying = append(c.placement.emptying, e)
+	if e.Live != nil && !e.Back() {
+		c.placement.emptying, c.placement.afterReturns = append(c.placement.emptying, e), nil
+	}
 	// A drain whose node has just died has its slot until it is stored that it has none.
 	if c.Down(e) && !e.TakenDown() && (e.Status != cked.Draining || !e.Attempt.Slot) {
 		return
 	}
 	s.holders = append(s.holders, e)
 	s.used++
-	s.usedInZone[c.zone(e.Live)]++
-	if takesPods(e.Live) {
+	s.usedInZone[c.zoneOf(e)]++
+	if e.Live != nil && takesPods(e.Live) {
 		c.census().schedulable--
 	}
 }
 
 // handedBack reports whether an attempt is undone but for OnCancel, which must hold up no other node.
 func (c *Controller) handedBack(e *round.Entry) bool {
-	return e.Attempt != nil && e.Attempt.Prepared && unwinding(e) && marks.Unwound(e.Live) && !c.Ledger.Busy(e.Lane())
+	return e.Live != nil && e.Attempt != nil && e.Attempt.Prepared && unwinding(e) && marks.Unwound(e.Live) && !c.Ledger.Busy(e.Lane())
 }
 
 // unwinding reports whether an entry is giving up its attempt.
@@ -134,12 +147,19 @@ func (c *Controller) passesWithout(e *round.Entry, holders ...*round.Entry) bool
 	c.slots.usedInZone = maps.Clone(actual.usedInZone)
 	for _, holder := range holders {
 		c.slots.used--
-		c.slots.usedInZone[c.zone(holder.Live)]--
+		c.slots.usedInZone[c.zoneOf(holder)]--
 		if holder == actual.controlPlane {
 			c.slots.controlPlane = nil
 		}
 	}
 	return !c.checkGates(e).Stop
+}
+
+func (c *Controller) zoneOf(e *round.Entry) string {
+	if e.Live == nil && e.Attempt != nil {
+		return e.Attempt.Zone
+	}
+	return c.zone(e.Live)
 }
 
 func (c *Controller) zone(node *corev1.Node) string {

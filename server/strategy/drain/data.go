@@ -21,14 +21,14 @@ type nodeData struct {
 
 // dataOn returns the data that is lost with an entry's pods, or with its node.
 func (d *Drainer) dataOn(e *round.Entry) *nodeData {
-	if !d.r.Drains(e) || d.r.ProviderVerdict(e.Live).Gone(e.Live) {
+	if e.Live == nil || !d.r.Drains(e) && !d.r.LosesDisk(e) || d.r.ProviderVerdict(e.Live).Gone(e.Live) {
 		return &nodeData{}
 	}
 	j := d.judgement(e)
 	if j.data == nil || j.data.node != e.Live {
 		j.data = &nodeData{node: e.Live}
 		rules := d.Rules(e)
-		j.data.addPods(e, rules, j.verdicts)
+		j.data.addPods(e, rules, j.verdicts, d.goAllAtOnce(e))
 		if rules.DiskIsLost {
 			j.data.addVolumes(e, rules)
 		}
@@ -36,11 +36,11 @@ func (d *Drainer) dataOn(e *round.Entry) *nodeData {
 	return j.data
 }
 
-func (found *nodeData) addPods(e *round.Entry, rules *pods.Rules, verdicts []podVerdict) {
+func (found *nodeData) addPods(e *round.Entry, rules *pods.Rules, verdicts []podVerdict, allAtOnce bool) {
 	for _, v := range verdicts {
 		// A pod that ends by itself is done with its data. A fence does not wait for that, and a dead
 		// node's disk still has the data of pods that Kubernetes has marked for deletion.
-		ends := v.Action == pods.Wait && (v.pod.Terminating() || v.pod.Owner.Group != "apps") && !mayBeFenced(e)
+		ends := v.Action == pods.Wait && (v.pod.Terminating() || v.pod.Owner.Group != "apps") && !allAtOnce
 		if len(v.pod.Mounts) == 0 || v.Action == pods.Leave || v.Daemon || ends {
 			continue
 		}
@@ -72,8 +72,10 @@ func (found *nodeData) addVolumes(e *round.Entry, rules *pods.Rules) {
 	}
 }
 
-// mayBeFenced reports whether an entry's pods may go all at once, with no eviction.
-func mayBeFenced(e *round.Entry) bool { return e.Policy.Fences && !e.Ready() }
+// goAllAtOnce reports whether an entry's pods may go with no eviction.
+func (d *Drainer) goAllAtOnce(e *round.Entry) bool {
+	return e.Policy.Fences && !e.Ready() || !d.r.Drains(e)
+}
 
 // DataAtRisk keeps an entry from starting while it would lose volumes or pods, unless that is waived.
 func (d *Drainer) DataAtRisk(e *round.Entry) round.Outcome {
@@ -93,11 +95,11 @@ func (d *Drainer) DataAtRisk(e *round.Entry) round.Outcome {
 // GuardData stops an entry for data that has come to its node since it was admitted. On a node
 // that is drained pod by pod, a pod's own data holds up only that pod.
 func (d *Drainer) GuardData(e *round.Entry) round.Outcome {
-	if e.Live.DeletionTimestamp != nil && e.Status == cked.Removing {
+	if e.Status == cked.Removing && e.Live.DeletionTimestamp != nil {
 		return round.Proceed()
 	}
 	data := d.dataOn(e)
-	if len(data.volumeBlockers) == 0 && (len(data.podBlockers) == 0 || !mayBeFenced(e)) {
+	if len(data.volumeBlockers) == 0 && (len(data.podBlockers) == 0 || !d.goAllAtOnce(e)) {
 		return round.Proceed()
 	}
 	return round.Outcome{Stop: true, PodsLeft: d.Movable(e), Blockers: slices.Concat(data.volumeBlockers, data.podBlockers)}

@@ -23,6 +23,8 @@ type Drainer struct {
 	budgets      map[live.LabelSetID][]*live.Budget
 	explanations map[budgetAndOwner]*cked.Blocker
 	surges       map[types.UID]*surge
+	// discounted are the pods that have been taken from their budgets because their nodes are going down.
+	discounted map[types.UID]bool
 	// staying holds the pods that each drain will leave on its node.
 	staying map[*round.Entry][]*live.Pod
 }
@@ -31,10 +33,11 @@ type Drainer struct {
 func New(r *round.Round, cache *Cache) *Drainer {
 	d := &Drainer{
 		r: r, cache: cache, budgets: map[live.LabelSetID][]*live.Budget{}, explanations: map[budgetAndOwner]*cked.Blocker{},
-		staying: make(map[*round.Entry][]*live.Pod, len(r.Open)),
+		discounted: map[types.UID]bool{}, staying: make(map[*round.Entry][]*live.Pod, len(r.Open)),
 	}
 	cache.renew(r.View)
 	d.discountStranded()
+	d.discountGoingDown()
 	return d
 }
 

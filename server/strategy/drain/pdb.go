@@ -5,6 +5,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy/round"
@@ -70,6 +71,27 @@ func (d *Drainer) discountStranded() {
 		if pod.Ready && pod.Running() {
 			for _, b := range d.BudgetsOf(pod) {
 				d.r.Ledger.Spend(b)
+			}
+		}
+	}
+}
+
+// discountGoingDown takes from each budget the pods that were left on a node whose hook or command
+// has started. They may be gone at any moment, and their budget's status is slow to show it.
+func (d *Drainer) discountGoingDown() {
+	for _, e := range d.r.Open {
+		if e.Attempt == nil || e.Live == nil || !e.Live.Spec.Unschedulable {
+			continue
+		}
+		if e.Attempt.Run == nil && (d.r.Memory.Running(e.BackgroundLane()) == nil || !marks.SaysDrained(e.Live, true)) {
+			continue
+		}
+		for _, pod := range d.r.View.PodsOn(e.Node) {
+			if _, moved := e.Attempt.Owners[pod.Owner.UID]; moved && pod.Running() {
+				d.discounted[pod.UID] = true
+				for _, b := range d.BudgetsOf(pod) {
+					d.r.Ledger.Spend(b)
+				}
 			}
 		}
 	}

@@ -32,7 +32,7 @@ func newVerdict(pod *live.Pod, v pods.Verdict) podVerdict {
 
 // Rules returns the pod rules of an entry.
 func (d *Drainer) Rules(e *round.Entry) *pods.Rules {
-	rules := &pods.Rules{Settings: &d.r.Settings.Drain, Entry: e.Entry, View: d.r.View, Now: d.r.Now, DiskIsLost: !e.Policy.Returns}
+	rules := &pods.Rules{Settings: &d.r.Settings.Drain, Entry: e.Entry, View: d.r.View, Now: d.r.Now, DiskIsLost: d.r.LosesDisk(e)}
 	if e.Policy.Eviction != nil {
 		selector := e.Policy.Eviction(d.r.State.Cluster).ProtectedJobPods
 		rules.WaitsForJob = func(pod *live.Pod) bool { return protects(selector, pod.Labels) }
@@ -65,6 +65,9 @@ func (d *Drainer) judgeReturn(e *round.Entry, v *podVerdict) *podVerdict {
 		return new(newVerdict(pod, pods.Verdict{Action: pods.Block, Reason: cked.ReasonPodReturns, Why: "its pods keep landing on the cordoned node"}))
 	}
 	// It goes down with the Node, so its budget must be able to spare it.
+	if d.discounted[pod.UID] && !slices.ContainsFunc(d.BudgetsOf(pod), func(b *live.Budget) bool { return d.r.Ledger.Allowance(b) < 0 }) {
+		return new(newVerdict(pod, pods.Verdict{Action: pods.Leave}))
+	}
 	budget, wait := d.allowance(pod)
 	if wait.Stop {
 		return new(newVerdict(pod, pods.Verdict{Action: pods.Evict, Daemon: true}))

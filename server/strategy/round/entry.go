@@ -60,5 +60,8 @@ func (e *Entry) VouchedDown() bool {
 
 // TakenDown reports whether a node that is down is so because of its entry's command.
 func (e *Entry) TakenDown() bool {
-	return e.Live != nil && e.Attempt != nil && e.Attempt.Slot && (e.Attempt.Run != nil || e.Repair != nil && e.Repair.Step > 0)
+	return e.Attempt != nil && e.Attempt.Slot && (e.Attempt.Run != nil || e.Repair != nil && e.Repair.Step > 0)
 }
+
+// Back reports whether the entry's machine has come back, so that its node is being given back.
+func (e *Entry) Back() bool { return e.Attempt != nil && !e.Attempt.BackAt.IsZero() }

@@ -23,6 +23,8 @@ type Policy struct {
 	Concurrency func(*cked.Cluster) (limit *int, setting string)
 	// Eviction, if set, gives CKE's settings for the drain, which replace drain.timeout and drain.jobs.
 	Eviction func(*cked.Cluster) *cked.Eviction
+	// DestroysData, if set, says whether the entry's next act wipes the disks of a node that returns.
+	DestroysData func(*Round, *Entry) bool
 	// Fences says that a machine which is proved to be off has its pods taken away with no eviction.
 	Fences bool
 	// IfUnreachable completes "bring it back, or" for a drain that a dead node holds up.
@@ -31,6 +33,11 @@ type Policy struct {
 
 // Drains reports whether an entry's next act needs an empty node.
 func (r *Round) Drains(e *Entry) bool { return e.Policy.FirstStatus(r, e) == cked.Draining }
+
+// LosesDisk reports whether what is on the disks of an entry's node will not be there again.
+func (r *Round) LosesDisk(e *Entry) bool {
+	return !e.Policy.Returns || e.Policy.DestroysData != nil && e.Policy.DestroysData(r, e)
+}
 
 // Unable stops an entry for which cluster.yml has no command.
 func (r *Round) Unable(e *Entry) Outcome {

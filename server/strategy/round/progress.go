@@ -86,6 +86,24 @@ func (r *Round) Blockers(e *Entry) []cked.Blocker {
 	return dated
 }
 
+// NeedsActionAfter marks each blocker of an outcome as needing action once it has lasted for some time.
+func (r *Round) NeedsActionAfter(e *Entry, out Outcome, timeout time.Duration) Outcome {
+	for i := range out.Blockers {
+		due := r.FirstSeen(e, &out.Blockers[i]).Add(timeout)
+		if r.Now.Before(due) {
+			out = out.WakeAt(due)
+		} else {
+			out.Blockers[i].NeedsAction = true
+		}
+	}
+	return out
+}
+
+// FirstSeen returns since when an entry has had a blocker.
+func (r *Round) FirstSeen(e *Entry, b *cked.Blocker) time.Time {
+	return firstSeen(r.State.Progress[e.ID()].Blockers, b, r.Now)
+}
+
 func firstSeen(stored []cked.Blocker, b *cked.Blocker, now time.Time) time.Time {
 	for i := range stored {
 		if stored[i].Reason == b.Reason && stored[i].Object == b.Object {

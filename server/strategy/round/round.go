@@ -127,7 +127,7 @@ func (r *Round) Marking(e *Entry) bool {
 }
 
 // Preparing reports whether pods that were evicted now could land on an entry's node, only to be
-// moved again. A node that is slow or failing is not waited for.
+// moved again. A node that is slow, failing or stuck is not waited for.
 func (r *Round) Preparing(e *Entry) bool {
 	if e.Status != cked.Queued && e.Status != cked.Draining || !e.Bound() || r.owners[e.Node] != e {
 		return false
@@ -135,8 +135,10 @@ func (r *Round) Preparing(e *Entry) bool {
 	if !r.Marking(e) || marks.Marked(e.Live, e.ID()) && (e.Status == cked.Queued || e.Live.Spec.Unschedulable) {
 		return false
 	}
-	run := r.Memory.Running(e.Lane())
-	return !r.Memory.Failing(e.Node) && (run == nil || r.Now.Before(run.Started.Add(slowAfter)))
+	if run := r.Memory.Running(e.Lane()); run != nil {
+		return !r.Memory.Failing(e.Node) && r.Now.Before(run.Started.Add(slowAfter))
+	}
+	return !r.Memory.Failing(e.Node) && !r.State.NeedsAction(e.Entry)
 }
 
 // RequestPrepared reports whether no node that was asked for together with an entry's is Preparing.
