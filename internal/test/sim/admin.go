@@ -46,10 +46,10 @@ var adminCommands = map[string]func(*world, *arguments){
 			return e
 		})
 	},
-	// approve NODE... [allow=REASON,...] [surge=true] [powered-off=true] [selected=true], where the last stands for -l
+	// approve NODE... [queue=Q] [allow=REASON,...] [surge=true] [powered-off=true] [selected=true], where the last stands for -l
 	"approve": func(w *world, a *arguments) {
 		waive := w.waivers(a)
-		w.amend(cked.Decommissions, a.machines(), func(e *cked.Entry) bool {
+		w.amend(a.queue(), a.machines(), func(e *cked.Entry) bool {
 			if !approvable(e) {
 				return false
 			}

@@ -84,6 +84,8 @@ type story struct {
 	admitted, silent moment
 	// commanded is when a reboot or repair command first ran after that, on a node that was not down.
 	commanded moment
+	// shutDown is the boot that a reboot command has ended since then, or 0.
+	shutDown int
 	// repairs holds the steps whose command has run.
 	repairs []int
 }
@@ -246,6 +248,9 @@ func (c *checker) programRan(m *machine, succeeded bool, by *task) {
 	}
 	if (setting == "reboot_command" || setting == "repair_command") && c.surelyUp(e) {
 		s.commanded = min(s.commanded, c.now)
+	}
+	if succeeded && (setting == "reboot_command" || setting == "repair_command") {
+		c.commandRan(m, by)
 	}
 	if setting == "repair_command" {
 		if slices.Contains(s.repairs, e.Repair.Step) {

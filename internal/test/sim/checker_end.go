@@ -17,12 +17,19 @@ func (c *checker) unfinished() *cked.Entry {
 }
 
 // hopeless reports whether a node's entries have to wait for a person: it has a pod that its budget
-// never lets go, or it is being retired from a control plane that cannot spare it.
+// never lets go, its reboot comes after that of such a node, or it is being retired from a control
+// plane that cannot spare it.
 func (c *checker) hopeless(m *machine) bool {
 	for _, b := range c.budgets {
 		if b.maxUnavailable == 0 && slices.ContainsFunc(c.pods, func(p *pod) bool { return p.app == b.app && p.node == m }) {
 			return true
 		}
+	}
+	reboots := func(m *machine) bool {
+		return c.hasEntry(m, func(e *cked.Entry) bool { return e.Queue == cked.Reboots && !e.Status.Finished() })
+	}
+	if m.controlPlane && reboots(m) && c.count(func(other *machine) bool { return !other.controlPlane && reboots(other) && c.hopeless(other) }) > 0 {
+		return true
 	}
 	retiring := slices.ContainsFunc(c.stored.Entries, func(e *cked.Entry) bool {
 		return e.Node == m.name && e.Queue == cked.Decommissions && !e.Status.Finished()

@@ -32,6 +32,9 @@ func (c *checker) wrote(before *state.State, by *writer) {
 		if was != nil && was.Status != e.Status && !was.CanBecome(e.Status) {
 			c.broken(legalStatus, "%s, after it was %s", describe(e), was.Status)
 		}
+		if was != nil && was.Attempt != nil && was.Attempt.Slot && (e.Attempt == nil || !e.Attempt.Slot) {
+			c.slotFreed(was, e)
+		}
 		switch {
 		case by == nil:
 		case was == nil:

@@ -24,6 +24,7 @@ func (c *checker) count(fits func(*machine) bool) (n int) {
 func (c *checker) entryAdmitted(e *cked.Entry, by *writer) {
 	m, s := c.machine(e.Node), c.story(e)
 	s.boots, s.healthy, s.admitted, s.commanded = m.boots, c.surelyUp(e), by.began, never
+	s.shutDown = 0
 	if !c.steady(m) {
 		s.boots = -1
 	}

@@ -100,7 +100,7 @@ func TestBudgetsHoldAndEveryEntryThatCanFinishDoes(t *testing.T) {
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	explore(t, faultyFleet, *seeds, blipWhileQueued, blipWhileDraining, admittedNotReady, admittedNamed,
-		addressFollowed, addressRefused, hookWithoutAddress, unseenMove, netbootUnderWay, netbootRetired)
+		addressFollowed, addressRefused, hookWithoutAddress, unseenMove, netbootUnderWay, netbootRetired, quorumWaived, cancelledRebootKept)
 }
 
 func TestASeedAlwaysGivesTheSameRun(t *testing.T) {

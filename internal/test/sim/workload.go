@@ -230,13 +230,18 @@ func (l *workload) attend() {
 	}
 }
 
-// answer waives what a decommission's pods stand in the way of. The other queues have no waivers,
-// so there it cancels, as it does a reboot whose command has come to nothing. A dead
-// control-plane machine is brought back if it cannot be spared.
+// answer waives what pods stand in the way of, and the quorum of an etcd that can spare no voter. It
+// cancels a reboot whose command has come to nothing. A dead control-plane machine is brought back
+// if it cannot be spared.
 func (l *workload) answer(e *cked.Entry, b cked.Blocker) {
+	waive := "approve " + e.Node + " queue=" + string(e.Queue) + " allow=" + string(b.Reason)
 	switch aboutPods := b.Reason == cked.ReasonBarePod || b.Reason == cked.ReasonPodReturns; {
 	case b.NeedsAction && (b.Reason == cked.ReasonQuorum || b.Reason == cked.ReasonControlPlane) && l.machine(e.Node).power != up:
 		l.do("bring-back " + e.Node)
+	case b.Reason == cked.ReasonQuorum && e.Queue != cked.Decommissions && !e.Allows(b.Reason) && len(l.members()) <= 2:
+		l.do(waive)
+	case b.Reason == cked.ReasonControlPlane && b.NeedsAction && b.Object != e.Node && l.machine(b.Object) != nil:
+		l.do(pick(l.world, waive, "uncordon "+b.Object))
 	case b.Reason == cked.ReasonAddress || b.Reason == cked.ReasonHook && l.misdirected(e):
 		l.mendAddress(e, b)
 	// The nodes that failed repairs keep cordoned count as unhealthy.
@@ -246,8 +251,8 @@ func (l *workload) answer(e *cked.Entry, b cked.Blocker) {
 				l.do("cancel " + failed.Node + " queue=repair")
 			}
 		}
-	case aboutPods && e.Queue == cked.Decommissions:
-		l.do("approve " + e.Node + " allow=" + string(b.Reason))
+	case aboutPods && (e.Queue == cked.Decommissions || l.chance(50)):
+		l.do(waive)
 	case aboutPods || e.Status == cked.Rebooting && b.NeedsAction:
 		l.do("cancel " + e.Node + " queue=" + string(e.Queue))
 	}
@@ -269,12 +274,9 @@ func (l *workload) misdirected(e *cked.Entry) bool {
 	return l.answering(l.usedAddress(e)) != l.machine(e.Node)
 }
 
-// mendAddress waives the address of a decommission, or gives a machine one that is its alone. It
-// cancels the repair of a machine that has been replaced.
+// mendAddress waives the address of a decommission, or gives a machine one that is its alone.
 func (l *workload) mendAddress(e *cked.Entry, b cked.Blocker) {
 	switch m := l.machine(e.Node); {
-	case b.Reason == cked.ReasonAddress && e.Queue == cked.Repairs && e.Machine.SystemUUID != "" && e.Machine.SystemUUID != m.serial:
-		l.do("cancel " + e.Node + " queue=repair")
 	case b.Reason == cked.ReasonAddress && e.Queue == cked.Decommissions && approvable(e) && l.chance(50):
 		l.do("approve " + e.Node + " allow=" + string(b.Reason))
 	case m.power == up && e.Machine.Is(m.node):
