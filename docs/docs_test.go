@@ -36,7 +36,7 @@ func find(pattern, text string) (found []string) {
 func pages(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob("*.md")
 	texts := map[string]string{}
-	for _, path := range append(paths, "../README.md", "../CONTRIBUTING.md") {
+	for _, path := range append(paths, "../README.md", "../CONTRIBUTING.md", "../CHANGELOG.md") {
 		texts[path] = read(t, path)
 	}
 	return texts
@@ -56,6 +56,18 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			}) {
 				t.Errorf("%s: %s has no heading for #%s", page, path, anchor)
 			}
+		}
+	}
+}
+
+func TestEverySourcePathInTheArchitectureExists(t *testing.T) {
+	paths := find("`([\\w.-]+(?:/[\\w.-]+)+|\\w+\\.go)`", read(t, "architecture.md"))
+	if !slices.Contains(paths, "server/strategy/workflow.go") {
+		t.Errorf("the page's paths were not recognized; those found are %v", paths)
+	}
+	for _, path := range paths {
+		if _, err := os.Stat(filepath.Join("..", path)); err != nil {
+			t.Error(err)
 		}
 	}
 }

@@ -82,12 +82,12 @@ func (a *app) clusterSetCommand() *cobra.Command {
 		if err := s.open(); err != nil {
 			return err
 		}
-		return s.setCluster(c, yes)
+		return setCluster(s, c, yes)
 	})
 	return cmd
 }
 
-func (s *session) setCluster(c *cked.Cluster, yes bool) error {
+func setCluster(s *session, c *cked.Cluster, yes bool) error {
 	if s.state.Sabakan.WritesCluster {
 		return storage.ErrGenerated
 	}

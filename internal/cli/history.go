@@ -35,10 +35,10 @@ func (a *app) historyCommand() *cobra.Command {
 		if follow {
 			slices.Reverse(records)
 		}
-		if err := s.asCKE().printRecords(table{{"ID", "STARTED", "OPERATION", "NODES", "STATUS", "DETAIL"}}, records...); err != nil || !follow {
+		if err := printRecords(s.asCKE(), table{{"ID", "STARTED", "OPERATION", "NODES", "STATUS", "DETAIL"}}, records...); err != nil || !follow {
 			return err
 		}
-		err = s.store.FollowRecords(s.ctx, revision, func(r *cked.Record) error { return s.printRecords(nil, r) })
+		err = s.store.FollowRecords(s.ctx, revision, func(r *cked.Record) error { return printRecords(s, nil, r) })
 		if s.ctx.Err() != nil {
 			return nil
 		}
@@ -48,7 +48,7 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 // printRecords prints a stream of records, or adds them to a table and prints that.
-func (s *session) printRecords(t table, records ...*cked.Record) error {
+func printRecords(s *session, t table, records ...*cked.Record) error {
 	for _, r := range records {
 		if s.format == asYAML {
 			fmt.Fprintln(s.out, "---")

@@ -35,7 +35,7 @@ func (a *app) showCommand() *cobra.Command {
 			}
 			d := detail{row: s.row(entries[0])}
 			// An entry is most often looked at when something is wrong, perhaps with Kubernetes.
-			if d.Pods, err = s.podsLeft(d.Entry); err != nil {
+			if d.Pods, err = podsLeft(s, d.Entry); err != nil {
 				fmt.Fprintf(s.err, "The node's pods are not shown: %v\n", err)
 			}
 			return render(s, d, func() { d.print(s.out) })
@@ -43,7 +43,7 @@ func (a *app) showCommand() *cobra.Command {
 	}
 }
 
-func (s *session) podsLeft(e *cked.Entry) ([]drain.PodForecast, error) {
+func podsLeft(s *session, e *cked.Entry) ([]drain.PodForecast, error) {
 	if e.Status.Finished() {
 		return nil, nil
 	}
