@@ -56,6 +56,8 @@ const (
 	ReasonTerminating     Reason = "terminating"
 	ReasonPodReturns      Reason = "pod-returns"
 	ReasonSurge           Reason = "surge"
+	ReasonRecovery        Reason = "recovery"
+	ReasonLoadBalancer    Reason = "load-balancer"
 	ReasonVolume          Reason = "volume"
 	ReasonNodeUnreachable Reason = "node-unreachable"
 	ReasonAddress         Reason = "address"
@@ -69,7 +71,7 @@ const (
 
 var waivable = []Reason{
 	ReasonBudget, ReasonWindow, ReasonAlert, ReasonUnhealthyCluster, ReasonControlPlane, ReasonQuorum, ReasonCapacity,
-	ReasonLocalVolume, ReasonBarePod, ReasonEmptyDir, ReasonDoNotDisrupt, ReasonJob, ReasonPodReturns, ReasonVolume,
+	ReasonLocalVolume, ReasonBarePod, ReasonEmptyDir, ReasonDoNotDisrupt, ReasonJob, ReasonPodReturns, ReasonRecovery, ReasonVolume,
 	ReasonAddress, ReasonNodeNotWorking,
 }
 

@@ -43,9 +43,11 @@ type Entry struct {
 	// HeldFor says why the entry is Held.
 	HeldFor Reason `json:"held_for,omitempty"`
 
-	KeepNode bool     `json:"keep_node,omitempty"`
-	Surge    bool     `json:"surge,omitempty"`
-	Allow    []Reason `json:"allow,omitempty"`
+	KeepNode bool `json:"keep_node,omitempty"`
+	Surge    bool `json:"surge,omitempty"`
+	// NoSurge keeps any pod from being surged, whatever else asks for it.
+	NoSurge bool     `json:"no_surge,omitempty"`
+	Allow   []Reason `json:"allow,omitempty"`
 	// PoweredOff is proof that the machine is off.
 	PoweredOff *NotReadySpell `json:"powered_off,omitempty"`
 	// MayLose names the data that a prompt listed, and that a person agreed to lose.
@@ -63,6 +65,8 @@ type Entry struct {
 	// Requeues counts the attempts that stalled and gave way; none starts before RetryAt.
 	Requeues int       `json:"requeues,omitempty"`
 	RetryAt  time.Time `json:"retry_at,omitzero"`
+	// Baselines are those of the workloads that it has moved pods of, and that have yet to recover.
+	Baselines []Baseline `json:"baselines,omitempty"`
 	// StepsDone holds "point/name" for each step that need not run again.
 	StepsDone []string `json:"steps_done,omitempty"`
 
@@ -96,6 +100,11 @@ type Attempt struct {
 	Irreversible bool `json:"irreversible,omitempty"`
 	// Owners follows pods by their owner, to tell when they keep coming back.
 	Owners map[types.UID]Tally `json:"owners,omitempty"`
+	// Evicting are the pods with no PodDisruptionBudget whose eviction may have been sent. They use up
+	// their workloads' pace for a new leader whose cache still shows them Ready.
+	Evicting []types.UID `json:"evicting,omitempty"`
+	// ExcludedAt is when the pause for load balancers began.
+	ExcludedAt time.Time `json:"excluded_at,omitzero"`
 	// Run is set once a reboot or repair command may have started.
 	Run *Run `json:"run,omitempty"`
 	// DaemonSets are those that had a Ready pod on a node which will come back.
@@ -202,6 +211,7 @@ func (e *Entry) Clone() *Entry {
 	c := *e
 	c.Allow = slices.Clone(e.Allow)
 	c.MayLose = slices.Clone(e.MayLose)
+	c.Baselines = slices.Clone(e.Baselines)
 	c.StepsDone = slices.Clone(e.StepsDone)
 	c.ClaimsLeft = slices.Clone(e.ClaimsLeft)
 	c.Timeline = slices.Clone(e.Timeline)

@@ -40,7 +40,7 @@ type Nodes interface {
 type Pods interface {
 	Get(ctx context.Context, namespace, name string) (*corev1.Pod, error)
 	OnNode(ctx context.Context, node string) ([]corev1.Pod, error)
-	// Patch sends the labels and annotations that differ, provided that the Pod is still at the
+	// Patch sends the labels, annotations and owners that differ, provided that the Pod is still at the
 	// version of before. It returns the Pod as stored.
 	Patch(ctx context.Context, before, after *corev1.Pod) (*corev1.Pod, error)
 	// Evict asks once for the eviction of the Pod with this UID.

@@ -16,6 +16,8 @@ type Decommission struct {
 	Windows       []Window `json:"windows,omitempty"`
 	Alerts        *Alerts  `json:"alerts,omitempty"`
 	CapacityCheck bool     `json:"capacity_check"`
+	// Autoscaler says that a Pending pod gets a new node, if one like its own could take it.
+	Autoscaler bool `json:"autoscaler,omitempty"`
 	// Settle is the least time between cordon and delete, for bindings under way to land.
 	Settle Duration           `json:"settle"`
 	Drain  Drain              `json:"drain"`

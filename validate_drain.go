@@ -24,8 +24,16 @@ func (v *validator) drain(path string, d Drain) {
 				"%.60q cannot match a volume's name; give the name, not the mount path, with only * and ? as wildcards, as in cache-*", glob)
 		}
 	}
-	for i, gk := range d.DaemonKinds {
-		at := indexPath(path+".daemon_kinds", i)
+	validateChoice(v, path+".without_pdb", d.WithoutPDB)
+	v.duration(path+".recovery_timeout", d.RecoveryTimeout, time.Millisecond)
+	v.duration(path+".load_balancer_pause", d.LoadBalancerPause, 0)
+	v.groupKinds(path+".daemon_kinds", d.DaemonKinds)
+	v.groupKinds(path+".job_kinds", d.JobKinds)
+}
+
+func (v *validator) groupKinds(path string, kinds []GroupKind) {
+	for i, gk := range kinds {
+		at := indexPath(path, i)
 		if !kindPattern.MatchString(gk.Kind) {
 			v.fail(at+".kind", "%.60q is not a kind; spell it as the pods' ownerReferences do, as in DaemonSet", gk.Kind)
 		}

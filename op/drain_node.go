@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
@@ -43,8 +41,11 @@ func DrainNode(e *cked.Entry, node *corev1.Node, moves []work.Move, present []*l
 	}
 	return newOperator(drainNode, moves[0].Pod.Node, cked.Command{Name: name, Target: phrase.List(names)},
 		func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
+			e, err := storeBaselines(ctx, inf, leaderKey, e, moves, present)
+			if err != nil {
+				return err
+			}
 			made, refusals := makeMoves(ctx, inf, e, node, moves)
-			var err error
 			if e != nil && len(made) > 0 {
 				// A pod that took the whole deadline must not keep the others off the timeline.
 				err = amend(context.WithoutCancel(ctx), inf, leaderKey, e, func(e *cked.Entry) { noteMoves(e, made, present, now) })
@@ -54,6 +55,31 @@ func DrainNode(e *cked.Entry, node *corev1.Node, moves []work.Move, present []*l
 			}
 			return err
 		})
+}
+
+// storeBaselines stores what the moves are about to take, so that no crash can make cked forget it. It
+// returns the entry as stored. e may be nil.
+func storeBaselines(ctx context.Context, inf cked.Infrastructure, leaderKey string, e *cked.Entry, moves []work.Move, present []*live.Pod) (*cked.Entry, error) {
+	if e == nil || e.Attempt == nil {
+		return e, nil
+	}
+	next, changed := e.Clone(), false
+	next.Attempt.Evicting = slices.DeleteFunc(slices.Clone(e.Attempt.Evicting), func(uid types.UID) bool {
+		return !slices.ContainsFunc(present, func(pod *live.Pod) bool { return pod.UID == uid })
+	})
+	for _, move := range moves {
+		if move.Baseline != nil {
+			raised := next.RaiseBaseline(*move.Baseline)
+			changed = changed || raised
+		}
+		if move.Paced && move.Method == work.Evict && !move.Probe && !slices.Contains(next.Attempt.Evicting, move.Pod.UID) {
+			next.Attempt.Evicting, changed = append(next.Attempt.Evicting, move.Pod.UID), true
+		}
+	}
+	if !changed {
+		return e, nil
+	}
+	return next, inf.Entries().Save(ctx, leaderKey, next)
 }
 
 func makeMoves(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, node *corev1.Node, moves []work.Move) (made []work.Move, refusals work.Refusals) {
@@ -101,39 +127,17 @@ func makeMove(ctx context.Context, inf cked.Infrastructure, move work.Move) erro
 	switch fresh := live.PodOf(pod); {
 	case fresh.UID != move.Pod.UID || !fresh.Running():
 		return errLeft
-	case !maps.Equal(fresh.Labels, move.Pod.Labels) || !maps.Equal(fresh.Annotations, move.Pod.Annotations):
-		return fmt.Errorf("its labels or annotations have changed: %w", work.ErrStale)
+	case !judgedAlike(move.Pod, fresh) || fresh.Ready && !move.Pod.Ready:
+		return fmt.Errorf("its labels, annotations, owner or readiness have changed: %w", work.ErrStale)
 	}
 	switch move.Method {
-	case work.Surge, work.Restore:
-		return swapHash(ctx, inf, pod, move)
+	case work.Surge, work.Restore, work.Migrate:
+		return setController(ctx, inf, pod, move)
 	case work.Delete:
 		return inf.Pods().Delete(ctx, pod)
 	default:
 		return evict(ctx, inf, pod)
 	}
-}
-
-// swapHash moves a pod's template hash from its label to its annotation, or back. Without the label
-// the ReplicaSet lets go of the pod and starts another, while Services go on using both.
-func swapHash(ctx context.Context, inf cked.Infrastructure, pod *corev1.Pod, move work.Move) error {
-	after := &corev1.Pod{ObjectMeta: *pod.ObjectMeta.DeepCopy()}
-	if move.Method == work.Surge {
-		metav1.SetMetaDataAnnotation(&after.ObjectMeta, live.SurgedAnnotation, pod.Labels[live.HashLabel])
-		delete(after.Labels, live.HashLabel)
-		if len(move.Unready) > 0 {
-			after.Annotations[live.UnreadyAnnotation] = strings.Join(move.Unready, " ")
-		}
-	} else {
-		metav1.SetMetaDataLabel(&after.ObjectMeta, live.HashLabel, pod.Annotations[live.SurgedAnnotation])
-		delete(after.Annotations, live.SurgedAnnotation)
-		delete(after.Annotations, live.UnreadyAnnotation)
-	}
-	_, err := inf.Pods().Patch(ctx, pod, after)
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return fmt.Errorf("it has changed: %w", work.ErrStale)
-	}
-	return err
 }
 
 func noteMoves(e *cked.Entry, made []work.Move, present []*live.Pod, now time.Time) {

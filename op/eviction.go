@@ -14,7 +14,7 @@ import (
 	"github.com/cked/cked/internal/model/work"
 )
 
-// denial is an eviction that the API server took in and turned down.
+// denial is a move that the API server took in and turned down.
 type denial struct {
 	reason cked.Reason
 	error

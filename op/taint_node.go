@@ -14,13 +14,25 @@ import (
 
 const taintNode = "taint-node"
 
-// TaintNode keeps new pods and load balancers off a Node. If it has pods to drain, it says that too.
-// If it returns, other tools are told to leave it alone.
-func TaintNode(node *corev1.Node, hasPods, returns bool, now time.Time) cked.Operator {
+// Isolation says how far a Node is to be closed, beyond its cordon and taint.
+type Isolation struct {
+	// HasPods has the Node say that a drain is in progress.
+	HasPods bool
+	// Returns tells other tools to leave it alone.
+	Returns bool
+	// KeepsTraffic leaves it in the load balancers for now.
+	KeepsTraffic bool
+}
+
+// TaintNode keeps new pods off a Node.
+func TaintNode(node *corev1.Node, c Isolation, now time.Time) cked.Operator {
 	return nodeEditor(taintNode, "taint", node, func(n *corev1.Node) {
 		marks.Taint(n)
-		marks.Shield(n, returns, now)
-		if hasPods {
+		marks.Shield(n, c.Returns, now)
+		if !c.KeepsTraffic {
+			marks.Exclude(n)
+		}
+		if c.HasPods {
 			marks.SetDrained(n, false, now)
 		}
 	})

@@ -45,8 +45,9 @@ func TestThePlanListsTheDatabasesOfRealWorkloadsAndNothingElse(t *testing.T) {
 		t.Fatal(err)
 	}
 	s, view, e := newDataSession(t, pods)
-	view.Deployments.Put(&live.Deployment{Key: live.Key{Namespace: "monitoring", Name: "grafana"}, UID: "grafana"})
-	view.ReplicaSets.Put(&live.ReplicaSet{Key: live.Key{Namespace: "monitoring", Name: "grafana"}, UID: "c", Owner: live.Owner{Name: "grafana", UID: "grafana"}})
+	grafana := live.Key{Namespace: "monitoring", Name: "grafana"}
+	view.Deployments.Put(&live.Deployment{Workload: live.Workload{Key: grafana, Kind: cked.KindDeployment, UID: "grafana"}})
+	view.ReplicaSets.Put(&live.ReplicaSet{Workload: live.Workload{Key: grafana, UID: "c"}, Owner: live.Owner{Name: "grafana", UID: "grafana"}})
 
 	var out strings.Builder
 	s.plan(view, []*cked.Entry{e}).print(&out, false)

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,12 +15,16 @@ import (
 // waiverFlags registers the flags that change how an entry is drained.
 func waiverFlags(cmd *cobra.Command, w *requests.Waivers) {
 	allowFlag(cmd, w)
-	cmd.Flags().BoolVar(&w.Surge, "surge", false, "start each Deployment pod's replacement before evicting it")
 	cmd.Flags().BoolVar(&w.PoweredOff, "powered-off", false, "vouch that the machine of a node that is not Ready is powered off")
 }
 
-// allowFlag registers the one flag that reboots and repairs take too.
+// allowFlag registers the flags that reboots and repairs take too.
 func allowFlag(cmd *cobra.Command, w *requests.Waivers) {
+	cmd.Flags().BoolFunc("surge", "start each Deployment pod's replacement before evicting it; --surge=false surges none, not even a last replica", func(value string) (err error) {
+		w.Surge, err = strconv.ParseBool(value)
+		w.NoSurge = !w.Surge
+		return err
+	})
 	words := reasons(cked.WaivableReasons()).words()
 	cmd.Flags().Var((*reasons)(&w.Allow), "allow", "waive these blockers, on the record: "+strings.Join(words, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("allow", cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))

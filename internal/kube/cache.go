@@ -131,11 +131,11 @@ func (c *Cache) signal(urgency live.Urgency) {
 
 // feeds lists what is watched. With a nil api it serves only to name the resources.
 func (c *Cache) feeds(api kubernetes.Interface) []feed {
-	var core, apps, policy, storage, network rest.Interface
+	var core, apps, policy, storage rest.Interface
 	v := live.NewView()
 	if api != nil {
 		v, core, apps = c.view, api.CoreV1().RESTClient(), api.AppsV1().RESTClient()
-		policy, storage, network = api.PolicyV1().RESTClient(), api.StorageV1().RESTClient(), api.NetworkingV1().RESTClient()
+		policy, storage = api.PolicyV1().RESTClient(), api.StorageV1().RESTClient()
 	}
 	return []feed{
 		newFeed(c, core, "", "nodes", v.Nodes, live.NodeOf, live.NodeUrgency),
@@ -149,7 +149,7 @@ func (c *Cache) feeds(api kubernetes.Interface) []feed {
 		newFeed(c, apps, "apps", "replicasets", v.ReplicaSets, live.ReplicaSetOf, live.ObjectUrgency),
 		newFeed(c, apps, "apps", "daemonsets", v.DaemonSets, live.DaemonSetOf, live.ObjectUrgency),
 		newFeed(c, core, "", "namespaces", v.Namespaces, live.NamespaceOf, live.ObjectUrgency),
-		newFeed(c, core, "", "services", v.Services, live.ServiceOf, live.ObjectUrgency),
-		newFeed(c, network, "networking.k8s.io", "networkpolicies", v.NetworkPolicies, live.NetworkPolicyOf, live.ObjectUrgency),
+		newFeed(c, core, "", "services", v.LocalServices, live.LocalServiceOf, live.ObjectUrgency),
+		newFeed(c, apps, "apps", "statefulsets", v.StatefulSets, live.StatefulSetOf, live.ObjectUrgency),
 	}
 }

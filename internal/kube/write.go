@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,10 +27,11 @@ func (c *Client) Pods(guard func() error) cked.Pods { return pods{c.api.CoreV1()
 // patch is a merge patch that applies to one version of one object only.
 type patch struct {
 	Metadata struct {
-		UID             types.UID          `json:"uid"`
-		ResourceVersion string             `json:"resourceVersion"`
-		Labels          map[string]*string `json:"labels,omitempty"`
-		Annotations     map[string]*string `json:"annotations,omitempty"`
+		UID             types.UID               `json:"uid"`
+		ResourceVersion string                  `json:"resourceVersion"`
+		Labels          map[string]*string      `json:"labels,omitempty"`
+		Annotations     map[string]*string      `json:"annotations,omitempty"`
+		OwnerReferences []metav1.OwnerReference `json:"ownerReferences,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
 		Taints        *[]corev1.Taint `json:"taints,omitempty"`
@@ -50,6 +52,9 @@ func newPatch(before, after *metav1.ObjectMeta) *patch {
 	p.Metadata.UID, p.Metadata.ResourceVersion = before.UID, before.ResourceVersion
 	p.Metadata.Labels = difference(before.Labels, after.Labels)
 	p.Metadata.Annotations = difference(before.Annotations, after.Annotations)
+	if !reflect.DeepEqual(before.OwnerReferences, after.OwnerReferences) {
+		p.Metadata.OwnerReferences = after.OwnerReferences
+	}
 	return p
 }
 

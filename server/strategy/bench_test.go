@@ -107,6 +107,7 @@ func benchSnapshot(nodes int, load benchLoad) (round.Snapshot, *strategy.Cache) 
 			e.Status, e.AdmittedAt, e.Attempt = cked.Draining, at, &cked.Attempt{CordonedAt: at, Slot: true, Prepared: true}
 			marks.Cordon(node)
 			marks.Taint(node)
+			marks.Exclude(node)
 			marks.SetDrained(node, false, at)
 		}
 		s.View.Nodes.Put(node)
@@ -135,7 +136,9 @@ func benchView(cluster large.Cluster) *live.View {
 		case *appsv1.ReplicaSet:
 			view.ReplicaSets.Put(live.ReplicaSetOf(o))
 		case *policyv1.PodDisruptionBudget:
-			view.Budgets.Put(live.BudgetOf(o))
+			budget := live.BudgetOf(o)
+			budget.ClosedSince = benchTime
+			view.Budgets.Put(budget)
 		}
 	}
 	return view

@@ -22,11 +22,14 @@ const restartGrace = 10 * time.Second
 // returnToService takes the node of a machine that is back through its checks, gives it back, and
 // ends its entry. The entry keeps its slot until the node works.
 func returnToService(result cked.Result, checks ...stage) stage {
-	return sequence(when(wasCordoned, noteBack, admitDaemons), sequence(checks...), when(wasCordoned, awaitNodeWorks), release,
+	return sequence(when(wasCordoned, noteBack, admitDaemons), sequence(checks...), when(wasCordoned, awaitNodeWorks), release, awaitStranded,
 		func(g *engine, e *entry) outcome { return g.Finish(e, cked.Done, result).AfterRead() })
 }
 
 var awaitNodeWorks = sequence(noteBack, admitDaemons, when(podsAwaitNode, release), awaitWorking)
+
+// awaitStranded waits for the workloads that needed the node back.
+func awaitStranded(g *engine, e *entry) outcome { return g.drainer.AwaitRecovery(e, true) }
 
 func wasCordoned(_ *engine, e *entry) bool { return e.Live != nil && !e.Attempt.CordonedAt.IsZero() }
 

@@ -45,8 +45,8 @@ func DecideOps(s round.Snapshot, cache *Cache, now time.Time) *round.Decision {
 		}
 	}
 	g.admission.Admit()
-	g.drainer.SettleSurges()
 	updating := g.attributes.Reconcile()
+	g.drainer.SettleSurges()
 	sources.WriteBack(g.Round)
 	sources.Expire(g.Round)
 	return g.Decision(updating)

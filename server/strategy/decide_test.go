@@ -141,9 +141,9 @@ func TestTheGates(t *testing.T) {
 			"n1 waits on last-node n1"},
 		{"a control-plane node", given(plane("n1"), plane("n2"), entry("n1", marked)), "n1 waits on control-plane etcd"},
 		{"the last one, whatever is waived", given(plane("n1"), entry("n1", marked, allowing(cked.ReasonControlPlane))), "n1 waits on control-plane n1"},
-		{"a pod that fits nowhere else",
+		{"a pod that is pinned to its node",
 			given(entry("n1", marked), pod("web-1", "n1", func(p *live.Pod) { p.NodeSelector = map[string]string{corev1.LabelHostname: "n1"} })),
-			"n1 waits on capacity shop/web-1"},
+			"n1 waits on local-volume shop/web-1"},
 		{"a bare pod", given(entry("n1", marked), pod("bare", "n1", func(p *live.Pod) { p.Owner = live.Owner{} })), "n1 waits on bare-pod shop/bare"},
 		{"but no budget, which an operator may open on the cordon", given(entry("n1", marked), pod("web-1", "n1"), budget("web", 0)), "n1 is draining"},
 	})

@@ -6,11 +6,15 @@ import (
 	"github.com/cked/cked/server/strategy/round"
 )
 
-// emptyNode proceeds once the pods have left, with their volumes, and the Node says so.
-var emptyNode = sequence(drainPods, awaitDetach, reportDrained)
+// emptyNode proceeds once the pods have left, with their volumes, their workloads have recovered, and
+// the Node says so.
+var emptyNode = sequence(drainPods, awaitDetach, awaitRecovery, awaitLoadBalancers, reportDrained)
 
 func drainPods(g *engine, e *entry) outcome   { return g.drainer.Drain(e) }
 func awaitDetach(g *engine, e *entry) outcome { return g.drainer.AwaitDetach(e) }
+
+func awaitRecovery(g *engine, e *entry) outcome      { return g.drainer.AwaitRecovery(e, false) }
+func awaitLoadBalancers(g *engine, e *entry) outcome { return g.drainer.AwaitLoadBalancers(e) }
 
 func reportDrained(g *engine, e *entry) outcome {
 	if marks.SaysDrained(e.Live, true) {

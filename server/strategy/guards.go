@@ -45,8 +45,9 @@ func secure(g *engine, e *entry) outcome {
 		return round.Update(e, func(next *cked.Entry) { next.Attempt.CordonedAt = time.Time{} })
 	case !cordoned:
 		return g.Run(e, op.CordonNode(e.Live))
-	case !marks.Tainted(e.Live) || !marks.Shielded(e.Live, e.Policy.Returns):
-		return g.Run(e, op.TaintNode(e.Live, g.drainer.Movable(e) > 0, e.Policy.Returns, g.Now))
+	case !marks.Tainted(e.Live) || !marks.Shielded(e.Live, e.Policy.Returns) || !marks.Excluded(e.Live) && !g.drainer.NeedsTraffic(e):
+		isolation := op.Isolation{HasPods: g.drainer.Movable(e) > 0, Returns: e.Policy.Returns, KeepsTraffic: g.drainer.NeedsTraffic(e)}
+		return g.Run(e, op.TaintNode(e.Live, isolation, g.Now))
 	case e.Attempt.CordonedAt.IsZero():
 		return round.Update(e, func(next *cked.Entry) {
 			next.Attempt.CordonedAt, next.Attempt.Prepared = g.Now.UTC(), !e.Policy.Returns

@@ -178,6 +178,7 @@ func entry(name string, far stage, edits ...func(*cked.Entry)) fact {
 			func() { marks.Cordon(n) },
 			func() {
 				marks.Taint(n)
+				marks.Exclude(n)
 				marks.Shield(n, e.Queue != cked.Decommissions, earlier)
 				marks.SetDrained(n, false, earlier)
 			},
@@ -223,7 +224,10 @@ func budget(app string, room int32) fact {
 		s.View.Budgets.Put(live.BudgetOf(&policyv1.PodDisruptionBudget{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: app},
 			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
-			Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: room, CurrentHealthy: 10, DesiredHealthy: 10 - room, ExpectedPods: 10},
+			Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: room, CurrentHealthy: 10, DesiredHealthy: 10 - room, ExpectedPods: 10,
+				// It has only just closed, by a clock that is ahead.
+				Conditions: []metav1.Condition{{Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionFalse, LastTransitionTime: metav1.NewTime(now.Add(time.Hour))}},
+			},
 		}))
 	}
 }

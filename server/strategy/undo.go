@@ -44,11 +44,11 @@ func uncordon(g *engine, e *entry) outcome {
 	return g.Run(e, op.UnwindNode(e.Live, g.KeepDeclaredCordon(e.Live)))
 }
 
-// undoSteps waits for surged pods to be back with their ReplicaSets, and runs OnCancel if that is due.
+// undoSteps waits for surges to be settled, and runs OnCancel if that is due.
 func undoSteps(g *engine, e *entry) outcome {
 	switch {
 	case e.Attempt == nil:
-	case slices.ContainsFunc(g.View.PodsOn(e.Node), func(p *live.Pod) bool { return p.Surged() && p.Running() && g.View.ReplicaSetOf(p) != nil }):
+	case slices.ContainsFunc(g.View.PodsOn(e.Node), func(p *live.Pod) bool { return p.Surged() && p.Running() && g.View.DeploymentOf(p) != nil }):
 		return round.Stop()
 	// A step knows the machine by its name, which must not lead it to a stranger.
 	case e.Attempt.Prepared && (e.Live == nil || e.Machine.Runs(e.Live)):

@@ -2,6 +2,7 @@ package live
 
 import (
 	"hash/maphash"
+	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +25,8 @@ type Budget struct {
 	Allowed, Healthy, Required, Expected int
 	// Disrupted holds the pods whose evictions Allowed has already paid for.
 	Disrupted map[string]metav1.Time
+	// ClosedSince is when it last came to allow no eviction.
+	ClosedSince time.Time
 	// Failure is the controller's message when it cannot work the status out.
 	Failure string
 
@@ -47,6 +50,9 @@ func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 	for _, c := range pdb.Status.Conditions {
 		if c.Reason == policyv1.SyncFailedReason {
 			b.Failure = c.Message
+		}
+		if c.Type == policyv1.DisruptionAllowedCondition && c.Status == metav1.ConditionFalse {
+			b.ClosedSince = c.LastTransitionTime.Time
 		}
 	}
 	if pdb.Spec.Selector != nil {

@@ -19,10 +19,8 @@ const (
 	SafeVolumesAnnotation  = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 	DrainOrderAnnotation   = "cked/drain-order"
 	SurgeAnnotation        = "cked/surge"
-	// SurgedAnnotation keeps the HashLabel that cked took from a pod.
+	// SurgedAnnotation holds the SurgeMark of a pod that cked has taken from its ReplicaSet.
 	SurgedAnnotation = "cked/surged"
-	// UnreadyAnnotation names the pods of its Deployment that were not Ready even before that.
-	UnreadyAnnotation = "cked/surged-beside"
 )
 
 // HashLabel ties a Deployment's pod to its ReplicaSet.
@@ -53,6 +51,10 @@ type Pod struct {
 	Deadline time.Time
 	// Unschedulable is the scheduler's message when it found no node.
 	Unschedulable string
+	// Waiting is why a container does not run, such as ImagePullBackOff.
+	Waiting string
+	// OnlySidecarsRun says that its main container has ended for good, and others keep it running.
+	OnlySidecarsRun bool
 }
 
 // Spec is what a pod asks of a node. Replicas mostly share one.
@@ -135,11 +137,6 @@ func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
 // Running reports whether the pod is neither finished nor terminating. It may be Pending.
 func (p *Pod) Running() bool { return !p.Finished() && !p.Terminating() }
 
-// Surged reports whether cked has taken the pod from its ReplicaSet.
-func (p *Pod) Surged() bool {
-	return p.Annotations[SurgedAnnotation] != "" && p.Labels[HashLabel] == ""
-}
-
 // LabelSetID is the same for pods that share a namespace and one label map, as a Trimmer's replicas do.
 // It is good only while the pod is kept.
 type LabelSetID struct {
@@ -175,7 +172,7 @@ func PodOf(pod *corev1.Pod) *Pod {
 		case corev1.MirrorPodAnnotationKey:
 			p.Mirror = true
 		case DoNotDisruptAnnotation, KarpenterAnnotation, SafeToEvictAnnotation, SafeVolumesAnnotation,
-			DrainOrderAnnotation, SurgeAnnotation, SurgedAnnotation, UnreadyAnnotation:
+			DrainOrderAnnotation, SurgeAnnotation, SurgedAnnotation:
 			if p.Annotations == nil {
 				p.Annotations = map[string]string{}
 			}
@@ -197,6 +194,9 @@ func PodOf(pod *corev1.Pod) *Pod {
 		case c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse:
 			p.Unschedulable, p.Since = c.Message, c.LastTransitionTime.Time
 		}
+	}
+	if !p.Ready {
+		p.Waiting, p.OnlySidecarsRun = waitingReason(pod), onlySidecarsRun(pod)
 	}
 	if t := pod.Status.StartTime; t != nil {
 		p.Started = t.Time

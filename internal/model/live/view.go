@@ -12,20 +12,19 @@ import (
 // View is the live cluster as cked last saw it. The slices that its methods return are sorted by
 // name, must not be changed, and are good only until the view next changes.
 type View struct {
-	Nodes       *Table[corev1.Node]
-	Pods        *Table[Pod]
-	Budgets     *Table[Budget]
-	Volumes     *Table[Volume]
-	Claims      *Table[Claim]
-	Attachments *Table[Attachment]
-	CSINodes    *Table[CSINode]
-	Deployments *Table[Deployment]
-	ReplicaSets *Table[ReplicaSet]
-	DaemonSets  *Table[DaemonSet]
-	Namespaces  *Table[Namespace]
-	// Services and NetworkPolicies hold only those that select on pod-template-hash.
-	Services        *Table[HashUser]
-	NetworkPolicies *Table[HashUser]
+	Nodes         *Table[corev1.Node]
+	Pods          *Table[Pod]
+	Budgets       *Table[Budget]
+	Volumes       *Table[Volume]
+	Claims        *Table[Claim]
+	Attachments   *Table[Attachment]
+	CSINodes      *Table[CSINode]
+	Deployments   *Table[Deployment]
+	ReplicaSets   *Table[ReplicaSet]
+	DaemonSets    *Table[DaemonSet]
+	Namespaces    *Table[Namespace]
+	StatefulSets  *Table[Workload]
+	LocalServices *Table[LocalService]
 	// Outage says why the view has stopped following the cluster, if it has.
 	Outage error
 
@@ -35,12 +34,11 @@ type View struct {
 	unreadyByOwner    *index[types.UID, Pod]
 	surgedPods        *index[struct{}, Pod]
 	budgetsByLabel    *index[namespacedLabel, Budget]
-	budgetsOnHash     *index[string, Budget]
+	localServices     *index[string, LocalService]
 	volumesByLabel    *index[label, Volume]
 	volumesByClaim    *index[Key, Volume]
 	attachmentsByNode *index[string, Attachment]
 	setsByOwner       *index[types.UID, ReplicaSet]
-	setsByHash        *index[Key, ReplicaSet]
 	loads             loads
 	// lost holds the names that pods are bound to, and no Node has.
 	lost          map[string]bool
@@ -58,19 +56,19 @@ type namespacedLabel struct {
 // NewView returns a view of an empty cluster.
 func NewView() *View {
 	v := &View{
-		Nodes:           newTable(func(n *corev1.Node) Key { return Key{Name: n.Name} }),
-		Pods:            newTable(func(p *Pod) Key { return p.Key }),
-		Budgets:         newTable(func(b *Budget) Key { return b.Key }),
-		Volumes:         newTable(func(pv *Volume) Key { return Key{Name: pv.Name} }),
-		Claims:          newTable(func(c *Claim) Key { return c.Key }),
-		Attachments:     newTable(func(a *Attachment) Key { return Key{Name: a.Name} }),
-		CSINodes:        newTable(func(n *CSINode) Key { return Key{Name: n.Name} }),
-		Deployments:     newTable(func(d *Deployment) Key { return d.Key }),
-		ReplicaSets:     newTable(func(rs *ReplicaSet) Key { return rs.Key }),
-		DaemonSets:      newTable(func(ds *DaemonSet) Key { return ds.Key }),
-		Namespaces:      newTable(func(ns *Namespace) Key { return Key{Name: ns.Name} }),
-		Services:        newTable(func(u *HashUser) Key { return u.Key }),
-		NetworkPolicies: newTable(func(u *HashUser) Key { return u.Key }),
+		Nodes:         newTable(func(n *corev1.Node) Key { return Key{Name: n.Name} }),
+		Pods:          newTable(func(p *Pod) Key { return p.Key }),
+		Budgets:       newTable(func(b *Budget) Key { return b.Key }),
+		Volumes:       newTable(func(pv *Volume) Key { return Key{Name: pv.Name} }),
+		Claims:        newTable(func(c *Claim) Key { return c.Key }),
+		Attachments:   newTable(func(a *Attachment) Key { return Key{Name: a.Name} }),
+		CSINodes:      newTable(func(n *CSINode) Key { return Key{Name: n.Name} }),
+		Deployments:   newTable(func(d *Deployment) Key { return d.Key }),
+		ReplicaSets:   newTable(func(rs *ReplicaSet) Key { return rs.Key }),
+		DaemonSets:    newTable(func(ds *DaemonSet) Key { return ds.Key }),
+		Namespaces:    newTable(func(ns *Namespace) Key { return Key{Name: ns.Name} }),
+		StatefulSets:  newTable(func(w *Workload) Key { return w.Key }),
+		LocalServices: newTable(func(s *LocalService) Key { return s.Key }),
 	}
 	v.allNodes = newIndex(v.Nodes, func(*corev1.Node) []struct{} { return []struct{}{{}} })
 	v.podsByNode = newIndex(v.Pods, func(p *Pod) []string { return only(p.Node, p.Node != "") })
@@ -82,14 +80,13 @@ func NewView() *View {
 	v.surgedPods = newIndex(v.Pods, func(p *Pod) []struct{} { return only(struct{}{}, p.Surged() && p.Running()) })
 	v.budgetsByLabel = newIndex(v.Budgets, func(b *Budget) []namespacedLabel { return []namespacedLabel{{b.Namespace, b.needs}} })
 	v.Budgets.onChange(func(b *Budget) { v.selectors ^= b.digest() })
-	v.budgetsOnHash = newIndex(v.Budgets, func(b *Budget) []string { return only(b.Namespace, testsHash(b.Selector)) })
+	v.localServices = newIndex(v.LocalServices, func(s *LocalService) []string { return []string{s.Namespace} })
 	v.volumesByLabel = newIndex(v.Volumes, (*Volume).pins)
 	v.Volumes.onChange(func(*Volume) { v.volumeChanges++ })
 	v.Claims.onChange(func(*Claim) { v.volumeChanges++ })
 	v.volumesByClaim = newIndex(v.Volumes, func(pv *Volume) []Key { return only(pv.Claim, pv.Bound) })
 	v.attachmentsByNode = newIndex(v.Attachments, func(a *Attachment) []string { return []string{a.Node} })
 	v.setsByOwner = newIndex(v.ReplicaSets, func(rs *ReplicaSet) []types.UID { return only(rs.Owner.UID, rs.Owner.UID != "") })
-	v.setsByHash = newIndex(v.ReplicaSets, func(rs *ReplicaSet) []Key { return []Key{{rs.Namespace, rs.Hash}} })
 	return v
 }
 
@@ -148,9 +145,6 @@ func (v *View) BudgetsOf(pod *Pod) []*Budget {
 // BudgetSelectors changes whenever BudgetsOf may come to name other budgets, and not with a status.
 func (v *View) BudgetSelectors() Digest { return v.selectors }
 
-// BudgetsOnHash returns a namespace's PodDisruptionBudgets that select on HashLabel.
-func (v *View) BudgetsOnHash(namespace string) []*Budget { return v.budgetsOnHash.groups[namespace] }
-
 // AttachmentsOn returns the VolumeAttachments of a node.
 func (v *View) AttachmentsOn(node string) []*Attachment { return v.attachmentsByNode.groups[node] }
 
@@ -176,45 +170,3 @@ func (v *View) VolumeAt(pod *Pod, m Mount) *Volume {
 
 // VolumeChanges grows whenever a PersistentVolume or a claim changes.
 func (v *View) VolumeChanges() int { return v.volumeChanges }
-
-// WorkloadOf names what a person would say that a pod belongs to, as in "Deployment shop/web".
-func (v *View) WorkloadOf(pod *Pod) string {
-	if d := v.DeploymentOf(pod); d != nil {
-		return "Deployment " + d.String()
-	}
-	if pod.Owner.UID == "" {
-		return "Pod " + pod.String()
-	}
-	return pod.Owner.Kind + " " + Key{pod.Namespace, pod.Owner.Name}.String()
-}
-
-// ReplicaSetsOf returns a Deployment's ReplicaSets.
-func (v *View) ReplicaSetsOf(d *Deployment) []*ReplicaSet { return v.setsByOwner.groups[d.UID] }
-
-// ReplicaSetOf returns the ReplicaSet that owns a pod, or did before it was surged, or nil.
-func (v *View) ReplicaSetOf(pod *Pod) *ReplicaSet {
-	if !pod.Surged() {
-		if rs := v.ReplicaSets.Get(Key{pod.Namespace, pod.Owner.Name}); rs != nil && rs.UID == pod.Owner.UID {
-			return rs
-		}
-		return nil
-	}
-	hash := pod.Annotations[SurgedAnnotation]
-	restored := labels.Merge(pod.Labels, labels.Set{HashLabel: hash})
-	for _, rs := range v.setsByHash.groups[Key{pod.Namespace, hash}] {
-		if !rs.Deleting && rs.Selector.Matches(restored) {
-			return rs
-		}
-	}
-	return nil
-}
-
-// DeploymentOf returns the Deployment behind a pod, surged or not, or nil.
-func (v *View) DeploymentOf(pod *Pod) *Deployment {
-	if rs := v.ReplicaSetOf(pod); rs != nil {
-		if d := v.Deployments.Get(Key{rs.Namespace, rs.Owner.Name}); d != nil && d.UID == rs.Owner.UID {
-			return d
-		}
-	}
-	return nil
-}

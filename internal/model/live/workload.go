@@ -2,120 +2,186 @@ package live
 
 import (
 	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/cked/cked"
 )
+
+// Workload is what Deployments, ReplicaSets and StatefulSets have in common.
+type Workload struct {
+	Key
+	Kind cked.WorkloadKind
+	UID  types.UID
+	// Replicas is 0 once it is being deleted.
+	Replicas int
+	// MinReady is how long a pod must have been Ready to be available.
+	MinReady time.Duration
+}
+
+func workloadOf(kind cked.WorkloadKind, meta *metav1.ObjectMeta, replicas *int32, minReadySeconds int32) Workload {
+	w := Workload{Key: Key{meta.Namespace, meta.Name}, Kind: kind, UID: meta.UID, Replicas: 1, MinReady: time.Duration(minReadySeconds) * time.Second}
+	if meta.DeletionTimestamp != nil {
+		w.Replicas = 0
+	} else if replicas != nil {
+		w.Replicas = int(*replicas)
+	}
+	return w
+}
+
+// Describe gives a phrase such as "Deployment shop/web".
+func (w *Workload) Describe() string { return string(w.Kind) + " " + w.String() }
+
+// Ref returns how an entry refers to the workload.
+func (w *Workload) Ref() cked.WorkloadRef {
+	return cked.WorkloadRef{Kind: w.Kind, ObjectName: cked.ObjectName(w.Key), UID: w.UID}
+}
 
 // Deployment is a trimmed Deployment.
 type Deployment struct {
-	Key
-	UID      types.UID
-	Replicas int
+	Workload
+	Generation int64
+	// Observed says that its controller has seen this generation.
+	Observed bool
+	Recreate bool
 	// MaxSurge is how many extra pods it may run. It is 0 under the Recreate strategy.
 	MaxSurge int
+	// Stuck says that its rollout has outlasted progressDeadlineSeconds.
+	Stuck bool
 }
 
 // DeploymentOf trims a Deployment.
 func DeploymentOf(deployment *appsv1.Deployment) *Deployment {
-	d := &Deployment{Key: Key{deployment.Namespace, deployment.Name}, UID: deployment.UID, Replicas: 1}
-	if n := deployment.Spec.Replicas; n != nil {
-		d.Replicas = int(*n)
+	spec := &deployment.Spec
+	d := &Deployment{
+		Workload: workloadOf(cked.KindDeployment, &deployment.ObjectMeta, spec.Replicas, spec.MinReadySeconds), Generation: deployment.Generation,
+		Observed: deployment.Status.ObservedGeneration >= deployment.Generation, Recreate: spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType,
+		Stuck: slices.ContainsFunc(deployment.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+			return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse
+		}),
 	}
-	if s := deployment.Spec.Strategy; s.Type == appsv1.RollingUpdateDeploymentStrategyType && s.RollingUpdate != nil {
+	if !d.Recreate && spec.Strategy.RollingUpdate != nil {
 		// The API server has validated the value; an error leaves 0, which only forgoes the surge.
-		d.MaxSurge, _ = intstr.GetScaledValueFromIntOrPercent(s.RollingUpdate.MaxSurge, d.Replicas, true)
+		d.MaxSurge, _ = intstr.GetScaledValueFromIntOrPercent(spec.Strategy.RollingUpdate.MaxSurge, d.Replicas, true)
 	}
 	return d
 }
 
 // ReplicaSet is a trimmed ReplicaSet.
 type ReplicaSet struct {
-	Key
-	UID      types.UID
+	Workload
 	Owner    Owner
-	Hash     string
 	Selector labels.Selector
 	Deleting bool
+	// Failure is the controller's message when it cannot make a pod, as under a full quota.
+	Failure string
 }
 
 // ReplicaSetOf trims a ReplicaSet.
 func ReplicaSetOf(rs *appsv1.ReplicaSet) *ReplicaSet {
 	r := &ReplicaSet{
-		Key: Key{rs.Namespace, rs.Name}, UID: rs.UID, Owner: ownerOf(rs), Selector: selectorOf(rs.Spec.Selector),
-		Deleting: rs.DeletionTimestamp != nil,
+		Workload: workloadOf(cked.KindReplicaSet, &rs.ObjectMeta, rs.Spec.Replicas, rs.Spec.MinReadySeconds),
+		Owner:    ownerOf(rs), Selector: selectorOf(rs.Spec.Selector), Deleting: rs.DeletionTimestamp != nil,
 	}
-	r.Hash, _ = r.Selector.RequiresExactMatch(HashLabel)
+	for _, c := range rs.Status.Conditions {
+		if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue {
+			r.Failure = c.Message
+		}
+	}
 	return r
 }
 
-// HashUser is an object with selectors that test HashLabel, so that a pod which lost the label
-// could lose its traffic or its protection.
-type HashUser struct {
-	Key
-	// Local selectors apply in the object's namespace, Global ones in any.
-	Local, Global []labels.Selector
+// StatefulSetOf trims a StatefulSet.
+func StatefulSetOf(set *appsv1.StatefulSet) *Workload {
+	return new(workloadOf(cked.KindStatefulSet, &set.ObjectMeta, set.Spec.Replicas, set.Spec.MinReadySeconds))
 }
 
-// Notices reports whether taking HashLabel from a pod would change what the object selects.
-func (u *HashUser) Notices(pod *Pod) bool {
-	notices := func(s labels.Selector) bool { return NoticesHash(s, pod) }
-	return slices.ContainsFunc(u.Global, notices) || u.Namespace == pod.Namespace && slices.ContainsFunc(u.Local, notices)
-}
-
-// NoticesHash reports whether a selector would answer differently for a pod without HashLabel.
-func NoticesHash(s labels.Selector, pod *Pod) bool {
-	if !testsHash(s) {
-		return false
-	}
-	without := labels.Merge(pod.Labels, nil)
-	delete(without, HashLabel)
-	return s.Matches(labels.Set(pod.Labels)) != s.Matches(without)
-}
-
-func testsHash(s labels.Selector) bool {
-	requirements, _ := s.Requirements()
-	return slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() == HashLabel })
-}
-
-// ServiceOf trims a Service, to nil unless it selects on HashLabel.
-func ServiceOf(service *corev1.Service) *HashUser {
-	if _, ok := service.Spec.Selector[HashLabel]; !ok {
-		return nil
-	}
-	return &HashUser{Key: Key{service.Namespace, service.Name}, Local: []labels.Selector{labels.SelectorFromSet(service.Spec.Selector)}}
-}
-
-// NetworkPolicyOf trims a NetworkPolicy, to nil unless it selects on HashLabel.
-func NetworkPolicyOf(policy *networkingv1.NetworkPolicy) *HashUser {
-	u := &HashUser{Key: Key{policy.Namespace, policy.Name}}
-	add := func(pods, namespaces *metav1.LabelSelector) {
-		switch s := selectorOf(pods); {
-		case !testsHash(s):
-		case namespaces == nil:
-			u.Local = append(u.Local, s)
-		default:
-			u.Global = append(u.Global, s)
+// Workload returns the workload that an entry refers to, or nil if it is gone.
+func (v *View) Workload(ref cked.WorkloadRef) *Workload {
+	var w *Workload
+	switch key := Key(ref.ObjectName); ref.Kind {
+	case cked.KindDeployment:
+		if d := v.Deployments.Get(key); d != nil {
+			w = &d.Workload
 		}
+	case cked.KindReplicaSet:
+		if rs := v.ReplicaSets.Get(key); rs != nil {
+			w = &rs.Workload
+		}
+	case cked.KindStatefulSet:
+		w = v.StatefulSets.Get(key)
 	}
-	add(&policy.Spec.PodSelector, nil)
-	var peers []networkingv1.NetworkPolicyPeer
-	for _, rule := range policy.Spec.Ingress {
-		peers = append(peers, rule.From...)
-	}
-	for _, rule := range policy.Spec.Egress {
-		peers = append(peers, rule.To...)
-	}
-	for _, peer := range peers {
-		add(peer.PodSelector, peer.NamespaceSelector)
-	}
-	if u.Local == nil && u.Global == nil {
+	if w == nil || w.UID != ref.UID {
 		return nil
 	}
-	return u
+	return w
+}
+
+// WorkloadOf returns the Deployment, ReplicaSet or StatefulSet of which a pod is a replica, or nil.
+func (v *View) WorkloadOf(pod *Pod) *Workload {
+	if pod.Owner.Group != appsv1.GroupName {
+		return nil
+	}
+	if d := v.DeploymentOf(pod); d != nil {
+		return &d.Workload
+	}
+	return v.Workload(cked.WorkloadRef{Kind: cked.WorkloadKind(pod.Owner.Kind), ObjectName: cked.ObjectName{Namespace: pod.Namespace, Name: pod.Owner.Name}, UID: pod.Owner.UID})
+}
+
+// DescribeOwner names what a person would say that a pod belongs to, as in "Deployment shop/web".
+func (v *View) DescribeOwner(pod *Pod) string {
+	if w := v.WorkloadOf(pod); w != nil {
+		return w.Describe()
+	}
+	if pod.Owner.UID == "" {
+		return "Pod " + pod.String()
+	}
+	return pod.Owner.Kind + " " + Key{pod.Namespace, pod.Owner.Name}.String()
+}
+
+// ControllersOf returns the objects that own a workload's pods: itself, and a Deployment's ReplicaSets.
+func (v *View) ControllersOf(w *Workload) []types.UID {
+	owners := []types.UID{w.UID}
+	for _, rs := range v.ReplicaSetsOf(w) {
+		owners = append(owners, rs.UID)
+	}
+	return owners
+}
+
+// ReplicaSetsOf returns a Deployment's ReplicaSets.
+func (v *View) ReplicaSetsOf(w *Workload) []*ReplicaSet { return v.setsByOwner.groups[w.UID] }
+
+// ReplicaSetOf returns the ReplicaSet that owns a pod, or that a surged one can go back to, or nil.
+func (v *View) ReplicaSetOf(pod *Pod) *ReplicaSet {
+	if pod.Surged() {
+		if rs := v.ReplicaSets.Get(Key{pod.Namespace, pod.SurgeMark().ReplicaSet}); rs != nil && rs.Owner.UID == pod.Owner.UID && !rs.Deleting {
+			return rs
+		}
+	} else if rs := v.ReplicaSets.Get(Key{pod.Namespace, pod.Owner.Name}); rs != nil && rs.UID == pod.Owner.UID {
+		return rs
+	}
+	return nil
+}
+
+// DeploymentOf returns the Deployment behind a pod, surged or not, or nil.
+func (v *View) DeploymentOf(pod *Pod) *Deployment {
+	owner := pod.Owner
+	if !pod.Surged() {
+		rs := v.ReplicaSetOf(pod)
+		if rs == nil {
+			return nil
+		}
+		owner = rs.Owner
+	}
+	if d := v.Deployments.Get(Key{pod.Namespace, owner.Name}); d != nil && d.UID == owner.UID {
+		return d
+	}
+	return nil
 }

@@ -114,7 +114,7 @@ func (m *Memory) Finish(lane Lane, effects *Effects, err error, now time.Time) {
 			// A budget that refused has less room than it showed, so that room stays taken.
 			failure, spent = refusals[i], spent && refusals[i].Reason == cked.ReasonPDB
 		}
-		m.note(run, run.Subject(move.Pod.UID), failure, now)
+		m.note(run, move.Subject(), failure, now)
 		if spent {
 			m.spent = append(m.spent, spending{move, now.Add(roomHeld)})
 		}
@@ -137,6 +137,8 @@ func (m *Memory) note(run *Run, subject Subject, err error, now time.Time) {
 	}
 	first, longest := time.Second, 30*time.Second
 	switch raced := Raced(err); {
+	case subject.Probe && !raced:
+		first, longest = 2*time.Second, 2*time.Minute
 	case raced || refusal.Reason == cked.ReasonPDB:
 		const patience = 5
 		first, s.Quiet = 50*time.Millisecond, raced && s.Count <= patience

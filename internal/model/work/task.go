@@ -39,9 +39,19 @@ type Move struct {
 	Method Method
 	// Budget is the one whose room it uses up, if any.
 	Budget *live.Budget
-	// Unready is what a Surge notes in live.UnreadyAnnotation.
-	Unready []string
+	// Probe says that the budget is expected to refuse. The request is for the operators that wait for one.
+	Probe bool
+	// Baseline is stored on the entry before the move is made. If Paced is set, so is the pod.
+	Baseline *cked.Baseline
+	Paced    bool
+	// Controller and Mark are what a Surge, Restore or Migrate gives the pod.
+	Controller *live.Workload
+	Mark       *live.SurgeMark
 }
+
+// Subject returns what a failure of the move is remembered under. A refused probe must not delay
+// the eviction once the budget allows it.
+func (m *Move) Subject() Subject { return Subject{Node: m.Pod.Node, Pod: m.Pod.UID, Probe: m.Probe} }
 
 // Method is a way to act on a pod.
 type Method string
@@ -52,6 +62,7 @@ const (
 	Delete  Method = "delete"  // only where a reboot or repair leaves the namespace unprotected
 	Surge   Method = "surge"   // have its replacement started while it still serves
 	Restore Method = "restore" // undo Surge
+	Migrate Method = "migrate" // bring a surge of format 1 into today's form
 )
 
 // Past returns the word for a move that has been made.
@@ -63,6 +74,7 @@ type Subject struct {
 	Entry     cked.EntryID
 	Operation string
 	Pod       types.UID
+	Probe     bool
 }
 
 // Subject returns the task's own subject, or that of one of its pods.

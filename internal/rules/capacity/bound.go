@@ -58,7 +58,7 @@ func (m *Model) firstOfItsKind(s *shape, pod *live.Pod, moving []*live.Pod) (fir
 	}
 	sought := 0
 	for _, other := range moving {
-		if s.seeks[0].selects(m.view, other.Namespace, m.replacementOf(other).Labels) {
+		if s.seeks[0].selects(m.view, other.Namespace, other.Labels) {
 			sought++
 		}
 	}

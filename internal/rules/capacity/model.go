@@ -32,8 +32,6 @@ type Model struct {
 	demands  demands
 	topology topology
 	shapes   map[shapeKey]*shape
-	// unsurged holds surged pods with their hash label put back.
-	unsurged map[*live.Pod]*live.Pod
 
 	// reserved holds the calls of Reserve that left misfits.
 	reserved []*shortfall
@@ -109,7 +107,7 @@ func (m *Model) load() {
 	}
 	all := m.view.AllNodes()
 	m.nodes, m.byName = make([]*node, len(all)), make(map[string]*node, len(all))
-	m.shapes, m.unsurged = map[shapeKey]*shape{}, map[*live.Pod]*live.Pod{}
+	m.shapes = map[shapeKey]*shape{}
 	m.demands = newDemands(len(all))
 	m.topology = newTopology(m.view, m.nodes, m.byName)
 	housed := 0

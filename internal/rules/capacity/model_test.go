@@ -210,7 +210,6 @@ func TestSpread(t *testing.T) {
 			w.pods("web", "old", options...)
 		}
 	}
-	surged := func(p *corev1.Pod) { p.Annotations = map[string]string{live.SurgedAnnotation: "2"} }
 	retire(t, []retirement{
 		{"the cordoned node still counts", nine(spreads(host)), "2 nodes would break its spread by kubernetes.io/hostname, 1 is retiring; " +
 			"a cordoned node still counts as a domain, so set nodeTaintsPolicy: Honor on the constraint"},
@@ -223,7 +222,6 @@ func TestSpread(t *testing.T) {
 		{"counts if node affinity is ignored", zones(ignoreAffinity), "add a node in the zone that has the fewest of these pods, or raise maxSkew"},
 		{"all revisions count", rollout(revision("2"), spreads(host)), "its spread"},
 		{"matchLabelKeys counts one", rollout(revision("2"), spreads(host, perRevision)), fits},
-		{"a surged pod's replacement has its hash", rollout(surged, spreads(host, perRevision)), fits},
 		{"terminating pods do not count", func(w *world) {
 			w.nodes("a")
 			w.pods("web", "a", terminating)

@@ -18,7 +18,7 @@ func (m *Model) FitsNewNode(misfit Misfit) bool {
 		return false
 	}
 	// The model's own demands remember their verdicts by node, and the new one is none of those.
-	pod, demands := m.replacementOf(misfit.Pod), newDemands(1)
+	pod, demands := misfit.Pod, newDemands(1)
 	if demands.withVolumes(m.view, pod, m.osOf(pod)).refusal(m.likeness(home)) != nil {
 		return false
 	}
@@ -44,7 +44,7 @@ func (m *Model) FitsNewNode(misfit Misfit) bool {
 // hasCompany reports whether a pod that a misfit seeks would come to the new node too.
 func (m *Model) hasCompany(misfit Misfit, s *shape, home *node) bool {
 	sought := func(pod *live.Pod) bool {
-		return s.seeks[0].selects(m.view, pod.Namespace, m.replacementOf(pod).Labels)
+		return s.seeks[0].selects(m.view, pod.Namespace, pod.Labels)
 	}
 	return slices.ContainsFunc(home.residents, func(pod *live.Pod) bool { return onEveryNode(pod) && sought(pod) }) ||
 		!sought(misfit.Pod) && slices.ContainsFunc(misfit.shortfall.misfits, sought)

@@ -38,7 +38,7 @@ const (
 )
 
 func (m *Model) moverOf(pod *live.Pod) mover {
-	s := m.shapeOf(m.replacementOf(pod))
+	s := m.shapeOf(pod)
 	d := m.demandOf(pod, s)
 	p := mover{pod: pod, shape: s, demand: d, turn: ordinary, size: m.size(&d.requests), tried: -1}
 	switch {
@@ -99,7 +99,7 @@ func (m *Model) seatAll(origin *node, pods []*live.Pod) []Misfit {
 
 // try takes room for a pod that leaves origin along with others.
 func (m *Model) try(p *mover, origin *node, others []*live.Pod) bool {
-	pod := m.replacementOf(p.pod)
+	pod := p.pod
 	m.bounds = m.appendBounds(m.bounds[:0], p.shape, pod, origin, others)
 	n, why := m.first(p.demand, m.bounds)
 	if n != nil {

@@ -86,7 +86,7 @@ func (p *preemptor) replace(victims []victim, n *node) (budget *live.Budget) {
 		p.shift(v.Pod, n, -1, true)
 		budget = cmp.Or(budget, v.budget)
 	}
-	p.seat(seat{pod: p.replacementOf(p.mover.pod), node: n})
+	p.seat(seat{pod: p.mover.pod, node: n})
 	return budget
 }
 
@@ -140,7 +140,7 @@ func (p *preemptor) fits(n *node) bool {
 	if p.mover.demand.shortage(n) != nil {
 		return false
 	}
-	p.bounds = p.appendBounds(p.bounds[:0], p.mover.shape, p.replacementOf(p.mover.pod), p.call.origin, p.call.moving)
+	p.bounds = p.appendBounds(p.bounds[:0], p.mover.shape, p.mover.pod, p.call.origin, p.call.moving)
 	return p.bounds.allow(n.index)
 }
 

@@ -2,7 +2,6 @@ package capacity
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cked/cked/internal/model/live"
 )
@@ -69,17 +68,4 @@ func (m *Model) osOf(pod *live.Pod) corev1.OSName {
 		return home.os
 	}
 	return pod.OS
-}
-
-// replacementOf returns a pod as its controller would make it again.
-func (m *Model) replacementOf(pod *live.Pod) *live.Pod {
-	if !pod.Surged() {
-		return pod
-	}
-	if m.unsurged[pod] == nil {
-		restored := *pod
-		restored.Labels = labels.Merge(pod.Labels, labels.Set{live.HashLabel: pod.Annotations[live.SurgedAnnotation]})
-		m.unsurged[pod] = &restored
-	}
-	return m.unsurged[pod]
 }

@@ -122,11 +122,17 @@ func BelongTo(node *corev1.Node, id cked.EntryID) bool {
 // Cordon makes a Node unschedulable.
 func Cordon(node *corev1.Node) { put(node, cordon) }
 
-// Taint keeps off the pods that tolerate a cordon, and takes the Node out of load balancers.
-func Taint(node *corev1.Node) { put(node, forbid, noTraffic) }
+// Taint keeps off the pods that tolerate a cordon.
+func Taint(node *corev1.Node) { put(node, forbid) }
 
 // Tainted reports whether Taint has nothing to do.
-func Tainted(node *corev1.Node) bool { return forbid.present(node) && noTraffic.present(node) }
+func Tainted(node *corev1.Node) bool { return forbid.present(node) }
+
+// Exclude takes a Node out of load balancers.
+func Exclude(node *corev1.Node) { put(node, noTraffic) }
+
+// Excluded reports whether Exclude has nothing to do.
+func Excluded(node *corev1.Node) bool { return noTraffic.present(node) }
 
 // Fence adds the OutOfService taint. It is only for a machine proved to be off.
 func Fence(node *corev1.Node) { put(node, outOfService) }

@@ -31,8 +31,6 @@ func Explain(view *live.View, pod *live.Pod, b *live.Budget) string {
 	// This comes first because the status of a budget that fails never catches up.
 	case b.Failure != "":
 		return "can never pass: Kubernetes cannot work it out (" + phrase.Clip(b.Failure) + "); use a whole number for minAvailable"
-	case pod.Surged() && view.ReplicaSetOf(pod) == nil:
-		return "it still protects " + pod.Name + ", which was surged and whose Deployment is gone; delete the budget or the pod"
 	case !b.Current:
 		return "its status has not caught up with its spec; if that lasts, check kube-controller-manager"
 	case b.Expected == 0:
@@ -67,6 +65,9 @@ func Laggards(pods []*live.Pod) string {
 		}
 		if pod.Node == "" && pod.Unschedulable != "" {
 			return pod.Name + ", which is Pending: " + phrase.Clip(pod.Unschedulable)
+		}
+		if pod.Waiting != "" && pod.Waiting != "ContainerCreating" && pod.Waiting != "PodInitializing" {
+			return pod.Name + ", whose container is in " + phrase.Clip(pod.Waiting)
 		}
 		unready = append(unready, pod.Name)
 	}

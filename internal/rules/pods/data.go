@@ -65,7 +65,7 @@ func (r *Rules) DataOf(pod *live.Pod) (data []Data) {
 		case live.HostPath:
 		}
 		if counts {
-			d.Workload, d.Pod, d.MountPaths, d.Consented = r.View.WorkloadOf(pod), pod.String(), m.Paths, r.consents(d)
+			d.Workload, d.Pod, d.MountPaths, d.Consented = r.View.DescribeOwner(pod), pod.String(), m.Paths, r.consents(d)
 			data = append(data, d)
 		}
 	}

@@ -64,7 +64,7 @@ func (r *Rules) Judge(pod *live.Pod) Verdict {
 
 // Lasts reports whether a pod's verdict depends on neither the time nor the view, its volumes apart.
 func (r *Rules) Lasts(pod *live.Pod, v Verdict) bool {
-	return v.Until.IsZero() && daemon(r, pod).Action == ""
+	return v.Until.IsZero() && !pod.Owner.Is("", "Pod") && daemon(r, pod).Action == ""
 }
 
 // Fixture reports whether a pod may stay on a node whatever the settings.
@@ -144,14 +144,30 @@ func optedOut(r *Rules, pod *live.Pod) Verdict {
 	return wait
 }
 
+// BatchOwner returns the Job or the like that a pod works for, or the zero Owner. Spark's executors
+// belong to their driver's pod.
+func (r *Rules) BatchOwner(pod *live.Pod) live.Owner {
+	owner := pod.Owner
+	if owner.Is("", "Pod") {
+		if parent := r.View.Pods.Get(live.Key{Namespace: pod.Namespace, Name: owner.Name}); parent != nil && parent.UID == owner.UID {
+			owner = parent.Owner
+		}
+	}
+	if owner.Group == "apps" && r.Settings.JobKinds == nil || !r.Settings.RunsToCompletion(cked.GroupKind(owner.GroupKind)) {
+		return live.Owner{}
+	}
+	return owner
+}
+
 func runningJob(r *Rules, pod *live.Pod) Verdict {
-	if !pod.Owner.Is("batch", "Job") {
+	owner := r.BatchOwner(pod)
+	if owner.Kind == "" || r.WaitsForJob != nil && !r.WaitsForJob(pod) || r.WaitsForJob == nil && r.Settings.Jobs == cked.JobsEvict {
 		return Verdict{}
 	}
-	if r.WaitsForJob != nil && !r.WaitsForJob(pod) || r.WaitsForJob == nil && r.Settings.Jobs == cked.JobsEvict {
-		return Verdict{}
+	if pod.OnlySidecarsRun {
+		return Verdict{Action: Block, Reason: cked.ReasonJob, Why: "its main container has exited, but a sidecar keeps its " + owner.Kind + " " + owner.Name + " running"}
 	}
-	return Verdict{Action: Wait, Reason: cked.ReasonJob, Why: "its Job " + pod.Owner.Name + " is still running"}
+	return Verdict{Action: Wait, Reason: cked.ReasonJob, Why: "its " + owner.Kind + " " + owner.Name + " is still running"}
 }
 
 func bare(_ *Rules, pod *live.Pod) Verdict {

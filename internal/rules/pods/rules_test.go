@@ -26,6 +26,8 @@ type change func(*scene)
 
 func key(name string) live.Key { return live.Key{Namespace: "shop", Name: name} }
 
+var web = live.Workload{Key: key("web"), Kind: cked.KindDeployment, UID: "web"}
+
 func sceneWith(changes ...change) *scene {
 	s := &scene{
 		Rules{Settings: &cked.DefaultCluster().Decommission.Drain, Entry: &cked.Entry{}, View: live.NewView(), Now: now, DiskIsLost: true},
@@ -35,8 +37,8 @@ func sceneWith(changes ...change) *scene {
 		},
 	}
 	ownedBy("apps", "ReplicaSet")(s)
-	s.View.Deployments.Put(&live.Deployment{Key: key("web"), UID: "web", MaxSurge: 1})
-	s.View.ReplicaSets.Put(&live.ReplicaSet{Key: key("owner"), UID: "owner", Owner: live.Owner{Name: "web", UID: "web"}})
+	s.View.Deployments.Put(&live.Deployment{Workload: web, MaxSurge: 1})
+	s.View.ReplicaSets.Put(&live.ReplicaSet{Workload: live.Workload{Key: key("owner"), UID: "owner"}, Owner: live.Owner{Name: "web", UID: "web"}})
 	for _, change := range changes {
 		change(s)
 	}

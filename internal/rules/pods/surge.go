@@ -7,10 +7,16 @@ import (
 	"github.com/cked/cked/internal/model/live"
 )
 
-// WantsSurge reports whether the entry, the settings or the pod itself ask for its replacement
-// to be started first. A pod that serves nothing has nothing to gain.
-func (r *Rules) WantsSurge(pod *live.Pod) bool {
-	return pod.Ready && (r.Entry.Surge || r.Settings.Surge || pod.Annotations[live.SurgeAnnotation] == "true")
+// AsksForSurge reports whether the entry, the settings or the pod itself ask for its replacement
+// to be started first.
+func (r *Rules) AsksForSurge(pod *live.Pod) bool {
+	return r.AllowsSurge(pod) && (r.Entry.Surge || r.Settings.Surge || pod.Annotations[live.SurgeAnnotation] == "true")
+}
+
+// AllowsSurge reports whether neither the entry nor the pod forbids it. A pod that serves nothing
+// has nothing to gain.
+func (r *Rules) AllowsSurge(pod *live.Pod) bool {
+	return pod.Ready && !r.Entry.NoSurge && pod.Annotations[live.SurgeAnnotation] != "false"
 }
 
 var (
@@ -18,8 +24,8 @@ var (
 	errNoExtraPod   = errors.New("its Deployment allows no extra pod")
 )
 
-// Surgeable returns why a second copy of a pod must not run, or why taking the hash label from it
-// would do harm, or nil.
+// Surgeable returns why a second copy of a pod must not run, or nil. Whether one would find a node
+// is for the capacity model to say.
 func Surgeable(view *live.View, pod *live.Pod) error {
 	deployment := view.DeploymentOf(pod)
 	if deployment == nil || pod.Labels[live.HashLabel] == "" {
@@ -33,27 +39,5 @@ func Surgeable(view *live.View, pod *live.Pod) error {
 			return fmt.Errorf("its claim %s takes one writer", name)
 		}
 	}
-	// Of several objects any will do to refuse, but the message must not change from call to call.
-	var first error
-	selects := func(kind string, key live.Key) {
-		if err := fmt.Errorf("%s %s selects on %s", kind, key, live.HashLabel); first == nil || err.Error() < first.Error() {
-			first = err
-		}
-	}
-	for _, b := range view.BudgetsOnHash(pod.Namespace) {
-		if live.NoticesHash(b.Selector, pod) {
-			selects("PodDisruptionBudget", b.Key)
-		}
-	}
-	for service := range view.Services.All() {
-		if service.Notices(pod) {
-			selects("Service", service.Key)
-		}
-	}
-	for policy := range view.NetworkPolicies.All() {
-		if policy.Notices(pod) {
-			selects("NetworkPolicy", policy.Key)
-		}
-	}
-	return first
+	return nil
 }

@@ -14,7 +14,8 @@ import (
 // Waivers change how an entry is drained, for as long as it is open.
 type Waivers struct {
 	Allow []cked.Reason
-	Surge bool
+	// Surge asks for every pod to be surged that can be, and NoSurge for none.
+	Surge, NoSurge bool
 	// PoweredOff is a person's word that the machine is off.
 	PoweredOff bool
 	Consent    Consent
@@ -45,8 +46,12 @@ func (w *Waivers) waive(by Actor, e *cked.Entry, node *corev1.Node) {
 	}
 	w.Consent.Record(by, e)
 	if w.Surge && !e.Surge {
-		e.Surge = true
+		e.Surge, e.NoSurge = true, false
 		e.Note(by.event(cked.EventApproved, "surge"))
+	}
+	if w.NoSurge && !e.NoSurge {
+		e.Surge, e.NoSurge = false, true
+		e.Note(by.event(cked.EventApproved, "no surge"))
 	}
 	if w.PoweredOff && e.Machine.Is(node) && !e.PoweredOff.Holds(node) {
 		e.PoweredOff = cked.NotReadySpellOf(node)

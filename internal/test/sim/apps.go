@@ -127,9 +127,9 @@ func (w *world) publishDeployment(a *app) {
 	var d *live.Deployment
 	var rs *live.ReplicaSet
 	if a.replicas > 0 {
-		d = &live.Deployment{Key: key, UID: types.UID("deployment-" + a.name), Replicas: a.replicas, MaxSurge: 1}
+		d = &live.Deployment{Workload: live.Workload{Key: key, Kind: "Deployment", UID: types.UID("deployment-" + a.name), Replicas: a.replicas}, Observed: true, MaxSurge: 1}
 		rs = &live.ReplicaSet{
-			Key: key, UID: types.UID(a.name), Owner: live.Owner{Name: a.name, UID: d.UID}, Hash: hash,
+			Workload: live.Workload{Key: key, Kind: "ReplicaSet", UID: types.UID(a.name), Replicas: a.replicas}, Owner: live.Owner{Name: a.name, UID: d.UID},
 			Selector: labels.SelectorFromValidatedSet(labels.Set{"app": a.name, live.HashLabel: hash}),
 		}
 	}

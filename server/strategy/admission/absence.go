@@ -47,7 +47,7 @@ func (c *Controller) awaitReturns(p *placement, e *round.Entry, misfits []capaci
 		return round.Proceed()
 	}
 	if p.afterReturns == nil {
-		p.afterReturns = capacity.New(c.View, func(node string) bool { return c.leaving(node) && !returning(node) })
+		p.afterReturns = capacity.New(c.View, func(node string) bool { return c.Leaving(node) && !returning(node) })
 		p.afterReturns.SupposeBack(returning)
 	}
 	remaining := p.afterReturns.Misfits(e.Live, c.drainer.Rescheduled(e))

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/rules/capacity"
 	"github.com/cked/cked/server/strategy/round"
 )
@@ -37,9 +38,28 @@ func (c *Controller) checkCapacity(p *placement, e *round.Entry) round.Outcome {
 
 func misfitBlockers(e *round.Entry, misfits []capacity.Misfit) (out round.Outcome) {
 	for _, misfit := range misfits {
-		out = out.And(round.Stuck(cked.ReasonCapacity, misfit.Pod.String(), "%s%s", misfit.Why, e.Waiver(cked.ReasonCapacity))).Watching(round.WatchCluster)
+		reason := cked.ReasonCapacity
+		if misfit.Pinned {
+			reason = cked.ReasonLocalVolume
+		}
+		out = out.And(round.Stuck(reason, misfit.Pod.String(), "%s%s", misfit.Why, e.Waiver(reason))).Watching(round.WatchCluster)
 	}
 	return out
+}
+
+// placeIn takes room for some pods of an entry's node, unless there are misfits that stand in its way.
+func (c *Controller) placeIn(model *capacity.Model, e *round.Entry, moving []*live.Pod) []capacity.Misfit {
+	misfits := model.Place(e.Live, moving)
+	if len(misfits) == 0 {
+		return nil
+	}
+	misfits = slices.DeleteFunc(misfits, func(m capacity.Misfit) bool {
+		return m.Pinned && e.Allows(cked.ReasonLocalVolume) || c.Settings.Autoscaler && model.FitsNewNode(m)
+	})
+	if len(misfits) == 0 {
+		model.Reserve(e.Live, moving)
+	}
+	return misfits
 }
 
 // place takes room for the pods of an entry's node, unless some do not fit.
@@ -56,7 +76,7 @@ func (c *Controller) place(p *placement, e *round.Entry) []capacity.Misfit {
 		p.model.Reserve(e.Live, moving)
 		return nil
 	}
-	return p.model.Place(e.Live, moving)
+	return c.placeIn(p.model, e, moving)
 }
 
 // build takes room for the pods of the admitted drains, once. If some fit only on nodes that have
@@ -65,12 +85,12 @@ func (c *Controller) build(p *placement) {
 	if p.model != nil {
 		return
 	}
-	p.model = capacity.New(c.View, c.leaving)
+	p.model = capacity.New(c.View, c.Leaving)
 	misfits := c.reserve(p.model, p.emptying)
 	if misfits == 0 {
 		return
 	}
-	withQueued := capacity.New(c.View, c.admitted)
+	withQueued := capacity.New(c.View, c.Admitted)
 	if c.reserve(withQueued, p.emptying) >= misfits {
 		return
 	}
@@ -85,17 +105,6 @@ func (c *Controller) build(p *placement) {
 			}
 		}
 	}
-}
-
-func (c *Controller) admitted(node string) bool {
-	owner := c.Owner(node)
-	return owner != nil && owner.Attempt != nil && !owner.Back()
-}
-
-// leaving reports whether a node is no place for pods. A queued one that will return is.
-func (c *Controller) leaving(node string) bool {
-	owner := c.Owner(node)
-	return c.admitted(node) || owner != nil && !owner.Policy.Returns && (owner.Planned || owner.Status != cked.Held)
 }
 
 // reserve returns how many pods do not fit, of those that the capacity gate has vouched for.
@@ -114,7 +123,7 @@ const bindingTime = 5 * time.Second
 
 // neededByOthers keeps a node in service while an admitted drain has nowhere else to move its pods.
 func (c *Controller) neededByOthers(p *placement, e *round.Entry) round.Outcome {
-	if !c.Settings.CapacityCheck || e.Policy.Returns || e.Allows(cked.ReasonCapacity) {
+	if !c.Settings.CapacityCheck || c.Settings.Autoscaler || e.Policy.Returns || e.Allows(cked.ReasonCapacity) {
 		return round.Proceed()
 	}
 	// An evicted pod is nowhere until its replacement is bound, so the wait lasts as long as that drain.
@@ -143,7 +152,7 @@ func (c *Controller) neededByOthers(p *placement, e *round.Entry) round.Outcome 
 
 // StillFits asks the capacity gate again for an entry that has been admitted.
 func StillFits(c *Controller, e *round.Entry) round.Outcome {
-	return misfitBlockers(e, capacity.New(c.View, c.admitted).Place(e.Live, c.drainer.Rescheduled(e)))
+	return misfitBlockers(e, c.placeIn(capacity.New(c.View, c.Admitted), e, c.drainer.Rescheduled(e)))
 }
 
 // fitsWithout reports whether an entry would pass the capacity gate if another gave up its slot.

@@ -115,12 +115,19 @@ func (a *Reconciler) subject(node *corev1.Node) (declare.Subject, bool) {
 
 // apply makes a Node as declared, and reports whether it differs.
 func (a *Reconciler) apply(node *corev1.Node) bool {
-	u := a.update(node)
+	u := a.update(node, true)
 	unprotected := map[types.UID]*live.Pod{}
 	for _, impact := range u.taints {
-		if impact.withheld() {
+		switch owner := a.r.Owner(node.Name); {
+		case impact.withheld():
 			a.r.WatchNode(node.Name)
 			a.notice(state.TaintWithheld, node.Name, impact.summary())
+		case len(impact.paced) > 0:
+			a.r.WatchNode(node.Name)
+			// The stand-in goes on first. A node that is being drained is left to that drain.
+			if u.declared == nil && (owner == nil || owner.Attempt == nil) {
+				a.evacuate(node, impact)
+			}
 		}
 		for _, pod := range impact.unprotected {
 			unprotected[pod.UID] = pod
@@ -141,8 +148,9 @@ type update struct {
 	taints []taintImpact
 }
 
-// update returns the zero value for a Node that needs none.
-func (a *Reconciler) update(node *corev1.Node) update {
+// update returns the zero value for a Node that needs none. paced says whether a taint also waits
+// for the pods that are evicted first.
+func (a *Reconciler) update(node *corev1.Node, paced bool) update {
 	subject, ok := a.subject(node)
 	if !ok {
 		return update{}
@@ -161,7 +169,7 @@ func (a *Reconciler) update(node *corev1.Node) update {
 	for _, taint := range declare.Evicting(node, u.declared) {
 		impact := a.impactOf(node, taint)
 		u.taints = append(u.taints, impact)
-		if impact.withheld() {
+		if impact.withheld() || paced && len(impact.paced) > 0 {
 			subject.Withheld = append(subject.Withheld, taint)
 		}
 	}

@@ -8,9 +8,11 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy/drain"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 // The label that deploy/kubernetes gives cked's pods.
@@ -24,6 +26,8 @@ type taintImpact struct {
 	taint       corev1.Taint
 	unprotected []*live.Pod
 	protected   []protectedPod
+	// paced are those of the unprotected pods that are evicted first, at the pace of their workloads.
+	paced []*live.Pod
 }
 
 // protectedPod is a pod that no taint may delete. why is a clause about it.
@@ -46,7 +50,7 @@ func (t taintImpact) summary() string {
 
 // impactOf judges pods as a decommission with no waivers would, since a taint moves them for good.
 func (a *Reconciler) impactOf(node *corev1.Node, taint corev1.Taint) taintImpact {
-	e := a.r.EntryOf(cked.NewEntry(0, node, cked.FromCluster, cked.Event{At: a.r.Now}))
+	e := a.standIn(node)
 	impact, rules, volumes := taintImpact{taint: taint}, a.drainer.Rules(e), drain.LocalVolumes(a.r.View, node)
 	for _, pod := range a.r.View.PodsOn(node.Name) {
 		if !pod.Running() || pod.Outlasts(taint) {
@@ -58,6 +62,10 @@ func (a *Reconciler) impactOf(node *corev1.Node, taint corev1.Taint) taintImpact
 			impact.protected = append(impact.protected, protectedPod{pod, why})
 		} else {
 			impact.unprotected = append(impact.unprotected, pod)
+			// One that tolerates the stand-in would only come back.
+			if (pod.Surged() || a.drainer.Paced(e, pod)) && verdict.Action == pods.Evict && !verdict.Daemon && !toleratesStandIn(pod, taint) {
+				impact.paced = append(impact.paced, pod)
+			}
 		}
 	}
 	return impact
@@ -80,4 +88,27 @@ func (a *Reconciler) protection(pod *live.Pod, verdict pods.Verdict, local []*li
 		return "it has a volume that cannot leave this node"
 	}
 	return ""
+}
+
+// standIn returns the entry on whose behalf a taint's pods are judged and moved.
+func (a *Reconciler) standIn(node *corev1.Node) *round.Entry {
+	e := a.r.EntryOf(cked.NewEntry(-1, node, cked.FromCluster, cked.Event{At: a.r.Now}))
+	e.Unrecorded = true
+	return e
+}
+
+func toleratesStandIn(pod *live.Pod, taint corev1.Taint) bool {
+	taint.Effect = corev1.TaintEffectNoSchedule
+	return pod.Outlasts(taint)
+}
+
+// evacuate evicts the pods that are all that a taint still waits for.
+func (a *Reconciler) evacuate(node *corev1.Node, impact taintImpact) {
+	out := a.drainer.Evacuate(a.standIn(node), impact.paced)
+	message := fmt.Sprintf("the taint %s waits while %s with no PodDisruptionBudget move at their workloads' pace", impact.taint.ToString(), phrase.Count(len(impact.paced), "pod"))
+	if len(out.Blockers) > 0 {
+		message += "; " + out.Blockers[0].Object + ": " + out.Blockers[0].Message
+	}
+	out.Blockers = nil
+	a.r.Apply(nil, out.And(round.Notice(state.TaintWithheld, node.Name, message)))
 }

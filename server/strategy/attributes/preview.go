@@ -12,7 +12,7 @@ func (a *Reconciler) Preview() map[string][]string {
 	all := map[string][]string{}
 	for _, node := range a.r.Roster.Managed {
 		var changes []string
-		u := a.update(node)
+		u := a.update(node, false)
 		if u.declared != nil {
 			changes = declare.Changes(node, u.declared)
 		}

@@ -34,7 +34,7 @@ type exhaustedPDB struct {
 // stillBlocked returns the last finding of an entry's drain, if that still holds.
 func (d *Drainer) stillBlocked(e *round.Entry) *blockedDrain {
 	b := d.judgement(e).blocked
-	if b == nil || b.node != e.Live || b.selectors != d.r.View.BudgetSelectors() || slices.ContainsFunc(b.budgets, d.outdated) {
+	if b == nil || !b.outcome.Wake.IsZero() && !d.r.Now.Before(b.outcome.Wake) || b.node != e.Live || b.selectors != d.r.View.BudgetSelectors() || slices.ContainsFunc(b.budgets, d.outdated) {
 		return nil
 	}
 	return b
@@ -54,11 +54,11 @@ func (d *Drainer) outdated(x *exhaustedPDB) bool {
 
 // noteIfBlocked keeps what a drain has just found, if nothing but exhausted budgets and lasting
 // verdicts hold it up. first is the rank whose turn it is.
-func (d *Drainer) noteIfBlocked(e *round.Entry, first pods.Rank, out round.Outcome) {
+func (d *Drainer) noteIfBlocked(e *round.Entry, first pods.Rank, b *batch, out round.Outcome) {
 	j := d.judgement(e)
 	j.blocked = nil
-	// CKE's settings can turn a refusal into a delete.
-	if e.Policy.Eviction != nil {
+	// CKE's settings can turn a refusal into a delete, and a request that is due may not have been sent.
+	if e.Policy.Eviction != nil || !b.open || len(b.Moves) > 0 {
 		return
 	}
 	var budgets []*exhaustedPDB
@@ -81,7 +81,7 @@ func (d *Drainer) noteIfBlocked(e *round.Entry, first pods.Rank, out round.Outco
 
 // exhaustedFor returns what keeps a pod, or nil if that rests on more than an exhaustedPDB can tell.
 func (d *Drainer) exhaustedFor(e *round.Entry, pod *live.Pod) *exhaustedPDB {
-	if !pod.Ready || pods.Exempt(pod) || pod.Owner.UID == "" || d.Rules(e).WantsSurge(pod) {
+	if !pod.Ready || pods.Exempt(pod) || pod.Owner.UID == "" || d.Rules(e).AsksForSurge(pod) {
 		return nil
 	}
 	budgets := d.BudgetsOf(pod)

@@ -40,7 +40,7 @@ func (found *nodeData) addPods(e *round.Entry, rules *pods.Rules, verdicts []pod
 	for _, v := range verdicts {
 		// A pod that ends by itself is done with its data. A fence does not wait for that, and a dead
 		// node's disk still has the data of pods that Kubernetes has marked for deletion.
-		ends := v.Action == pods.Wait && (v.pod.Terminating() || v.pod.Owner.Group != "apps") && !allAtOnce
+		ends := (v.Action == pods.Wait || v.Reason == cked.ReasonJob) && (v.pod.Terminating() || v.pod.Owner.Group != "apps") && !allAtOnce
 		if len(v.pod.Mounts) == 0 || v.Action == pods.Leave || v.Daemon || ends {
 			continue
 		}
@@ -59,7 +59,7 @@ func (found *nodeData) addVolumes(e *round.Entry, rules *pods.Rules) {
 		for _, pod := range view.PodsOn(e.Node) {
 			for _, m := range pod.Mounts {
 				if view.VolumeAt(pod, m) == pv {
-					data.Workload, data.Pod, data.MountPaths = view.WorkloadOf(pod), pod.String(), m.Paths
+					data.Workload, data.Pod, data.MountPaths = view.DescribeOwner(pod), pod.String(), m.Paths
 				}
 			}
 		}

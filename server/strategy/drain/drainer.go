@@ -9,6 +9,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/capacity"
 	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/op"
@@ -22,7 +23,17 @@ type Drainer struct {
 	// budgets holds the PodDisruptionBudgets of each set of labels, and explanations why one allows nothing.
 	budgets      map[live.LabelSetID][]*live.Budget
 	explanations map[budgetAndOwner]*cked.Blocker
-	surges       map[types.UID]*surge
+	// health holds the workloads that have been counted, and surgeObstacles what keeps pods from surging.
+	health         map[*live.Workload]*health
+	surgeObstacles map[ownerOnNode]error
+	// model foresees which pods fit nowhere else. strandedPods and misfits hold its answers, and
+	// stranding the workloads that this round has begun to take as such.
+	model        *capacity.Model
+	strandedPods map[*round.Entry][]*live.Pod
+	misfits      map[*round.Entry]map[*live.Workload]bool
+	stranding    map[entryAndWorkload]bool
+	// nodeless are the pods whose Node is gone, and evacuating those that a declared taint is moving.
+	nodeless, evacuating map[types.UID]bool
 	// discounted are the pods that have been taken from their budgets because their nodes are going down.
 	discounted map[types.UID]bool
 	// staying holds the pods that each drain will leave on its node.
@@ -33,10 +44,13 @@ type Drainer struct {
 func New(r *round.Round, cache *Cache) *Drainer {
 	d := &Drainer{
 		r: r, cache: cache, budgets: map[live.LabelSetID][]*live.Budget{}, explanations: map[budgetAndOwner]*cked.Blocker{},
+		health: map[*live.Workload]*health{}, surgeObstacles: map[ownerOnNode]error{}, strandedPods: map[*round.Entry][]*live.Pod{},
+		misfits: map[*round.Entry]map[*live.Workload]bool{}, stranding: map[entryAndWorkload]bool{},
+		nodeless: map[types.UID]bool{}, evacuating: map[types.UID]bool{},
 		discounted: map[types.UID]bool{}, staying: make(map[*round.Entry][]*live.Pod, len(r.Open)),
 	}
 	cache.renew(r.View)
-	d.discountStranded()
+	d.discountNodeless()
 	d.discountGoingDown()
 	return d
 }
@@ -62,7 +76,7 @@ func (d *Drainer) Drain(e *round.Entry) round.Outcome {
 	out.Blockers = append(make([]cked.Blocker, 0, len(going)+1), unreachable.Blockers...)
 	first := slices.MinFunc(going, func(a, b *podVerdict) int { return a.rank.Compare(b.rank) }).rank
 
-	batch := d.newBatch(e.Node)
+	batch := d.newBatch(e, e.Node)
 	batch.open = batch.open && d.r.RequestPrepared(e)
 	for _, v := range going {
 		switch {
@@ -72,14 +86,11 @@ func (d *Drainer) Drain(e *round.Entry) round.Outcome {
 			out.Add(new(d.r.WakeAt(v.Until)))
 		case v.rank == first || v.pod.Surged():
 			next := d.nextMove(e, v.pod)
-			out.Add(&next.wait)
-			if next.Method != "" {
-				out.Add(new(d.offer(batch, next.Move)))
-			}
+			out.Add(new(d.offer(batch, &next)))
 		}
 	}
-	out.Add(new(d.launch(batch, e.Entry)))
-	d.noteIfBlocked(e, first, out)
+	out.Add(new(d.launch(batch)))
+	d.noteIfBlocked(e, first, batch, out)
 	return out
 }
 

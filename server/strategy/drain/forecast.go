@@ -3,7 +3,9 @@ package drain
 import (
 	"slices"
 
+	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/server/strategy/round"
 )
@@ -65,22 +67,31 @@ func (f *PodForecast) add(clause string) {
 	f.Why += clause
 }
 
-func (d *Drainer) forecastMove(e *round.Entry, pod *live.Pod, f *PodForecast) round.Outcome {
-	f.Surge = d.surging(e, pod)
+func (d *Drainer) forecastMove(e *round.Entry, pod *live.Pod, f *PodForecast) (out round.Outcome) {
+	next := d.nextMove(e, pod)
+	f.Surge = next.surges
 	if f.Surge {
 		f.add("its replacement is started first")
-	} else if d.Rules(e).WantsSurge(pod) && !pod.Surged() {
-		f.add("it is not surged, as " + pods.Surgeable(d.r.View, pod).Error())
+	} else if next.noSurge != nil {
+		f.add("it is not surged, as " + next.noSurge.Error())
 	}
-	switch next := d.eviction(pod); {
-	case next.Budget != nil:
-		f.add("PodDisruptionBudget " + next.Budget.String() + " has room")
-	case !next.wait.Stop:
+	// A wait for a replacement is shown only if something is in its way already.
+	for _, b := range next.wait.Blockers {
+		if b.Reason == cked.ReasonSurge || b.Reason == cked.ReasonRecovery {
+			out.Blockers = append(out.Blockers, b)
+		}
+	}
+	switch eviction := d.eviction(pod); {
+	case eviction.Budget != nil:
+		f.add("PodDisruptionBudget " + eviction.Budget.String() + " has room")
+	case next.Method == work.Delete:
+		f.add("it is deleted, as its namespace is not protected")
+	case !eviction.wait.Stop:
 		f.add("no PodDisruptionBudget is in the way")
 	// The replacement of a surged pod makes the room that it needs.
 	case !f.Surge || len(d.BudgetsOf(pod)) > 1 || !pods.OpensBySurge(d.BudgetsOf(pod)[0]):
-		f.add("it waits on " + string(next.wait.Blockers[0].Reason) + " " + next.wait.Blockers[0].Object)
-		return next.wait
+		f.add("it waits on " + string(eviction.wait.Blockers[0].Reason) + " " + eviction.wait.Blockers[0].Object)
+		return out.And(eviction.wait)
 	}
-	return round.Proceed()
+	return out
 }

@@ -61,14 +61,15 @@ func (d *Drainer) explain(pod *live.Pod, b *live.Budget) *cked.Blocker {
 	return blocker
 }
 
-// discountStranded takes from each budget the pods that went down with their Node. Its status
+// discountNodeless takes from each budget the pods that went down with their Node. Its status
 // counts them as healthy until Kubernetes collects them, which takes a minute.
-func (d *Drainer) discountStranded() {
+func (d *Drainer) discountNodeless() {
 	if len(d.r.Open) == 0 {
 		return
 	}
 	for _, pod := range d.r.View.StrandedPods() {
 		if pod.Ready && pod.Running() {
+			d.nodeless[pod.UID] = true
 			for _, b := range d.BudgetsOf(pod) {
 				d.r.Ledger.Spend(b)
 			}

@@ -90,14 +90,14 @@ func (d *Drainer) Movable(e *round.Entry) (count int) {
 // Rescheduled returns the pods of an entry's node that will be started again, and have not been
 // yet. One that a waived local volume ties to the node is known to fit nowhere.
 func (d *Drainer) Rescheduled(e *round.Entry) (found []*live.Pod) {
-	local := d.abandonedVolumes(e)
+	local, rules := d.abandonedVolumes(e), d.Rules(e)
 	for _, v := range d.verdicts(e) {
 		switch pod := v.pod; {
 		case v.Action == pods.Leave, v.Daemon, pod.Owner.UID == "", pod.Surged():
-		case v.Action == pods.Wait && pod.Owner.Is("batch", "Job"):
+		case v.Action != pods.Evict && rules.BatchOwner(pod).Kind != "":
 		// Only a StatefulSet waits for a pod to be gone before it makes the next.
 		case pod.Terminating() && pod.Owner.Kind != "StatefulSet":
-		case local != nil && slices.ContainsFunc(d.r.View.VolumesOf(pod), func(pv *live.Volume) bool { return slices.Contains(local, pv) }):
+		case d.usesAny(pod, local):
 		default:
 			found = append(found, pod)
 		}
@@ -115,6 +115,9 @@ func podBlocker(e *round.Entry, v *podVerdict) cked.Blocker {
 		b.NeedsAction = v.Until.IsZero() && (v.pod.Owner.Group == "apps")
 	case cked.ReasonJob:
 		remedy = "wait for it to finish"
+		if v.Action == pods.Block {
+			remedy = "stop the sidecar, or make it a native one"
+		}
 	case cked.ReasonBarePod:
 		remedy = "delete it, or annotate it " + live.SafeToEvictAnnotation + "=true"
 	case cked.ReasonEmptyDir, cked.ReasonLocalVolume:

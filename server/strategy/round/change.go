@@ -1,6 +1,7 @@
 package round
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cked/cked"
@@ -50,6 +51,8 @@ func (r *Round) Finish(e *Entry, status cked.Status, result cked.Result) Outcome
 func (r *Round) FinishWith(e *Entry, status cked.Status, result cked.Result, change func(next *cked.Entry)) Outcome {
 	return Transition(e, status, func(next *cked.Entry) {
 		change(next)
+		// What it has taken goes on counting toward the pace, unless someone has given up on that.
+		next.Baselines = slices.DeleteFunc(next.Baselines, func(b cked.Baseline) bool { return e.Allows(cked.ReasonRecovery) || b.Stranded && !e.Policy.Returns })
 		next.Result, next.FinishedAt, next.Attempt, next.StepsDone = result, r.Now.UTC(), nil, nil
 		next.Note(r.Event(cked.EventKind(status), string(result)))
 	})

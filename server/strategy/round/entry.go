@@ -20,6 +20,8 @@ type Entry struct {
 	Decided bool
 	// Planned says that it is one of those that a plan is about.
 	Planned bool
+	// Unrecorded says that it only stands in for a declared taint, and is not stored.
+	Unrecorded bool
 
 	podsLeft            int
 	blockers, condensed []cked.Blocker
@@ -50,6 +52,9 @@ func (e *Entry) Approve() string { return e.Queue.Command() + " approve " + e.No
 
 // Waiver returns a last clause with the command that waives a reason.
 func (e *Entry) Waiver(reason cked.Reason) string {
+	if e.Unrecorded {
+		return ""
+	}
 	return "; `" + e.Approve() + " --allow " + string(reason) + "` waives this"
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/model/work"
 )
 
@@ -16,6 +17,7 @@ const (
 
 // Ledger holds what the entries of one round compete for. It is the only thing that a stage changes.
 type Ledger struct {
+	state  *state.State
 	memory *work.Memory
 	now    time.Time
 	// lanes holds the Info of the task that this round has given each lane.
@@ -24,6 +26,8 @@ type Ledger struct {
 	tasksLeft int
 	// spent counts the evictions that each PodDisruptionBudget's status has not paid for yet.
 	spent map[live.Key]int
+	// pacing is nil until it is needed.
+	pacing *pacing
 }
 
 // Busy reports whether a lane has a task.

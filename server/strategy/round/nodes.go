@@ -112,3 +112,15 @@ func (r *Round) IsControlPlane(node *corev1.Node) bool {
 func (r *Round) OfControlPlane(e *Entry) bool {
 	return e.Machine.ControlPlane || r.IsControlPlane(e.Live)
 }
+
+// Admitted reports whether an entry has a node out of service, or is about to.
+func (r *Round) Admitted(node string) bool {
+	owner := r.owners[node]
+	return owner != nil && owner.Attempt != nil && !owner.Back()
+}
+
+// Leaving reports whether a node is no place for pods. A queued one that will return is.
+func (r *Round) Leaving(node string) bool {
+	owner := r.owners[node]
+	return r.Admitted(node) || owner != nil && !owner.Policy.Returns && (owner.Planned || owner.Status != cked.Held)
+}

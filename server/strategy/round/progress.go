@@ -35,6 +35,9 @@ func (r *Round) Decision(updating bool) *Decision {
 			d.Progress[id] = nil
 		}
 	}
+	if pacing := r.Ledger.pacing; pacing != nil {
+		d.Wake = earliest(d.Wake, pacing.wake)
+	}
 	dateNotices(r)
 	if !slices.Equal(r.notices, r.State.Notices) {
 		d.Notices = &r.notices

@@ -1,0 +1,77 @@
+package drain
+
+import (
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/op"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// batch gathers the moves of one task.
+type batch struct {
+	work.Task
+	// entry is the one that they are for, or nil.
+	entry *round.Entry
+	// open says that the task could start now.
+	open bool
+}
+
+func (d *Drainer) newBatch(e *round.Entry, node string) *batch {
+	lane := work.Lane{Node: node}
+	return &batch{Task: work.Task{Lane: lane, Retry: true}, entry: e, open: !d.r.Ledger.Busy(lane)}
+}
+
+// offer adds a pod's next move to a batch if it can be made now, and books it in the ledger. The
+// outcome has what the pod waits for, and the blocker that the last such move ran into.
+func (d *Drainer) offer(b *batch, next *nextMove) round.Outcome {
+	if next.Method == "" {
+		return next.wait
+	}
+	subject := next.Subject()
+	due, out := d.r.Ledger.Due(subject)
+	if b.open && due {
+		b.Moves, b.Retry = append(b.Moves, next.Move), b.Retry && d.r.Memory.Backoff(subject) != nil
+		d.book(b.entry, next.Move)
+	}
+	switch {
+	case len(out.Blockers) == 0:
+	// The budget's own blocker says more than the refusal does.
+	case next.Probe && out.Blockers[0].Reason == cked.ReasonPDB:
+		out.Blockers = nil
+	case out.Blockers[0].Reason == cked.ReasonSurge:
+		out.Blockers[0].NeedsAction = true
+	}
+	return next.wait.And(out)
+}
+
+func (d *Drainer) book(e *round.Entry, move work.Move) {
+	d.r.Ledger.Book(move)
+	if len(d.health) > 0 {
+		delete(d.health, d.r.View.WorkloadOf(move.Pod))
+	}
+	if b := move.Baseline; b != nil && b.Stranded {
+		d.stranding[entryAndWorkload{e, b.UID}] = true
+	}
+}
+
+func (d *Drainer) launch(b *batch) round.Outcome {
+	if len(b.Moves) == 0 {
+		return round.Proceed()
+	}
+	if b.entry != nil && !b.entry.Unrecorded {
+		b.Entry = b.entry.Entry
+	}
+	b.Operator = op.DrainNode(b.Entry, d.r.View.Node(b.Node), b.Moves, d.r.View.PodsOn(b.Node), d.r.Now)
+	return d.r.Ledger.Start(b.Task)
+}
+
+// Evacuate moves some pods off a node at their workloads' pace, for an Unrecorded entry.
+func (d *Drainer) Evacuate(e *round.Entry, going []*live.Pod) (out round.Outcome) {
+	b := d.newBatch(e, e.Node)
+	for _, pod := range going {
+		d.evacuating[pod.UID] = true
+		out = out.And(d.offer(b, new(d.nextMove(e, pod))))
+	}
+	return out.And(d.launch(b))
+}

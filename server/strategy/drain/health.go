@@ -1,0 +1,110 @@
+package drain
+
+import (
+	"fmt"
+
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/internal/text/phrase"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// health counts the replicas of a workload, from its pods. A workload's own status is slower, and
+// leaves out surged pods.
+type health struct {
+	*live.Workload
+	// ready and available leave out the pods that are terminating. evicting counts the available
+	// ones that are about to be.
+	ready, available, evicting int
+	// surged counts the pods that are surged or about to be, and surgedReady those of them that are Ready.
+	surged, surgedReady int
+	unready             []*live.Pod
+	// watch asks for a decision when any of this changes.
+	watch round.Outcome
+}
+
+func (d *Drainer) healthOf(w *live.Workload) *health {
+	if h := d.health[w]; h != nil {
+		return h
+	}
+	h := &health{Workload: w, watch: round.Outcome{Owners: d.r.View.ControllersOf(w), Watch: round.WatchWorkloads}}
+	for _, owner := range h.watch.Owners {
+		for _, pod := range d.r.View.PodsOf(owner) {
+			if pod.Running() {
+				d.count(h, pod)
+			}
+		}
+	}
+	d.health[w] = h
+	return h
+}
+
+func (d *Drainer) count(h *health, pod *live.Pod) {
+	moving := d.r.Ledger.Moving(pod.UID)
+	surged := pod.Surged() || moving == work.Surge
+	if surged {
+		h.surged++
+	}
+	// A pod whose Node is gone stays Ready until Kubernetes collects it.
+	if !pod.Ready || d.nodeless[pod.UID] {
+		h.unready = append(h.unready, pod)
+		return
+	}
+	h.ready++
+	if pod.Surged() {
+		h.surgedReady++
+	}
+	if !d.available(h.Workload, pod) {
+		h.watch = h.watch.WakeAt(pod.Since.Add(h.MinReady))
+		return
+	}
+	h.available++
+	if moving == work.Evict {
+		h.evicting++
+	}
+}
+
+func (d *Drainer) available(w *live.Workload, pod *live.Pod) bool {
+	return pod.Ready && (w.MinReady == 0 || !d.r.Now.Before(pod.Since.Add(w.MinReady)))
+}
+
+// availableBeside returns how many replicas will be available once the evictions under way have
+// happened, and that of one more pod too.
+func (d *Drainer) availableBeside(h *health, pod *live.Pod) int {
+	left := h.available - h.evicting
+	if d.available(h.Workload, pod) && d.r.Ledger.Moving(pod.UID) != work.Evict {
+		left--
+	}
+	return left
+}
+
+// target returns how many available replicas a workload has when all that cked has taken from it
+// has recovered. With no baseline, it returns false.
+func (d *Drainer) target(h *health) (int, bool) {
+	ready, known := d.r.Ledger.Baseline(h.UID)
+	return min(ready, h.Replicas), known
+}
+
+// laggard says what a workload's recovery waits for.
+func (d *Drainer) laggard(h *health) string {
+	switch failure := d.replicaFailure(h.Workload); {
+	case failure != "":
+		return "a replacement, which its ReplicaSet cannot make: " + phrase.Clip(failure)
+	case len(h.unready) == 0 && h.ready > h.available:
+		return fmt.Sprintf("a replacement to have been Ready for minReadySeconds: %d", int(h.MinReady.Seconds()))
+	}
+	return pods.Laggards(h.unready)
+}
+
+func (d *Drainer) replicaFailure(w *live.Workload) string {
+	if rs := d.r.View.ReplicaSets.Get(w.Key); rs != nil && rs.UID == w.UID {
+		return rs.Failure
+	}
+	for _, rs := range d.r.View.ReplicaSetsOf(w) {
+		if rs.Failure != "" && rs.Replicas > 0 {
+			return rs.Failure
+		}
+	}
+	return ""
+}

@@ -1,0 +1,99 @@
+package drain
+
+import (
+	"slices"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/text/phrase"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// guarded returns the workload whose recovery an entry has to see to if it moves a pod, or nil.
+func (d *Drainer) guarded(e *round.Entry, pod *live.Pod) *live.Workload {
+	if d.r.Down(e) || d.r.Settings.Drain.WithoutPDB == cked.WithoutPDBEvict && len(d.BudgetsOf(pod)) == 0 && !d.Rules(e).AsksForSurge(pod) {
+		return nil
+	}
+	return d.r.View.WorkloadOf(pod)
+}
+
+// Paced reports whether a pod leaves only as fast as its workload recovers, for want of a PodDisruptionBudget.
+func (d *Drainer) Paced(e *round.Entry, pod *live.Pod) bool {
+	return pod.Ready && d.r.Settings.Drain.WithoutPDB == cked.WithoutPDBProtect && len(d.BudgetsOf(pod)) == 0 &&
+		!e.Allows(cked.ReasonRecovery) && d.guarded(e, pod) != nil
+}
+
+// paceOf returns how many replicas of a workload cked may have taken at once.
+func paceOf(w *live.Workload) int {
+	if w.Kind == cked.KindStatefulSet {
+		return 1
+	}
+	return max(w.Replicas/4, 1)
+}
+
+// awaitPace stops a Paced pod while too many of its workload's replicas have yet to recover.
+func (d *Drainer) awaitPace(e *round.Entry, pod *live.Pod, h *health) round.Outcome {
+	target, known := d.target(h)
+	switch {
+	// Nothing tells what was unready beforehand from what has been taken.
+	case h.Kind == cked.KindStatefulSet, e.Unrecorded, d.otherStateHasNodeOut():
+		target = h.Replicas
+	case !known:
+		target = min(h.available, h.Replicas)
+	default:
+		target = max(target, min(h.available, h.Replicas))
+	}
+	left := d.availableBeside(h, pod)
+	// The last replica goes only when no other is on its way back.
+	if out := target - left; out <= paceOf(h.Workload) && (left > 0 || out <= 1) {
+		return round.Proceed()
+	}
+	return d.recoveryWait(e, h, round.Wait(cked.ReasonRecovery, h.Describe(),
+		"it has no PodDisruptionBudget, so at most %d of its %s may be out at once; waiting for %s%s",
+		paceOf(h.Workload), phrase.Count(h.Replicas, "replica"), d.laggard(h), e.Waiver(cked.ReasonRecovery)))
+}
+
+// otherStateHasNodeOut reports whether another installation may be taking replicas too.
+func (d *Drainer) otherStateHasNodeOut() bool { return false }
+
+func (d *Drainer) recoveryWait(e *round.Entry, h *health, wait round.Outcome) round.Outcome {
+	return d.r.NeedsActionAfter(e, wait, d.r.Settings.Drain.RecoveryTimeout.Duration).And(h.watch)
+}
+
+// baselineFor returns what has to be stored before a pod of a workload is moved.
+func (d *Drainer) baselineFor(h *health, stranded bool) *cked.Baseline {
+	return &cked.Baseline{WorkloadRef: h.Ref(), Ready: min(h.ready-h.surgedReady, h.Replicas), Stranded: stranded}
+}
+
+// AwaitRecovery waits until each workload that an entry has moved pods of is back at its baseline.
+// A baseline that has been met is dropped, so that another node's evictions cannot hold this one
+// up again. Until the node is back in service, stranded workloads are not waited for.
+func (d *Drainer) AwaitRecovery(e *round.Entry, inService bool) (out round.Outcome) {
+	// The replicas on a dead node may be unable to start elsewhere before it is gone.
+	if len(e.Baselines) == 0 || e.Allows(cked.ReasonRecovery) || e.Status == cked.Removing || d.r.Down(e) {
+		return out
+	}
+	var kept []cked.Baseline
+	for _, b := range e.Baselines {
+		w := d.r.View.Workload(b.WorkloadRef)
+		if w == nil {
+			continue
+		}
+		h := d.healthOf(w)
+		want := min(b.Ready, h.Replicas)
+		if h.available >= want {
+			continue
+		}
+		stranded, wake := d.strandedByNow(e, h)
+		b.Stranded = b.Stranded || stranded
+		kept = append(kept, b)
+		if !b.Stranded || inService {
+			out = out.And(d.recoveryWait(e, h, round.Wait(cked.ReasonRecovery, h.Describe(), "%d of %s available; waiting for %s%s",
+				h.available, phrase.Count(want, "replica"), d.laggard(h), e.Waiver(cked.ReasonRecovery)))).And(wake)
+		}
+	}
+	if !slices.Equal(kept, e.Baselines) {
+		return out.And(round.Update(e, func(next *cked.Entry) { next.Baselines = kept }))
+	}
+	return out
+}

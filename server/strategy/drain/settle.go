@@ -1,0 +1,106 @@
+package drain
+
+import (
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// SettleSurges ends the surges that no drain wants any more, however that came about, and those
+// whose Deployment has changed. Rollouts and scaling do not see a surged pod.
+func (d *Drainer) SettleSurges() {
+	r, batches := d.r, map[string]*batch{}
+	var order []*batch
+	for _, pod := range r.View.SurgedPods() {
+		r.Apply(nil, round.Proceed().Watching(round.WatchWorkloads))
+		e := r.Owner(pod.Node)
+		if d.surgeStands(e, pod) {
+			continue
+		}
+		b := batches[pod.Node]
+		if b == nil {
+			b = d.newBatch(nil, pod.Node)
+			batches[pod.Node], order = b, append(order, b)
+		}
+		out := d.offer(b, new(d.settle(pod)))
+		if e == nil {
+			out = out.AsNotices(pod.Node)
+		}
+		r.Apply(e, out)
+	}
+	for _, b := range order {
+		r.Apply(nil, d.launch(b))
+	}
+}
+
+func (d *Drainer) surgeStands(e *round.Entry, pod *live.Pod) bool {
+	if deployment := d.r.View.DeploymentOf(pod); deployment == nil || pod.SurgeMark().Generation != deployment.Generation {
+		return false
+	}
+	return d.evacuating[pod.UID] ||
+		e != nil && e.Attempt != nil && e.Status != cked.Queued && e.Status != cked.Cancelling && !e.Back() && e.Bound() && !d.r.Paused(e.Queue).Stop
+}
+
+// settle ends a surge at the cost of no Ready replica. A ReplicaSet that gets a pod back deletes one,
+// with no eviction. It picks one that is not Ready if it has any, and otherwise may pick any sibling.
+func (d *Drainer) settle(pod *live.Pod) nextMove {
+	if pod.SurgedInFormat1() {
+		return d.migrate(pod)
+	}
+	deployment, rs := d.r.View.DeploymentOf(pod), d.r.View.ReplicaSetOf(pod)
+	if deployment == nil {
+		// The garbage collector deletes it with its Deployment.
+		return nextMove{wait: round.Stop()}
+	}
+	h := d.healthOf(&deployment.Workload)
+	others := h.ready - h.evicting
+	if pod.Ready && d.r.Ledger.Moving(pod.UID) != work.Evict {
+		others--
+	}
+	restore := func() nextMove {
+		return nextMove{Move: work.Move{Pod: pod, Method: work.Restore, Controller: &rs.Workload}}
+	}
+	switch {
+	case rs != nil && (!pod.Ready || deployment.Replicas == 0 || deployment.Recreate && rs.Replicas == 0):
+		return restore()
+	case !pod.Ready || others >= d.surgeTarget(h):
+		return d.eviction(pod)
+	case rs != nil && deployment.Observed && d.readyIn(rs) < rs.Replicas:
+		return restore()
+	}
+	return nextMove{wait: round.Wait(cked.ReasonSurge, h.String(),
+		"the surged pod %s can neither go back to its ReplicaSet nor be evicted without costing a Ready replica; waiting for %s, or for you to delete the pod",
+		pod.Name, d.laggard(h)).And(h.watch)}
+}
+
+// readyIn counts the Ready pods of a ReplicaSet, and those that are on their way back to it.
+func (d *Drainer) readyIn(rs *live.ReplicaSet) (count int) {
+	for _, pod := range d.r.View.PodsOf(rs.UID) {
+		if pod.Ready && pod.Running() {
+			count++
+		}
+	}
+	for _, pod := range d.r.View.PodsOf(rs.Owner.UID) {
+		if d.r.Ledger.Moving(pod.UID) == work.Restore && d.r.View.ReplicaSetOf(pod) == rs {
+			count++
+		}
+	}
+	return count
+}
+
+// migrate gives a pod that format 1 surged its label back. In the same patch it gets its Deployment
+// as its controller, or its ReplicaSet would adopt it and delete a replica.
+func (d *Drainer) migrate(pod *live.Pod) nextMove {
+	move := work.Move{Pod: pod, Method: work.Migrate}
+	labelled := labels.Merge(pod.Labels, labels.Set{live.HashLabel: pod.Annotations[live.SurgedAnnotation]})
+	for rs := range d.r.View.ReplicaSets.All() {
+		deployment := d.r.View.Deployments.Get(live.Key{Namespace: rs.Namespace, Name: rs.Owner.Name})
+		if rs.Namespace == pod.Namespace && deployment != nil && deployment.UID == rs.Owner.UID && rs.Selector.Matches(labelled) {
+			move.Controller, move.Mark = &deployment.Workload, &live.SurgeMark{ReplicaSet: rs.Name, Generation: deployment.Generation}
+		}
+	}
+	return nextMove{Move: move}
+}

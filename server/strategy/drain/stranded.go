@@ -1,0 +1,110 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/capacity"
+	"github.com/cked/cked/internal/rules/pods"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// A workload is stranded if a replica on the node can run on no other. Waiting for it to recover
+// would be waiting for this node to return, or for ever. So where the node returns, or where
+// someone has waived the blocker that says so, its replicas leave together and with no surge.
+
+// unschedulableFor is how long a replacement must have found no node for that to be believed. The
+// scheduler's first answers are often about pods that are still terminating.
+const unschedulableFor = 30 * time.Second
+
+func mayStrand(e *round.Entry) bool {
+	return e.Policy.Returns || e.Allows(cked.ReasonCapacity) || e.Allows(cked.ReasonLocalVolume) || len(e.MayLose) > 0
+}
+
+// knownStranded reports whether an entry has begun to take a workload as a stranded one.
+func (d *Drainer) knownStranded(e *round.Entry, h *health) (bool, round.Outcome) {
+	if b := e.Baseline(h.UID); b != nil && b.Stranded || d.stranding[entryAndWorkload{e, h.UID}] {
+		return true, round.Proceed()
+	}
+	return d.strandedByNow(e, h)
+}
+
+type entryAndWorkload struct {
+	entry    *round.Entry
+	workload types.UID
+}
+
+// strandedByNow reports whether the scheduler has shown a workload to be stranded, against the model.
+func (d *Drainer) strandedByNow(e *round.Entry, h *health) (bool, round.Outcome) {
+	if e.Baseline(h.UID) == nil || !e.Allows(cked.ReasonCapacity) && (!e.Policy.Returns || d.r.Settings.Autoscaler) {
+		return false, round.Proceed()
+	}
+	var wake round.Outcome
+	for _, pod := range h.unready {
+		if pod.Node != "" || pod.Unschedulable == "" {
+			continue
+		}
+		if believed := pod.Since.Add(unschedulableFor); d.r.Now.Before(believed) {
+			wake = wake.WakeAt(believed)
+		} else if !d.awaitsAnotherNode(e, h) {
+			return true, round.Proceed()
+		}
+	}
+	return false, wake
+}
+
+// awaitsAnotherNode reports whether a workload is stranded by another entry, whose node will return.
+func (d *Drainer) awaitsAnotherNode(e *round.Entry, h *health) bool {
+	return slices.ContainsFunc(d.r.Open, func(other *round.Entry) bool {
+		b := other.Baseline(h.UID)
+		return other != e && b != nil && b.Stranded && other.Policy.Returns && other.Attempt != nil && !other.Back()
+	})
+}
+
+// foreseenStranded asks the capacity model, which is costly, once for all the workloads of a node.
+func (d *Drainer) foreseenStranded(e *round.Entry, w *live.Workload) bool {
+	if !mayStrand(e) {
+		return false
+	}
+	if d.misfits[e] == nil {
+		d.misfits[e] = map[*live.Workload]bool{}
+		for _, pod := range d.StrandedPods(e) {
+			d.misfits[e][d.r.View.WorkloadOf(pod)] = true
+		}
+	}
+	return d.misfits[e][w]
+}
+
+// StrandedPods returns the pods of an entry's node that will stay Pending once they are evicted.
+func (d *Drainer) StrandedPods(e *round.Entry) (found []*live.Pod) {
+	if known, asked := d.strandedPods[e]; asked || !mayStrand(e) {
+		return known
+	}
+	local := d.abandonedVolumes(e)
+	for _, v := range d.verdicts(e) {
+		if v.Action == pods.Evict && !v.Daemon && v.pod.Owner.UID != "" && d.usesAny(v.pod, local) {
+			found = append(found, v.pod)
+		}
+	}
+	if moving := d.Rescheduled(e); len(moving) > 0 {
+		if d.model == nil {
+			d.model = capacity.New(d.r.View, d.r.Leaving)
+		}
+		trusted := d.r.Settings.CapacityCheck && (e.Policy.Returns || e.Allows(cked.ReasonCapacity))
+		for _, misfit := range d.model.Reserve(e.Live, moving) {
+			if misfit.Pinned || trusted && (!d.r.Settings.Autoscaler || !d.model.FitsNewNode(misfit)) {
+				found = append(found, misfit.Pod)
+			}
+		}
+	}
+	d.strandedPods[e] = found
+	return found
+}
+
+func (d *Drainer) usesAny(pod *live.Pod, volumes []*live.Volume) bool {
+	return len(volumes) > 0 && slices.ContainsFunc(d.r.View.VolumesOf(pod), func(pv *live.Volume) bool { return slices.Contains(volumes, pv) })
+}
