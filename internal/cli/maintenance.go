@@ -69,7 +69,8 @@ func (m maintenance) approveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		edit := func(e *cked.Entry) bool { return approval.Apply(s.actor(), e, nil) }
+		view := s.nodesIfReachable()
+		edit := func(e *cked.Entry) bool { return approval.Apply(s.actor(), e, view.Node(e.Node)) }
 		_, err = s.amend(entries, edit, func(saved []*cked.Entry) { s.name("Approved", saved) })
 		return err
 	})

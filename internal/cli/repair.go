@@ -53,21 +53,32 @@ func (s *session) addRepair(word string, order cked.RepairOrder, w requests.Waiv
 	if err != nil {
 		return err
 	}
-	// Any IP address may be a machine, but a name that no Node has is more likely a typing mistake.
-	if _, notIP := netip.ParseAddr(address); notIP != nil {
-		view, err := s.view(false)
-		if err != nil {
-			return err
-		}
-		node, err := findNode(roster.New(view, s.state.Cluster), address)
-		if err != nil {
-			return fmt.Errorf("%w\nA machine that is not a Node is named by its IP address", err)
-		}
-		address = requests.AddressOf(node, nil)
+	target, err := s.repairTarget(address)
+	if err != nil {
+		return err
 	}
-	r.Targets = []requests.Target{{Address: address}}
+	r.Targets = []requests.Target{target}
 	_, err = s.submit(r, nil)
 	return err
+}
+
+// repairTarget finds the Node of a machine. Any IP address may be a machine, whether or not it has one,
+// but a name that no Node has is more likely a typing mistake.
+func (s *session) repairTarget(address string) (requests.Target, error) {
+	if _, notIP := netip.ParseAddr(address); notIP == nil {
+		// The server says what is wrong with an address that leads to no single, managed Node.
+		node, _ := findNode(roster.New(s.nodesIfReachable(), s.state.Cluster), address)
+		return requests.Target{Node: node, Address: address}, nil
+	}
+	view, err := s.view(false)
+	if err != nil {
+		return requests.Target{}, err
+	}
+	node, err := findNode(roster.New(view, s.state.Cluster), address)
+	if err != nil {
+		return requests.Target{}, fmt.Errorf("%w\nA machine that is not a Node is named by its IP address", err)
+	}
+	return requests.Target{Node: node, Address: requests.AddressOf(node, nil)}, nil
 }
 
 func (m maintenance) waitCommand() *cobra.Command {

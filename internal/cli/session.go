@@ -155,6 +155,19 @@ func (s *session) view(whole bool) (*live.View, error) {
 	return s.kube.NodeView(s.ctx)
 }
 
+// nodesIfReachable is for a command that has to work while Kubernetes is down. It then gets an empty view.
+func (s *session) nodesIfReachable() *live.View {
+	brief := *s
+	ctx, cancel := context.WithTimeout(s.ctx, 3*time.Second)
+	defer cancel()
+	brief.ctx = ctx
+	view, err := brief.view(false)
+	if err != nil {
+		return live.NewView()
+	}
+	return view
+}
+
 // actor returns whoever runs the command, for the timelines.
 func (s *session) actor() requests.Actor {
 	name := strconv.Itoa(os.Getuid())

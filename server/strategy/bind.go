@@ -2,6 +2,7 @@ package strategy
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -72,8 +73,10 @@ func bindByAddress(g *engine, e *entry) outcome {
 			next.RequestedAt = g.Now.UTC()
 			next.Note(g.Event(cked.EventRequested, "found in the queue"))
 		}
-		// Whoever gave its address knew of a spell that had begun by then.
-		if spell := cked.NotReadySpellOf(node); next.Named && spell != nil && !spell.Since.After(next.RequestedAt) {
+		// Whoever gave its address knew of a spell that had begun by then. A spell is dated in whole
+		// seconds, so one of the request's own second may have begun after it.
+		asked := next.RequestedAt.Truncate(time.Second)
+		if spell := cked.NotReadySpellOf(node); next.Named && spell != nil && spell.Since.Before(asked) {
 			next.NamedDown = spell
 		}
 	})

@@ -65,7 +65,12 @@ var queues = map[cked.Queue]queueRules{
 			return err
 		},
 		create: func(r *Request, index int64, target Target, requested cked.Event) *cked.Entry {
-			return cked.NewRepair(index, target.Address, r.Repair, cked.FromRequest, requested)
+			e := cked.NewRepair(index, target.Address, r.Repair, cked.FromRequest, requested)
+			if node := target.Node; node != nil {
+				e.Node, e.Machine = node.Name, cked.MachineOf(node)
+				e.NameNode(node)
+			}
+			return e
 		},
 	},
 }

@@ -34,7 +34,7 @@ func (a Actor) event(kind cked.EventKind, message string) cked.Event {
 
 // Target is a machine that a request is for.
 type Target struct {
-	// Node is nil for a repair, since the server finds out whether that machine has one.
+	// Node may be nil for a repair. The server then finds out whether that machine has one.
 	Node *corev1.Node
 	// Address is what the commands of a reboot or repair get.
 	Address string

@@ -46,7 +46,7 @@ func TestARequestMakesOrMergesEntries(t *testing.T) {
 		"a reboot that waits":     {stored(reboot, "n1", cked.Draining, ""), Request{Queue: reboot}, "n1", "", nil},
 		"a reboot that is held":   {stored(reboot, "shy", cked.Held, cked.ReasonNodeOptOut), Request{Queue: reboot}, "shy", "shy#0 queued approved named [approved]", nil},
 		"a reboot that has run":   {stored(reboot, "n1", cked.Rebooting, ""), Request{Queue: reboot}, "n1", "n1#1 queued named [requested]", nil},
-		"a second repair":         {stored(repair, "n1", cked.Queued, ""), Request{Queue: repair}, "n1", "192.0.2.1#1 queued named [requested]", nil},
+		"a second repair":         {stored(repair, "n1", cked.Queued, ""), Request{Queue: repair}, "n1", "n1#1 queued named [requested]", nil},
 		"only waivable reasons": {
 			stored(reboot, "n1", cked.Queued, ""), Request{Queue: reboot, Waivers: Waivers{Allow: []cked.Reason{cked.ReasonPDB, cked.ReasonJob, cked.ReasonJob}}},
 			"n1", "n1#0 queued allow=[job] [waived]", nil,
@@ -102,5 +102,19 @@ func TestOnlyARetiredNodeWithNoNodeIsGone(t *testing.T) {
 	rest, gone := SplitGone(latest, newView(), []string{"old", "kept", "n1", "typo"})
 	if !slices.Equal(rest, []string{"kept", "n1", "typo"}) || !slices.Equal(gone, []*cked.Entry{done}) {
 		t.Errorf("%v are left, and %v are gone", rest, gone)
+	}
+}
+
+func TestARepairCountsAsDownOnlyANodeThatWasSeenNotReady(t *testing.T) {
+	view := newView()
+	for name, want := range map[string]bool{"down": true, "n1": false} {
+		node := view.Node(name)
+		r := &Request{Queue: cked.Repairs, Targets: []Target{{Node: node, Address: "192.0.2.9"}}}
+
+		e := r.Apply(ana, state.New(), nil).Made[0]
+
+		if e.Node != name || !e.Machine.Is(node) || e.NamedDown.Holds(node) != want {
+			t.Errorf("the repair of %s is for %s, and named down is %v", name, e.Node, e.NamedDown)
+		}
 	}
 }

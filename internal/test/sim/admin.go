@@ -33,8 +33,10 @@ var adminCommands = map[string]func(*world, *arguments){
 			return e
 		})
 	},
-	// repair NODE... asks for the operation "mend" of the machine type "server".
+	// repair NODE... [bound=true] asks for the operation "mend" of the machine type "server". bound
+	// stands for a ckecli that can read the Node.
 	"repair": func(w *world, a *arguments) {
+		bound := a.flag("bound")
 		w.request(cked.Repairs, a.machines(), func(index int64, m *machine) *cked.Entry {
 			address := addressOf(m.node)
 			if len(w.reporting(address)) > 1 || w.ordered[address] != nil && w.ordered[address] != m {
@@ -42,6 +44,9 @@ var adminCommands = map[string]func(*world, *arguments){
 			}
 			w.ordered[address] = m
 			e := cked.NewRepair(index, address, cked.RepairOrder{Operation: "mend", MachineType: "server"}, cked.FromRequest, w.event(cked.EventRequested))
+			if bound {
+				e.Node, e.Machine = m.name, cked.MachineOf(m.node)
+			}
 			w.name(e, m)
 			return e
 		})

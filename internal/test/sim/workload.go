@@ -188,7 +188,7 @@ func (l *workload) ask(most int) {
 	case n < 8:
 		l.do("reboot " + names)
 	default:
-		l.do("repair " + names)
+		l.do("repair " + names + pick(l.world, "", " bound=true"))
 	}
 }
 
