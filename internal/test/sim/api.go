@@ -98,12 +98,14 @@ func (w *world) savePod(p *pod) {
 	before := p.trimmed
 	p.changed, p.object = w.now, p.render(w.start, w.newVersion())
 	p.trimmed = live.PodOf(p.object)
+	w.check.recountReplicas(p.app)
 	w.publishPod(before, p.trimmed, p.object.ResourceVersion)
 }
 
 func (w *world) removePod(p *pod) {
 	w.logf(everything, "pod %s is gone", p.name)
 	w.pods = slices.DeleteFunc(w.pods, func(other *pod) bool { return other == p })
+	w.check.recountReplicas(p.app)
 	w.publishPod(p.trimmed, nil, w.newVersion())
 }
 
@@ -178,11 +180,12 @@ func (w *world) patchPod(before, after *corev1.Pod, by *task) (*corev1.Pod, erro
 	if p.object.UID != before.UID || p.object.ResourceVersion != before.ResourceVersion {
 		return nil, apierrors.NewConflict(podResource, p.name, errModified)
 	}
-	p.labels, p.annotations = after.Labels, after.Annotations
-	verb := "restore"
-	if !p.selected() {
-		verb = "surge"
+	wasSurged, verb := p.surged(), "surge"
+	p.labels, p.annotations, p.owners = after.Labels, after.Annotations, after.OwnerReferences
+	if !p.surged() {
+		verb = "restore"
 	}
+	w.check.podPatched(p, wasSurged, by)
 	w.logf(operators, "%s %s: %s %s", by.name, by.Node, verb, p.name)
 	w.savePod(p)
 	return p.object, nil

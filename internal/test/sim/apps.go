@@ -1,31 +1,35 @@
 package sim
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/cked/cked/internal/model/live"
 )
 
-const (
-	namespace = "default"
-	hash      = "5d8f"
-)
+const namespace = "default"
 
 // app is a set of like pods, and their controller.
 type app struct {
 	name     string
 	kind     kind
 	replicas int
+	// generation counts the changes of its spec, the last of which was at edited.
+	generation int64
+	edited     moment
+	deleted    bool
+	// sets are its ReplicaSets, the newest last, and revisions counts all that it has had.
+	sets      []*replicaSet
+	revisions int
+	// maxSurge is that of a Deployment's rolling update. With 0, one pod may be unavailable instead.
+	maxSurge int
+	minReady time.Duration
 	// made counts its pods so far, which gives them their names.
 	made int
 
@@ -34,15 +38,18 @@ type app struct {
 	budget *budget
 	// pinned is the node that its pods name, if they do. They then tolerate every taint.
 	pinned *machine
-	// broken says that its new pods never get Ready.
-	broken bool
+	// zone, if set, is the only one that its pods select.
+	zone string
+	// broken says that its new pods never get Ready, and cramped that no node takes them.
+	broken, cramped, everCramped bool
 }
 
 // kind is what controls an app's pods.
 type kind string
 
 const (
-	deployment  kind = "ReplicaSet"
+	deployment  kind = "Deployment"
+	loneSet     kind = "ReplicaSet"
 	statefulSet kind = "StatefulSet"
 	daemonSet   kind = "DaemonSet"
 	job         kind = "Job"
@@ -55,18 +62,39 @@ const jobTime = time.Minute
 // fixed reports whether an app's pods belong to their node.
 func (a *app) fixed() bool { return a.kind == daemonSet }
 
+func (a *app) replicated() bool {
+	return a.kind == deployment || a.kind == loneSet || a.kind == statefulSet
+}
+
+// reference is how a controller's dependents point at it.
+func reference(k kind, name string) []metav1.OwnerReference {
+	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: string(k), Name: name, UID: uidOf(k, name), Controller: new(true)}
+	if k == job {
+		owner.APIVersion = "batch/v1"
+	}
+	return []metav1.OwnerReference{owner}
+}
+
+func uidOf(k kind, name string) types.UID { return types.UID(string(k) + "-" + name) }
+
 type pod struct {
-	name                string
-	app                 *app
+	name string
+	app  *app
+	// set is the ReplicaSet that made it, if one did.
+	set                 *replicaSet
 	uid                 types.UID
 	labels, annotations map[string]string
-	owned               bool
+	owners              []metav1.OwnerReference
 	// nominee is the node that the scheduler has chosen, and node the one it is bound to from bound on.
 	nominee, node *machine
 	bound         moment
 	unschedulable bool
 	phase         corev1.PodPhase
 	ready         bool
+	// baseline is the fewest available replicas that a cache may have shown when it was surged.
+	baseline int
+	// since is when it last became Ready or unschedulable, in whole seconds.
+	since moment
 	// deleted is when it started to terminate, or zero.
 	deleted, changed moment
 
@@ -76,24 +104,33 @@ type pod struct {
 
 func (p *pod) running() bool { return p.deleted == 0 && p.phase != corev1.PodSucceeded }
 
-// selected reports whether a pod has the labels that its controller selects.
-func (p *pod) selected() bool { return p.app.kind != deployment || p.labels[live.HashLabel] == hash }
+func (p *pod) serving() bool { return p.running() && p.ready }
+
+func (w *world) available(p *pod) bool { return p.serving() && w.now >= p.since+p.app.minReady }
+
+// surged reports whether a pod's controller is its Deployment, and not a ReplicaSet.
+func (p *pod) surged() bool { return len(p.owners) > 0 && p.owners[0].Kind == string(deployment) }
 
 func (p *pod) tolerant() bool { return p.app.fixed() || p.app.pinned != nil }
 
-func (p *pod) render(start time.Time, version string) *corev1.Pod {
-	a, o := p.app, &corev1.Pod{}
-	o.Namespace, o.Name, o.UID, o.ResourceVersion, o.Labels, o.Annotations = namespace, p.name, p.uid, version, p.labels, p.annotations
-	o.Status.Phase = p.phase
-	if p.owned {
-		owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: string(a.kind), Name: a.name, UID: types.UID(a.name), Controller: new(true)}
-		if a.kind == job {
-			owner.APIVersion = "batch/v1"
+func (w *world) countPods(fits func(*pod) bool) (n int) {
+	for _, p := range w.pods {
+		if fits(p) {
+			n++
 		}
-		o.OwnerReferences = []metav1.OwnerReference{owner}
 	}
+	return n
+}
+
+func (p *pod) render(start time.Time, version string) *corev1.Pod {
+	o, since := &corev1.Pod{}, metav1.NewTime(start.Add(p.since))
+	o.Namespace, o.Name, o.UID, o.ResourceVersion, o.Labels, o.Annotations = namespace, p.name, p.uid, version, p.labels, p.annotations
+	o.Status.Phase, o.OwnerReferences = p.phase, p.owners
 	if p.tolerant() {
 		o.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}
+	if p.app.zone != "" {
+		o.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: p.app.zone}
 	}
 	if p.node != nil {
 		o.Spec.NodeName, o.Status.StartTime = p.node.name, new(metav1.NewTime(start.Add(p.bound)))
@@ -102,56 +139,48 @@ func (p *pod) render(start time.Time, version string) *corev1.Pod {
 		o.DeletionTimestamp = new(metav1.NewTime(start.Add(p.deleted + stopTime)))
 	}
 	if p.ready {
-		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: since}}
 	} else if p.unschedulable {
-		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: "no node is available"}}
+		o.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: "no node is available", LastTransitionTime: since,
+		}}
 	}
 	return o
 }
 
-// deploy starts an app with one Ready pod on each of some nodes.
+// deploy starts an app with one available pod on each of some nodes.
 func (w *world) deploy(a *app, nodes []*machine) {
 	w.apps, a.replicas = append(w.apps, a), len(nodes)
+	var set *replicaSet
+	if a.kind == deployment || a.kind == loneSet {
+		set = a.newSet(a.replicas)
+		w.saveSet(set)
+	}
+	w.editApp(a)
 	for _, m := range nodes {
-		p := w.newPod(a, m)
-		p.phase, p.ready = corev1.PodRunning, !a.broken
+		p := w.newPod(a, set, m)
+		p.phase, p.ready, p.since = corev1.PodRunning, true, longAgo
 		w.savePod(p)
 	}
-	if a.kind == deployment {
-		w.publishDeployment(a)
-	}
-}
-
-func (w *world) publishDeployment(a *app) {
-	key := live.Key{Namespace: namespace, Name: a.name}
-	var d *live.Deployment
-	var rs *live.ReplicaSet
-	if a.replicas > 0 {
-		d = &live.Deployment{Workload: live.Workload{Key: key, Kind: "Deployment", UID: types.UID("deployment-" + a.name), Replicas: a.replicas}, Observed: true, MaxSurge: 1}
-		rs = &live.ReplicaSet{
-			Workload: live.Workload{Key: key, Kind: "ReplicaSet", UID: types.UID(a.name), Replicas: a.replicas}, Owner: live.Owner{Name: a.name, UID: d.UID},
-			Selector: labels.SelectorFromValidatedSet(labels.Set{"app": a.name, live.HashLabel: hash}),
-		}
-	}
-	w.publish(workloads, change{apply: func(v *live.View, f live.Focus) live.Urgency {
-		oldDeployment, oldSet := put(v.Deployments, key, d, ""), put(v.ReplicaSets, key, rs, "")
-		return max(live.ObjectUrgency(f, oldDeployment, d), live.ObjectUrgency(f, oldSet, rs))
-	}})
-	w.stir()
 }
 
 // newPod adds a pod, which is bound at once if m is given. The caller saves it.
-func (w *world) newPod(a *app, m *machine) *pod {
+func (w *world) newPod(a *app, set *replicaSet, m *machine) *pod {
 	p := &pod{
-		app: a, uid: types.UID(w.newID("pod-")), node: m, bound: w.now, phase: corev1.PodPending,
-		labels: map[string]string{"app": a.name}, annotations: a.annotations, owned: a.kind != bare,
+		app: a, set: set, uid: types.UID(w.newID("pod-")), node: m, bound: w.now, phase: corev1.PodPending,
+		labels: map[string]string{"app": a.name}, annotations: a.annotations,
+	}
+	if set != nil {
+		p.owners = reference(loneSet, set.name)
+	} else if a.kind != bare {
+		p.owners = reference(a.kind, a.name)
 	}
 	if a.kind == deployment {
-		p.labels[live.HashLabel] = hash
+		p.labels[appsv1.DefaultDeploymentUniqueLabelKey] = set.hash
 	}
 	if a.made++; a.kind == statefulSet {
-		// It takes the name of the pod that it replaces.
-		a.made = 1
+		// It takes the lowest ordinal that is free.
+		a.made = 0
 	}
 	for {
 		p.name = a.name + "-" + strconv.Itoa(a.made)
@@ -162,38 +191,4 @@ func (w *world) newPod(a *app, m *machine) *pod {
 	}
 	w.pods = append(w.pods, p)
 	return p
-}
-
-// budget is a PodDisruptionBudget that selects one app, and has its name.
-type budget struct {
-	app            *app
-	maxUnavailable int
-	status         policyv1.PodDisruptionBudgetStatus
-	// spec is all of it but the status, as a cache holds it.
-	spec *live.Budget
-}
-
-func (w *world) protect(a *app, maxUnavailable int) {
-	b := &budget{app: a, maxUnavailable: maxUnavailable}
-	b.status.DisruptedPods = map[string]metav1.Time{}
-	b.spec = live.BudgetOf(&policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: a.name},
-		Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}},
-			MaxUnavailable: new(intstr.FromInt(maxUnavailable)),
-		},
-	})
-	a.budget, w.budgets = b, append(w.budgets, b)
-	w.recount()
-}
-
-func (w *world) saveBudget(b *budget) {
-	seen, s := *b.spec, b.status
-	seen.Version, seen.Disrupted = live.VersionOf(w.newVersion()), maps.Clone(s.DisruptedPods)
-	seen.Allowed, seen.Healthy, seen.Required, seen.Expected = int(s.DisruptionsAllowed), int(s.CurrentHealthy), int(s.DesiredHealthy), int(s.ExpectedPods)
-	w.publish(budgets, change{apply: func(v *live.View, f live.Focus) live.Urgency {
-		replaced := put(v.Budgets, seen.Key, &seen, "")
-		return live.BudgetUrgency(f, replaced, &seen)
-	}})
-	w.stir()
 }

@@ -34,6 +34,7 @@ type checker struct {
 	// lastRound is when a server last decided.
 	lastRound moment
 	outages   map[*machine][]*outage
+	censuses  map[*app]*census
 	// deadAfter is that of the last valid settings.
 	deadAfter time.Duration
 	// met holds the situations that this run has been in.
@@ -48,6 +49,7 @@ const (
 	exactUndo    = "cancel undoes what cked did, and nothing else"
 	nothingLost  = "a crash loses nothing"
 	saysWhy      = "whatever waits says why"
+	staysUp      = "applications stay up"
 	onlyDown     = "only a machine that is down is fenced, and one at a time"
 	withinBudget = "no budget is exceeded"
 	legalStatus  = "every change of status is in the table"
@@ -93,7 +95,7 @@ type story struct {
 func newChecker(w *world) checker {
 	return checker{
 		world: w, blur: 3 * time.Second, owners: map[placedMark]owner{}, stories: map[cked.EntryID]*story{},
-		uncordoned: map[types.UID]bool{}, listed: map[string]bool{},
+		uncordoned: map[types.UID]bool{}, listed: map[string]bool{}, censuses: map[*app]*census{},
 		outages: map[*machine][]*outage{}, deadAfter: cked.DefaultCluster().Decommission.DeadAfter.Duration, met: map[situation]bool{},
 	}
 }
@@ -119,6 +121,8 @@ func (c *checker) warrant(m *machine, by *task, fits func(*cked.Entry) bool) *ck
 	}
 	return nil
 }
+
+func isDeclared(m mark) bool { return m.key == declaredTaint }
 
 func admitted(e *cked.Entry) bool {
 	return e.Attempt != nil && e.Status != cked.Queued && e.Status != cked.Cancelling
@@ -223,11 +227,11 @@ func (c *checker) podSentAway(p *pod, evicted bool, by *task) {
 		c.broken(onlyMeant, "%s of %s sent away %s, which is not on that node", by.name, by.Node, p.name)
 		return
 	}
-	// A surged pod whose Deployment is gone has nobody else to end it.
-	if !p.selected() && p.app.replicas == 0 {
-		return
-	}
-	switch e := c.warrant(p.node, by, admitted); {
+	e := c.warrant(p.node, by, admitted)
+	c.replicaTaken(p, e, by)
+	switch {
+	// A surge is settled whatever has become of its entry, and a declared taint's pods are evicted first.
+	case evicted && (p.surged() || by.Entry == nil && p.app.replicated() && p.app.budget == nil && slices.ContainsFunc(marksOf(p.node.node), isDeclared)):
 	case e == nil:
 		c.broken(onlyMeant, "%s is sent away from %s, whose machine is not being drained", p.name, p.node.name)
 	case by.basis.Halt() != nil || by.basis.Paused[e.Queue]:

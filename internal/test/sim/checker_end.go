@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cked/cked"
@@ -9,7 +10,12 @@ import (
 // unfinished returns an open entry that nothing keeps from finishing, or nil.
 func (c *checker) unfinished() *cked.Entry {
 	for _, e := range c.stored.Entries {
-		if !e.Status.Finished() && (e.Status == cked.Cancelling || !c.hopeless(c.machine(e.Node))) {
+		m := c.machine(e.Node)
+		// A repair that has never had a Node is for whatever answers at its address.
+		if c.story(e).meant == nil {
+			m = cmp.Or(c.answering(e.Address), m)
+		}
+		if !e.Status.Finished() && (e.Status == cked.Cancelling || !c.hopeless(m)) {
 			return e
 		}
 	}
@@ -62,8 +68,8 @@ func (c *checker) settled() {
 		}
 	}
 	for _, p := range c.pods {
-		if !p.selected() && p.running() && !c.hopeless(p.node) {
-			c.broken(exactUndo, "pod %s is left without an owner", p.name)
+		if p.surged() && p.running() && !c.hopeless(p.node) {
+			c.broken(exactUndo, "pod %s is left outside its ReplicaSet", p.name)
 		}
 	}
 }

@@ -93,6 +93,9 @@ func (c *checker) entryMade(e *cked.Entry) {
 
 func (c *checker) entryChanged(was, e *cked.Entry, by *writer) {
 	m, s := c.machine(e.Node), c.story(e)
+	if was.Status != e.Status && (e.Status == cked.Removing && e.Result == "" || e.Result == cked.Rebooted || e.Result == cked.Succeeded) {
+		c.recovered(e)
+	}
 	switch {
 	case was.Status == e.Status:
 	case was.Status.Finished() || was.Status == cked.Cancelling && e.Status != cked.Cancelled:

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -48,27 +49,46 @@ var worldCommands = map[string]func(*world, *arguments){
 			}
 		}
 	},
-	// app NAME NODE... [kind=K] [pinned=true] [max-unavailable=N] [ANNOTATION=VALUE]...
+	// app NAME NODE... [kind=K] [pinned=true] [zone=Z] [min-ready=SECONDS] [max-surge=0] [max-unavailable=N] [ANNOTATION=VALUE]...
 	"app": func(w *world, a *arguments) {
 		name, nodes := a.shift(), a.machines()
 		made := &app{name: name, kind: kind(cmp.Or(a.text("kind"), string(deployment)))}
 		if a.flag("pinned") {
 			made.pinned = nodes[0]
 		}
+		made.zone, made.maxSurge, made.minReady = a.text("zone"), a.number("max-surge", 1), time.Duration(a.number("min-ready", 0))*time.Second
 		made.annotations = a.annotations()
 		w.deploy(made, nodes)
 		if most := a.number("max-unavailable", -1); most >= 0 {
 			w.protect(made, most)
 		}
 	},
-	// scale APP N, where 0 deletes a Deployment
+	// scale APP N
 	"scale": func(w *world, a *arguments) {
-		scaled := a.app()
-		scaled.replicas = a.parse(a.shift())
-		w.publishDeployment(scaled)
+		if scaled, replicas := a.app(), a.parse(a.shift()); !scaled.deleted && scaled.replicas != replicas {
+			scaled.replicas = replicas
+			w.editApp(scaled)
+		}
 	},
+	// roll-out APP gives a Deployment a new template.
+	"roll-out": func(w *world, a *arguments) {
+		if rolled := a.app(); rolled.kind == deployment && !rolled.deleted {
+			w.editApp(rolled)
+			w.saveSet(rolled.newSet(0))
+		}
+	},
+	"delete-app": func(w *world, a *arguments) { w.deleteApp(a.app()) },
+	// break APP keeps its new pods from starting, and cramp APP from being scheduled, until mend APP.
 	"break": func(_ *world, a *arguments) { a.app().broken = true },
-	"mend":  func(w *world, a *arguments) { a.app().broken = false; w.stir() },
+	"cramp": func(_ *world, a *arguments) {
+		cramped := a.app()
+		cramped.cramped, cramped.everCramped = true, true
+	},
+	"mend": func(w *world, a *arguments) {
+		mended := a.app()
+		mended.broken, mended.cramped = false, false
+		w.stir()
+	},
 	// blip DURATION NODE...
 	"blip": func(w *world, a *arguments) {
 		d := a.duration()

@@ -1,12 +1,10 @@
 package sim
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // How long Kubernetes takes.
@@ -57,7 +55,7 @@ func (w *world) reconcile() {
 		}
 	}
 	for _, a := range w.apps {
-		w.scale(a)
+		w.control(a)
 	}
 	for _, p := range slices.Clone(w.pods) {
 		if p.node == nil {
@@ -68,56 +66,20 @@ func (w *world) reconcile() {
 	}
 }
 
-// scale is the controller of ReplicaSets, StatefulSets and DaemonSets.
-func (w *world) scale(a *app) {
-	if a.kind == daemonSet {
-		for _, m := range w.machines {
-			if m.node != nil && !slices.ContainsFunc(w.pods, func(p *pod) bool { return p.app == a && p.node == m }) {
-				w.savePod(w.newPod(a, m))
-			}
-		}
-	}
-	if a.kind != deployment && a.kind != statefulSet {
-		return
-	}
-	count := 0
-	var spare *pod
-	for _, p := range w.pods {
-		if p.app != a {
-			continue
-		}
-		if p.running() && p.owned != p.selected() {
-			p.owned = p.selected()
-			w.savePod(p)
-		}
-		// A StatefulSet waits until the name is free.
-		if p.owned && (p.running() || a.kind == statefulSet) {
-			if count++; spare == nil || spare.ready {
-				spare = p
-			}
-		}
-	}
-	if count < a.replicas {
-		w.savePod(w.newPod(a, a.pinned))
-	} else if count > a.replicas {
-		w.terminate(spare)
-	}
-}
-
 // schedule chooses the emptiest node that will have a pod. The binding lands a moment later,
 // whatever has become of that node.
 func (w *world) schedule(p *pod) {
 	if p.nominee == nil {
 		best := 0
 		for _, m := range w.machines {
-			if score := w.score(m); score > best {
+			if score := w.score(m); score > best && !p.app.cramped && p.app.selects(m) {
 				best, p.nominee, p.bound = score, m, w.now+w.between(10*time.Millisecond, 500*time.Millisecond)
 			}
 		}
 	}
 	switch {
 	case p.nominee == nil && !p.unschedulable:
-		p.unschedulable = true
+		p.unschedulable, p.since = true, w.now.Truncate(time.Second)
 		w.savePod(p)
 	case p.nominee != nil && w.reached(p.bound):
 		p.node, p.unschedulable = p.nominee, false
@@ -125,6 +87,8 @@ func (w *world) schedule(p *pod) {
 		w.savePod(p)
 	}
 }
+
+func (a *app) selects(m *machine) bool { return a.zone == "" || a.zone == m.zone }
 
 // score returns how much the scheduler likes a node, or 0 if it takes no pod.
 func (w *world) score(m *machine) int {
@@ -172,34 +136,8 @@ func (w *world) runPod(p *pod) {
 		p.phase, p.ready = corev1.PodSucceeded, false
 		w.savePod(p)
 	case (p.phase == corev1.PodPending || !p.ready && !p.app.broken) && w.reached(p.changed+startTime):
-		p.phase, p.ready = corev1.PodRunning, !p.app.broken
+		p.phase, p.ready, p.since = corev1.PodRunning, !p.app.broken, w.now.Truncate(time.Second)
 		w.logf(everything, "pod %s has started", p.name)
 		w.savePod(p)
-	}
-}
-
-// recount is the controller of PodDisruptionBudgets.
-func (w *world) recount() {
-	for _, b := range w.budgets {
-		s, disrupted := &b.status, len(b.status.DisruptedPods)
-		maps.DeleteFunc(s.DisruptedPods, func(name string, at metav1.Time) bool {
-			return w.time().Sub(at.Time) >= disruptionAge || !slices.ContainsFunc(w.pods, func(p *pod) bool { return p.name == name && p.deleted == 0 })
-		})
-		if len(s.DisruptedPods) > 0 {
-			w.after(disruptionAge, w.stir)
-		}
-		var healthy int32
-		for _, p := range w.pods {
-			if p.app == b.app && p.ready && p.deleted == 0 && s.DisruptedPods[p.name].Time.IsZero() {
-				healthy++
-			}
-		}
-		expected := int32(b.app.replicas)
-		desired := max(expected-int32(b.maxUnavailable), 0)
-		allowed := max(healthy-desired, 0)
-		if healthy != s.CurrentHealthy || expected != s.ExpectedPods || allowed != s.DisruptionsAllowed || disrupted != len(s.DisruptedPods) {
-			s.CurrentHealthy, s.ExpectedPods, s.DesiredHealthy, s.DisruptionsAllowed = healthy, expected, desired, allowed
-			w.saveBudget(b)
-		}
 	}
 }

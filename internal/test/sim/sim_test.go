@@ -100,7 +100,7 @@ func TestBudgetsHoldAndEveryEntryThatCanFinishDoes(t *testing.T) {
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	explore(t, faultyFleet, *seeds, blipWhileQueued, blipWhileDraining, admittedNotReady, admittedNamed,
-		addressFollowed, addressRefused, hookWithoutAddress, unseenMove, netbootUnderWay, netbootRetired, quorumWaived, cancelledRebootKept)
+		addressFollowed, addressRefused, hookWithoutAddress, unseenMove, netbootUnderWay, netbootRetired, quorumWaived, cancelledRebootKept, surgeFinished)
 }
 
 func TestASeedAlwaysGivesTheSameRun(t *testing.T) {

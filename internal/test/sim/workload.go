@@ -70,6 +70,7 @@ func (l *workload) deployApps() {
 		{40, 2, "db", "kind=StatefulSet max-unavailable=1"},
 		{25, 2, "api", "cked/surge=true max-unavailable=1"},
 		{20, 2, "cache", "cked/drain-order=1"},
+		{20, 3, "log", "kind=StatefulSet"},
 		{10, 1, "agent", "kind=DaemonSet"},
 		{10, 1, "batch", "kind=Job"},
 		{5, 1, "loner", "kind=bare"},
