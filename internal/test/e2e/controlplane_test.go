@@ -15,7 +15,12 @@ import (
 // newControlPlaneWorld returns a cluster with cp1, cp2 and cp3, each at the peer address of one
 // member of an etcd that the config file names as the cluster's own.
 func newControlPlaneWorld(t *testing.T) (*world, *testetcd.Cluster) {
-	w, etcd := newWorld(t, "n1"), testetcd.New(t, testetcd.Options{Members: 3})
+	return newControlPlaneWorldWith(t, testetcd.Options{})
+}
+
+func newControlPlaneWorldWith(t *testing.T, opts testetcd.Options) (*world, *testetcd.Cluster) {
+	opts.Members = 3
+	w, etcd := newWorld(t, "n1"), testetcd.New(t, opts)
 	for i, name := range numbered("cp", 3) {
 		w.must(w.AddNodes(w.ctx, testcluster.Machine{
 			Name: name, Addresses: []string{etcd.Members[i].PeerAddress}, Labels: map[string]string{cked.ControlPlaneLabel: ""},

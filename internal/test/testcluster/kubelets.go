@@ -36,6 +36,7 @@ const (
 	Healthy         Fate = ""
 	NeverReady      Fate = "never-ready" // Running, but not Ready
 	Succeeded       Fate = "succeeded"
+	Failed          Fate = "failed"
 	NeverTerminates Fate = "never-terminates" // Ready, and stays after a graceful deletion
 )
 
@@ -183,6 +184,8 @@ func (k *kubelets) sync(ctx context.Context, key string) error {
 		return k.finishDeletion(ctx, pod)
 	case fate == Succeeded:
 		return k.setStatus(ctx, pod, corev1.PodSucceeded, false)
+	case fate == Failed:
+		return k.setStatus(ctx, pod, corev1.PodFailed, false)
 	default:
 		return k.setStatus(ctx, pod, corev1.PodRunning, fate != NeverReady)
 	}

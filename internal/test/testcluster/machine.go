@@ -66,11 +66,27 @@ func (c *Cluster) PowerOn(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	if err := c.stopPods(ctx, h); err != nil {
+		return err
+	}
 	h.BootID = newID()
 	return c.startKubelet(ctx, h.Machine)
 }
 
-// Reboot restarts a machine too fast for its Node to be seen not Ready.
+// stopPods returns once no pod of a machine is Ready, however briefly it has been off.
+func (c *Cluster) stopPods(ctx context.Context, h host) error {
+	h.off = true
+	c.kubelets.setHost(h)
+	return Poll(ctx, "the pods of "+h.Name+" to stop", func() error {
+		pods, err := c.system.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + h.Name})
+		if err == nil && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return !finished(&pod) && hasReadyCondition(&pod) }) {
+			return errors.New("some are Ready")
+		}
+		return err
+	})
+}
+
+// Reboot restarts a machine too fast for its Node to be seen not Ready. Its pods go unready, and start again.
 func (c *Cluster) Reboot(ctx context.Context, name string) error { return c.PowerOn(ctx, name) }
 
 // RestartKubelet registers the machine's Node again if it was deleted, with the same identity and a new UID.

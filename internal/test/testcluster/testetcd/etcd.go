@@ -2,6 +2,7 @@
 package testetcd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -26,6 +27,8 @@ type Options struct {
 	Members  int    // default 1
 	TLS      bool   // serve clients over TLS, and require their certificates
 	Password string // if set, clients must log in as root with it
+
+	ElectionTimeout time.Duration // default etcd's own, one second
 }
 
 // A Cluster is a running etcd and the means to reach it.
@@ -99,6 +102,7 @@ func (c *Cluster) start(ctx context.Context, opts Options) (err error) {
 		if err != nil {
 			return err
 		}
+		m.config.ElectionMs = cmp.Or(uint(opts.ElectionTimeout.Milliseconds()), m.config.ElectionMs)
 		c.Members = append(c.Members, m)
 		c.Endpoints = append(c.Endpoints, m.Endpoint)
 		peers = append(peers, m.Name+"="+m.PeerURL)

@@ -71,3 +71,10 @@ func (m *Member) WaitReady(ctx context.Context) error {
 		return fmt.Errorf("%s has joined no quorum: %w", m.Name, ctx.Err())
 	}
 }
+
+// Leads reports whether the member runs, and takes itself for the leader.
+func (m *Member) Leads() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.etcd != nil && m.etcd.Server.Leader() == m.etcd.Server.MemberID()
+}

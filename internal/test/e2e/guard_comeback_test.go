@@ -1,0 +1,138 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/test/testcluster"
+)
+
+func TestARebootThatIsCancelledAfterItsCommandKeepsItsSlot(t *testing.T) {
+	w := newControlPlanes(t)
+	before, command := w.looks("cp1"), w.rebootsBy(noSettle)
+	w.serve()
+	w.reboot("cp1", "cp2")
+	w.awaitItems(cked.Reboots, "rebooting|exited 0", "queued")
+
+	w.ckecli("rq", "cancel", "0")
+
+	w.awaitDecision()
+	w.must(w.uncordons("cp1")())
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "rebooting")
+	w.must(w.Reboot(w.ctx, "cp1"))
+	command.awaitCalls(w.address("cp1"), w.address("cp2"))
+	equal(w, "cp1", w.looks("cp1"), before)
+}
+
+func TestARebootWhoseNodeIsDeletedKeepsItsSlotUntilTheMachineIsBack(t *testing.T) {
+	w := newWorld(t, "n1", "n2", "n3")
+	first, command := w.address("n1"), w.rebootsBy("decommission: {max_concurrent: 3, settle: 0s}")
+	w.serve()
+	w.reboot("n1", "n2", "n3")
+	w.awaitItems(cked.Reboots, "rebooting|exited 0", "queued", "queued")
+
+	w.powerOff("n1")
+	w.must(w.deleteNode("n1"))
+
+	w.awaitDecision()
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "rebooting", "n1")
+	equal(w, "n2 is cordoned", w.looks("n2").Cordoned, false)
+	w.must(w.PowerOn(w.ctx, "n1"))
+	command.awaitCalls(first, w.address("n2"))
+	equal(w, "n1 is cordoned", w.looks("n1").Cordoned, false)
+}
+
+func TestNoRebootStartsWhileOneIsOverdue(t *testing.T) {
+	w := newWorld(t, numbered("n", 4)...)
+	command := w.rebootsBy("  max_concurrent_reboots: 3\n  return_timeout: 1s\ndecommission: {max_concurrent: 3, max_unhealthy: 100%, settle: 0s}")
+	w.ckecli("constraints", "set", "maximum-unreachable-nodes-for-reboot", "1")
+	w.serve()
+	w.reboot("n1")
+	command.awaitCalls(w.address("n1"))
+	w.powerOff("n1")
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "rebooting", "NeedsAction:true")
+
+	w.reboot("n2")
+
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "overdue", "n1")
+	equal(w, "n2 is cordoned", w.looks("n2").Cordoned, false)
+	w.ckecli("rq", "cancel", "0")
+	command.awaitCalls(w.address("n1"), w.address("n2"))
+}
+
+func TestASecondCancelEndsARebootThatHasBecomeOverdue(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	before, command := w.looks("n1"), w.rebootsBy(noSettle)
+	w.serve()
+	w.reboot("n1")
+	w.awaitItems(cked.Reboots, "rebooting|exited 0")
+	w.ckecli("rq", "cancel", "0")
+	w.setCluster(fmt.Sprintf("reboot: {reboot_command: [%s], return_timeout: 1s}\n%s", command, noSettle))
+	w.awaitGuarded(cked.Reboots, w.uncordons("n1"), "rebooting", "NeedsAction:true")
+
+	w.ckecli("rq", "cancel", "0")
+
+	w.awaitItems(cked.Reboots)
+	equal(w, "n1", w.looks("n1"), before)
+}
+
+// podOn returns the name of an application's pod on a node, or nothing.
+func (w *world) podOn(app, node string) string {
+	for _, pod := range w.pods(app) {
+		if pod.Spec.NodeName == node {
+			return pod.Name
+		}
+	}
+	return ""
+}
+
+func TestANodeThatIsReadyWithoutItsNetworkStopsTheReboots(t *testing.T) {
+	w := newWorld(t, "n1", "n2", "n3")
+	w.daemonSet("cni", 3)
+	network := func(unavailable corev1.ConditionStatus) {
+		patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"NetworkUnavailable","status":%q}]}}`, unavailable)
+		_, err := w.Client.CoreV1().Nodes().PatchStatus(w.ctx, "n1", patch)
+		w.must(err)
+	}
+	command := w.rebootsBy(noSettle)
+	w.serve()
+	w.reboot("n1", "n2", "n3")
+	command.awaitCalls(w.address("n1"))
+
+	network(corev1.ConditionTrue)
+	w.must(w.SetFate(w.ctx, w.podOn("cni", "n1"), testcluster.NeverReady))
+	w.must(w.Reboot(w.ctx, "n1"))
+
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "node-not-working", "etwork")
+	network(corev1.ConditionFalse)
+	w.awaitDecision()
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "node-not-working", "cni")
+	w.must(w.uncordons("n1")())
+	w.must(w.SetFate(w.ctx, w.podOn("cni", "n1"), testcluster.Healthy))
+	command.awaitCalls(w.address("n1"), w.address("n2"))
+}
+
+func TestAFailedDaemonSetPodComesBackBeforeItsNodeReturns(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	w.daemonSet("agent", 2)
+	// The next pod is Ready only when the test says so.
+	w.kubectl("patch", "daemonset", "agent", "-n", w.Namespace, "--type=merge", "-p", fmt.Sprintf(
+		`{"spec":{"updateStrategy":{"type":"OnDelete"},"template":{"metadata":{"annotations":{%q:%q}}}}}`, testcluster.FateAnnotation, testcluster.NeverReady))
+	before, command := w.looks("n1"), w.rebootsBy(noSettle)
+	w.serve()
+	w.reboot("n1")
+	command.awaitCalls(w.address("n1"))
+
+	w.must(w.SetFate(w.ctx, w.podOn("agent", "n1"), testcluster.Failed))
+	w.eventually("the failed pod is deleted", func() error { return contains("["+w.podOn("agent", "n1")+"]", "[]") })
+	w.must(w.Reboot(w.ctx, "n1"))
+
+	w.awaitUnless(w.uncordons("n1"), "a new pod", func() error { return contains(w.podOn("agent", "n1"), "agent") })
+	w.awaitGuarded(cked.Reboots, w.uncordons("n1"), "node-not-working", "agent")
+	w.must(w.SetFate(w.ctx, w.podOn("agent", "n1"), testcluster.Healthy))
+	w.awaitItems(cked.Reboots)
+	equal(w, "n1", w.looks("n1"), before)
+}
