@@ -65,6 +65,7 @@ const (
 	ReasonHook            Reason = "hook"
 	ReasonRebooting       Reason = "rebooting"
 	ReasonNodeNotWorking  Reason = "node-not-working"
+	ReasonMarkConflict    Reason = "mark-conflict"
 	ReasonAPIError        Reason = "api-error"
 	ReasonReturned        Reason = "returned"
 )

@@ -19,11 +19,12 @@ type Effects struct {
 	podVersion  live.Version
 	evicted     map[live.Key]types.UID
 	deleted     *corev1.Node
+	written     map[nodeField]fieldValue
 }
 
 // Track returns an Infrastructure that notes its calls in the Effects.
 func Track(inf cked.Infrastructure) (cked.Infrastructure, *Effects) {
-	e := &Effects{evicted: map[live.Key]types.UID{}}
+	e := &Effects{evicted: map[live.Key]types.UID{}, written: map[nodeField]fieldValue{}}
 	return tracked{inf, e}, e
 }
 
@@ -88,7 +89,9 @@ func (t trackedNodes) WithAddress(ctx context.Context, address string) ([]*corev
 }
 
 func (t trackedNodes) Patch(ctx context.Context, before, after *corev1.Node) (*corev1.Node, error) {
-	return t.sawNode(t.nodes.Patch(ctx, before, after))
+	stored, err := t.nodes.Patch(ctx, before, after)
+	t.note(err, func() { t.wroteNode(before, after) })
+	return t.sawNode(stored, err)
 }
 
 func (t trackedNodes) Delete(ctx context.Context, node *corev1.Node) error {

@@ -30,6 +30,8 @@ type Memory struct {
 	failing map[string]time.Time
 	// spent are the evictions of finished tasks, while their budgets look as they did before.
 	spent []spending
+	// writes are the recent changes to Nodes, which tell when another controller undoes them.
+	writes map[nodeField]fieldWrite
 }
 
 type spending struct {
@@ -59,7 +61,7 @@ type Backoff struct {
 
 // NewMemory returns the memory of a leader that has done nothing yet.
 func NewMemory() *Memory {
-	return &Memory{runs: map[Lane]*Run{}, backoffs: map[Subject]*Backoff{}, failing: map[string]time.Time{}}
+	return &Memory{runs: map[Lane]*Run{}, backoffs: map[Subject]*Backoff{}, failing: map[string]time.Time{}, writes: map[nodeField]fieldWrite{}}
 }
 
 // Running returns the task that has a lane, or nil.
@@ -107,6 +109,7 @@ func (m *Memory) Finish(lane Lane, effects *Effects, err error, now time.Time) {
 		err = nil
 	}
 	m.note(run, run.Subject(""), err, now)
+	m.noteRewrites(run, now)
 	for _, move := range run.Moves {
 		var failure error
 		spent := move.Budget != nil
@@ -172,6 +175,7 @@ func (m *Memory) Refresh(view *live.View, now time.Time) (next time.Time) {
 	})
 	maps.DeleteFunc(m.backoffs, func(_ Subject, s *Backoff) bool { return now.Sub(s.RetryAt) > forgetAfter })
 	maps.DeleteFunc(m.failing, func(_ string, at time.Time) bool { return now.Sub(at) > forgetAfter })
+	m.forgetWrites(now)
 	return next
 }
 
