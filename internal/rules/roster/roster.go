@@ -135,11 +135,11 @@ func (r *Roster) GuardMass(st *state.State, batch []*cked.Entry, now time.Time) 
 		}
 	}
 	limit := st.Cluster.Decommission.ApproveAbove
-	if count <= limit.Of(len(r.Managed)) {
+	if count <= limit.Of(r.Size()) {
 		return
 	}
 	for _, e := range fresh {
 		e.Hold(cked.ReasonMassRemoval, cked.Event{At: now, Message: fmt.Sprintf(
-			"%d of %d nodes would go unapproved, and approve_above is %s", count, len(r.Managed), limit)})
+			"%d of %d nodes would go unapproved, and approve_above is %s", count, r.Size(), limit)})
 	}
 }

@@ -40,7 +40,7 @@ func MaxConcurrent(c *Controller, e *round.Entry) round.Outcome {
 // MaxPerZone limits the nodes of one zone that are out at once.
 func MaxPerZone(c *Controller, e *round.Entry) round.Outcome {
 	limit, zone := c.Settings.MaxPerZone, c.zone(e.Live)
-	if limit == nil || c.Down(e) || c.slots.usedInZone[zone] < limit.Of(c.census().zoneSizes[zone]) {
+	if limit == nil || c.Down(e) || c.slots.usedInZone[zone] < limit.Of(max(c.census().zoneSizes[zone], 1)) {
 		return round.Proceed()
 	}
 	return round.Wait(cked.ReasonBudget, "max_per_zone", "all slots of max_per_zone: %s are taken in zone %q; it opens when a node there finishes", limit, zone)

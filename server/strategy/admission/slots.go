@@ -10,12 +10,13 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/internal/rules/roster"
 	"github.com/cked/cked/server/strategy/round"
 )
 
 // census counts the nodes.
 type census struct {
-	// total and unhealthy count the managed nodes, and those of them that are down unasked.
+	// total and unhealthy count the managed nodes that are not virtual, and those of them that are down unasked.
 	total, unhealthy int
 	zoneSizes        map[string]int
 	// unattended names the nodes that are down and in no queue.
@@ -51,8 +52,12 @@ func (c *Controller) census() *census {
 	if c.counted != nil {
 		return c.counted
 	}
-	n := &census{total: len(c.Roster.Managed), zoneSizes: map[string]int{}}
+	n := &census{zoneSizes: map[string]int{}}
 	for _, node := range c.Roster.Managed {
+		if roster.Virtual(node) {
+			continue
+		}
+		n.total++
 		if c.Settings.MaxPerZone != nil {
 			n.zoneSizes[c.zone(node)]++
 		}
