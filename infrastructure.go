@@ -64,7 +64,9 @@ type Entries interface {
 type Members interface {
 	// List asks every member for its health.
 	List(ctx context.Context) ([]Member, error)
-	// Remove removes a member through one of the others.
+	// CheckRights fails unless etcd would let cked remove a member. It changes nothing.
+	CheckRights(ctx context.Context) error
+	// Remove removes a member through one of the others. If it leads, one of them takes over first.
 	Remove(ctx context.Context, member Member, others []Member) error
 }
 

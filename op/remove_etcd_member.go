@@ -36,6 +36,9 @@ func RemoveEtcdMember(r Removal) cked.Operator {
 				}
 				// Once an attempt has been made there is no way back, and the Node may be gone.
 				if !e.Attempt.Irreversible {
+					if err := inf.Members().CheckRights(ctx); err != nil {
+						return noQuorum(err)
+					}
 					if _, err := r.commit(ctx, inf, leaderKey, e, true); err != nil {
 						return err
 					}

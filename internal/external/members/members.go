@@ -23,7 +23,7 @@ const probeTimeout = 2 * time.Second
 // Cluster implements cked.Members.
 type Cluster struct {
 	Config config.Etcd
-	// Guard is asked just before a member is removed.
+	// Guard is asked just before leadership is moved or a member is removed.
 	Guard func() error
 }
 
@@ -97,8 +97,43 @@ func (c Cluster) probe(ctx context.Context, url string) (id uint64) {
 	return id
 }
 
+// CheckRights lists the roles. With authentication on, that takes the role root, as a removal does.
+func (c Cluster) CheckRights(ctx context.Context) error {
+	err := c.with(ctx, c.Config.Endpoints, c.Config.Timeout, func(ctx context.Context, client *clientv3.Client) error {
+		_, err := client.RoleList(ctx)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("cannot confirm the right to remove a member: %w; the user of cluster-etcd in the config file needs the role root", err)
+	}
+	return nil
+}
+
+// moveLeadership has a healthy voter take over from a member, if that leads. Otherwise etcd would
+// take no write from its removal until an election has timed out.
+func (c Cluster) moveLeadership(ctx context.Context, member cked.Member, others []cked.Member) error {
+	successor := slices.IndexFunc(others, func(m cked.Member) bool { return m.Healthy && !m.Learner })
+	if len(member.ClientURLs) == 0 || successor < 0 {
+		return nil
+	}
+	return c.with(ctx, member.ClientURLs, c.Config.Timeout, func(ctx context.Context, client *clientv3.Client) error {
+		status, err := client.Status(ctx, member.ClientURLs[0])
+		if err != nil || status.Leader != member.ID {
+			return err
+		}
+		if err := c.Guard(); err != nil {
+			return err
+		}
+		_, err = client.MoveLeader(ctx, others[successor].ID)
+		return err
+	})
+}
+
 // Remove removes a member by its ID, through a healthy voter among the others.
 func (c Cluster) Remove(ctx context.Context, member cked.Member, others []cked.Member) error {
+	if err := c.moveLeadership(ctx, member, others); err != nil {
+		return fmt.Errorf("moving leadership away from member %x: %w", member.ID, err)
+	}
 	var through []string
 	for _, other := range others {
 		if !other.Learner {

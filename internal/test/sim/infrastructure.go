@@ -161,6 +161,10 @@ func (a memberAPI) List(ctx context.Context) ([]cked.Member, error) {
 	return ask(ctx, a.t, request{what: "list members for"}, func() ([]cked.Member, error) { return a.t.w.members(), nil })
 }
 
+func (a memberAPI) CheckRights(ctx context.Context) error {
+	return a.t.call(ctx, &request{what: "check the rights in etcd for", serve: func() error { return nil }})
+}
+
 func (a memberAPI) Remove(ctx context.Context, member cked.Member, _ []cked.Member) error {
 	return a.t.call(ctx, &request{what: "remove the member of", writes: true, serve: func() error {
 		if w, m := a.t.w, a.t.w.machines[member.ID]; m.member {
