@@ -21,7 +21,7 @@ func TestARebootThatIsCancelledAfterItsCommandKeepsItsSlot(t *testing.T) {
 
 	w.awaitDecision()
 	w.must(w.uncordons("cp1")())
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "rebooting")
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonRebooting)
 	w.must(w.Reboot(w.ctx, "cp1"))
 	command.awaitCalls(w.address("cp1"), w.address("cp2"))
 	equal(w, "cp1", w.looks("cp1"), before)
@@ -38,7 +38,7 @@ func TestARebootWhoseNodeIsDeletedKeepsItsSlotUntilTheMachineIsBack(t *testing.T
 	w.must(w.deleteNode("n1"))
 
 	w.awaitDecision()
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "rebooting", "n1")
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonRebooting, "n1")
 	equal(w, "n2 is cordoned", w.looks("n2").Cordoned, false)
 	w.must(w.PowerOn(w.ctx, "n1"))
 	command.awaitCalls(first, w.address("n2"))
@@ -53,11 +53,11 @@ func TestNoRebootStartsWhileOneIsOverdue(t *testing.T) {
 	w.reboot("n1")
 	command.awaitCalls(w.address("n1"))
 	w.powerOff("n1")
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "rebooting", "NeedsAction:true")
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonRebooting, "NeedsAction:true")
 
 	w.reboot("n2")
 
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "overdue", "n1")
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonOverdue, "n1")
 	equal(w, "n2 is cordoned", w.looks("n2").Cordoned, false)
 	w.ckecli("rq", "cancel", "0")
 	command.awaitCalls(w.address("n1"), w.address("n2"))
@@ -71,7 +71,7 @@ func TestASecondCancelEndsARebootThatHasBecomeOverdue(t *testing.T) {
 	w.awaitItems(cked.Reboots, "rebooting|exited 0")
 	w.ckecli("rq", "cancel", "0")
 	w.setCluster(fmt.Sprintf("reboot: {reboot_command: [%s], return_timeout: 1s}\n%s", command, noSettle))
-	w.awaitGuarded(cked.Reboots, w.uncordons("n1"), "rebooting", "NeedsAction:true")
+	w.awaitGuarded(cked.Reboots, w.uncordons("n1"), cked.ReasonRebooting, "NeedsAction:true")
 
 	w.ckecli("rq", "cancel", "0")
 
@@ -106,10 +106,10 @@ func TestANodeThatIsReadyWithoutItsNetworkStopsTheReboots(t *testing.T) {
 	w.must(w.SetFate(w.ctx, w.podOn("cni", "n1"), testcluster.NeverReady))
 	w.must(w.Reboot(w.ctx, "n1"))
 
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "node-not-working", "etwork")
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonNodeNotWorking, "etwork")
 	network(corev1.ConditionFalse)
 	w.awaitDecision()
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), "node-not-working", "cni")
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonNodeNotWorking, "cni")
 	w.must(w.uncordons("n1")())
 	w.must(w.SetFate(w.ctx, w.podOn("cni", "n1"), testcluster.Healthy))
 	command.awaitCalls(w.address("n1"), w.address("n2"))
@@ -131,7 +131,7 @@ func TestAFailedDaemonSetPodComesBackBeforeItsNodeReturns(t *testing.T) {
 	w.must(w.Reboot(w.ctx, "n1"))
 
 	w.awaitUnless(w.uncordons("n1"), "a new pod", func() error { return contains(w.podOn("agent", "n1"), "agent") })
-	w.awaitGuarded(cked.Reboots, w.uncordons("n1"), "node-not-working", "agent")
+	w.awaitGuarded(cked.Reboots, w.uncordons("n1"), cked.ReasonNodeNotWorking, "agent")
 	w.must(w.SetFate(w.ctx, w.podOn("agent", "n1"), testcluster.Healthy))
 	w.awaitItems(cked.Reboots)
 	equal(w, "n1", w.looks("n1"), before)

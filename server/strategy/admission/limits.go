@@ -23,7 +23,7 @@ func Backoff(c *Controller, e *round.Entry) round.Outcome {
 // MaxConcurrent limits the nodes that are out at once, whatever their queues.
 func MaxConcurrent(c *Controller, e *round.Entry) round.Outcome {
 	limit, foreign := c.Settings.MaxConcurrent, c.foreignWorkBeside(e)
-	slots := limit.Of(c.census().total)
+	slots := limit.Of(max(c.census().total, 1))
 	switch own := slices.IndexFunc(foreign, func(w foreignWork) bool { return w.node == e.Node }); {
 	case c.Down(e):
 	case own >= 0:
