@@ -128,6 +128,10 @@ func Merge(id cked.EntryID, item *Item, stored *cked.Entry) (*cked.Entry, error)
 
 // cancel adds no event to the timeline, since every read of the keys must give the same entry.
 func cancel(e *cked.Entry) (*cked.Entry, error) {
+	// As with ckecli, a cancel gives up on a machine that is overdue by then.
+	if e.Status != cked.Cancelling && e.Attempt != nil && e.Attempt.Run != nil && e.Attempt.Run.Overdue {
+		e.Attempt.Run.Abandoned = true
+	}
 	if err := e.SetStatus(cked.Cancelling); err != nil {
 		return nil, err
 	}

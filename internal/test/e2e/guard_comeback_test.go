@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
@@ -77,6 +78,42 @@ func TestASecondCancelEndsARebootThatHasBecomeOverdue(t *testing.T) {
 
 	w.awaitItems(cked.Reboots)
 	equal(w, "n1", w.looks("n1"), before)
+}
+
+func TestCKEsClientEndsARebootThatIsOverdue(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	before, command := w.looks("n1"), w.rebootsBy("  return_timeout: 1s\n"+noSettle)
+	w.serve()
+	w.reboot("n1")
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonRebooting, "NeedsAction:true")
+	w.awaitItems(cked.Reboots, "exited 0")
+
+	w.put(fmt.Sprintf("reboots/data/%016x", 0), fmt.Sprintf(`{"index":"0","node":%q,"status":"cancelled"}`, w.address("n1")))
+
+	w.awaitItems(cked.Reboots)
+	equal(w, "n1", w.looks("n1"), before)
+}
+
+func TestANodeThatPendingPodsNeedIsUncordonedFirstAndKeepsItsSlot(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	w.daemonSet("cni", 2)
+	w.app("operator", 1, func(d *appsv1.Deployment) {
+		d.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "n1"}
+	})
+	command := w.rebootsBy(noSettle)
+	w.serve()
+	w.reboot("n1", "n2")
+	command.awaitCalls(w.address("n1"))
+
+	w.must(w.SetFate(w.ctx, w.podOn("cni", "n1"), testcluster.NeverReady))
+	w.must(w.Reboot(w.ctx, "n1"))
+
+	w.must(w.WaitReady(w.ctx, "operator", 1))
+	w.awaitDecision()
+	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonNodeNotWorking, "cni")
+	equal(w, "n1 is cordoned", w.looks("n1").Cordoned, false)
+	w.ckecli("rq", "approve", "n1", "--allow", "node-not-working")
+	command.awaitCalls(w.address("n1"), w.address("n2"))
 }
 
 // podOn returns the name of an application's pod on a node, or nothing.
