@@ -112,14 +112,14 @@ func TestARebootThatCannotDrainOrVanishesLetsTheOthersGo(t *testing.T) {
 	command := w.rebootsBy("  eviction_timeout_seconds: 4")
 	w.serve()
 
-	w.reboot("n1", "n2", "n3")
+	w.reboot("n1", "n2", "n3", "n4")
 
 	w.awaitQueue(cked.Reboots, "has n1 backing off", func(items []item) bool { return items[0].Backoffs > 0 })
 	command.awaitCalls(w.address("n2"))
 	w.ckecli("rq", "cancel", "0")
-	second := w.address("n2")
-	w.must(w.deleteNode("n2"))
-	command.awaitCalls(second, w.address("n3"))
+	w.must(w.deleteNode("n3"))
+	w.must(w.Reboot(w.ctx, "n2"))
+	command.awaitCalls(w.address("n2"), w.address("n4"))
 	w.awaitItems(cked.Reboots, "rebooting")
 	equal(w, "n1 is cordoned", w.looks("n1").Cordoned, false)
 }
@@ -171,6 +171,8 @@ func TestEntriesWrittenByCKEsClientAreCarriedOutAndBadOnesHoldUpNone(t *testing.
 	command.awaitCalls(w.address("n1"))
 	// CKE's client cancels by writing the item back.
 	reboot(2, w.address("n1"), "cancelled")
+	w.awaitItems(cked.Reboots, "queued", "cancelled|keeps its slot")
+	w.must(w.Reboot(w.ctx, "n1"))
 	w.awaitItems(cked.Reboots, "queued")
 	equal(w, "n1 is cordoned", w.looks("n1").Cordoned, false)
 }
