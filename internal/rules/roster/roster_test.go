@@ -103,6 +103,9 @@ func TestTheMassGuardHoldsAWholeBatchOrNone(t *testing.T) {
 		st := state.New()
 		st.Cluster.Decommission.ApproveAbove, st.Entries = c.limit, []*cked.Entry{&c.earlier}
 		batch := []*cked.Entry{{Queue: queue}, {Queue: queue}, {Queue: queue, Approved: true}, {Queue: queue, HeldFor: cked.ReasonNeverListed}}
+		for _, e := range batch {
+			e.Status = cked.Queued
+		}
 		New(viewOf("a", "b", "c", "d", "e"), st.Cluster).GuardMass(st, batch, now)
 		want := "|||never-listed"
 		if c.held {
@@ -111,5 +114,20 @@ func TestTheMassGuardHoldsAWholeBatchOrNone(t *testing.T) {
 		if got := fmt.Sprintf("%s|%s|%s|%s", batch[0].HeldFor, batch[1].HeldFor, batch[2].HeldFor, batch[3].HeldFor); got != want {
 			t.Errorf("%s: held for %s", c.name, got)
 		}
+	}
+}
+
+func TestVirtualNodesDoNotRaiseTheMassGuard(t *testing.T) {
+	view, st := viewOf("a", "b", "fargate", "aci", "tainted"), state.New()
+	view.Node("fargate").Labels["eks.amazonaws.com/compute-type"] = "fargate"
+	view.Node("aci").Labels["type"] = "virtual-kubelet"
+	view.Node("tainted").Spec.Taints = []corev1.Taint{{Key: "virtual-kubelet.io/provider"}}
+	st.Cluster.Decommission.ApproveAbove = cked.Percent(50)
+	batch := []*cked.Entry{{Queue: cked.Decommissions, Status: cked.Queued}, {Queue: cked.Decommissions, Status: cked.Queued}}
+
+	New(view, st.Cluster).GuardMass(st, batch, time.Time{})
+
+	if batch[0].HeldFor != cked.ReasonMassRemoval {
+		t.Error("both real nodes may go unapproved")
 	}
 }
