@@ -36,6 +36,7 @@ const (
 	ReasonAlert            Reason = "alert"
 	ReasonUnhealthyCluster Reason = "unhealthy-cluster"
 	ReasonOverdue          Reason = "overdue"
+	ReasonOtherOwner       Reason = "other-owner"
 	ReasonLastNode         Reason = "last-node"
 	ReasonOwnState         Reason = "own-state"
 	ReasonControlPlane     Reason = "control-plane"

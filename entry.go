@@ -54,6 +54,8 @@ type Entry struct {
 	MayLose []DataID `json:"may_lose,omitempty"`
 	// Imported says that the entry came from a backup, and has yet to be checked against its Node.
 	Imported bool `json:"imported,omitempty"`
+	// Adopts names the other state whose marks on the Node the entry may take over.
+	Adopts StateID `json:"adopts,omitempty"`
 
 	// Asset is set once sabakan has the machine leaving, or is about to be told so.
 	Asset Asset `json:"asset,omitzero"`
@@ -179,6 +181,9 @@ const (
 	FromSabakan  Source = "sabakan"
 	FromProvider Source = "provider"
 )
+
+// StateID is the random name of one state. An import keeps it.
+type StateID string
 
 // EntryID identifies an entry across queues.
 type EntryID struct {

@@ -28,6 +28,7 @@ const (
 	EventHeld       EventKind = "held"
 	EventApproved   EventKind = "approved"
 	EventWaived     EventKind = "waived"
+	EventAdopted    EventKind = "adopted"
 	EventAdmitted   EventKind = "admitted"
 	EventMoved      EventKind = "moved"
 	EventStep       EventKind = "step"

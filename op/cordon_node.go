@@ -15,6 +15,6 @@ func CordonNode(node *corev1.Node) cked.Operator {
 }
 
 // KeepOut cordons and taints the Node of a retired machine that has come back.
-func KeepOut(node *corev1.Node, id cked.EntryID) cked.Operator {
-	return nodeEditor(cordonNode, "keep-out", node, func(n *corev1.Node) { marks.KeepOut(n, id) })
+func KeepOut(node *corev1.Node, id cked.EntryID, owner marks.Owner) cked.Operator {
+	return nodeEditor(cordonNode, "keep-out", node, func(n *corev1.Node) { marks.KeepOut(n, id, owner) })
 }

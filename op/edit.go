@@ -10,13 +10,14 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/marks"
 )
 
 // conflicts is how many times a command starts again from a fresh read before it gives way.
 const conflicts = 5
 
 // editNode is the one function that changes a Node. It sends what edit changed, to that version of
-// the Node only, and on a conflict runs edit again on a fresh read of the same machine.
+// the Node only, and on a conflict runs edit again on a fresh read of the same machine and owner.
 func editNode(ctx context.Context, inf cked.Infrastructure, node *corev1.Node, edit func(*corev1.Node) error) error {
 	machine := cked.MachineOf(node)
 	for range conflicts {
@@ -28,9 +29,14 @@ func editNode(ctx context.Context, inf cked.Infrastructure, node *corev1.Node, e
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			return err
 		}
-		if node, err = readNode(ctx, inf, node.Name, machine); err != nil {
+		fresh, err := readNode(ctx, inf, node.Name, machine)
+		if err == nil {
+			err = checkOwner(node, fresh)
+		}
+		if err != nil {
 			return err
 		}
+		node = fresh
 	}
 	return fmt.Errorf("another writer keeps changing Node %s: %w", node.Name, work.ErrStale)
 }
@@ -42,6 +48,14 @@ func readNode(ctx context.Context, inf cked.Infrastructure, name string, machine
 		return nil, fmt.Errorf("the Node %s is gone or replaced: %w", name, work.ErrStale)
 	}
 	return node, err
+}
+
+// checkOwner voids a decision if a Node has changed hands since.
+func checkOwner(cached, fresh *corev1.Node) error {
+	if cached != nil && !marks.SameOwner(cached, fresh) {
+		return fmt.Errorf("the marks on Node %s have another owner: %w", fresh.Name, work.ErrStale)
+	}
+	return nil
 }
 
 // confirmNode returns a fresh read of a Node if that agrees with the cache. Nil is no such Node.
@@ -64,6 +78,9 @@ func readAdmitted(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, c
 	node, err := readNode(ctx, inf, e.Node, e.Machine)
 	if err == nil && e.Attempt != nil && !e.Attempt.Slot && !sameMachineAndHealth(cached, node) {
 		return nil, fmt.Errorf("the Node %s shows signs of life: %w", e.Node, work.ErrStale)
+	}
+	if err == nil {
+		err = checkOwner(cached, node)
 	}
 	return node, err
 }

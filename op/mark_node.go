@@ -9,7 +9,28 @@ import (
 	"github.com/cked/cked/internal/rules/marks"
 )
 
+const markNode = "mark-node"
+
 // MarkNode ties a Node to its entry, and asks the scheduler to prefer other nodes.
-func MarkNode(node *corev1.Node, id cked.EntryID, now time.Time) cked.Operator {
-	return nodeEditor("mark-node", "mark", node, func(n *corev1.Node) { marks.Mark(n, id, now) })
+func MarkNode(node *corev1.Node, id cked.EntryID, owner marks.Owner, now time.Time) cked.Operator {
+	return nodeEditor(markNode, "mark", node, func(n *corev1.Node) { marks.Mark(n, id, owner, now) })
+}
+
+// StampNode names the owner of marks that have none.
+func StampNode(node *corev1.Node, id cked.EntryID, owner marks.Owner) cked.Operator {
+	return nodeEditor(markNode, "stamp-owner", node, func(n *corev1.Node) {
+		if marks.BelongTo(n, id) {
+			marks.Stamp(n, owner)
+		}
+	})
+}
+
+// AdoptNode gives the marks of another state to an entry.
+func AdoptNode(node *corev1.Node, id cked.EntryID, owner marks.Owner) cked.Operator {
+	return nodeEditor(markNode, "adopt", node, func(n *corev1.Node) { marks.Adopt(n, id, owner) })
+}
+
+// AcknowledgeAdoption removes the word that another state has taken over the marks of an entry.
+func AcknowledgeAdoption(node *corev1.Node, state cked.StateID, id cked.EntryID) cked.Operator {
+	return nodeEditor(markNode, "acknowledge-adoption", node, func(n *corev1.Node) { marks.AcknowledgeAdoption(n, state, id) })
 }

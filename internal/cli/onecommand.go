@@ -70,10 +70,7 @@ func (ad *adder) store(s *session, args []string, cancel bool) ([]*cked.Entry, c
 		if len(args) == 0 {
 			return nil, "", usageError(ad.cmd, errors.New("--cancel takes the names of the nodes"))
 		}
-		entries, err := s.entriesOf(args)
-		if err == nil {
-			entries, err = s.cancel(entries, true)
-		}
+		entries, err := s.cancelNamed(args, ad.Adopt)
 		return entries, cked.Cancelled, err
 	}
 	if err := ad.prepare(s, args); err != nil {

@@ -26,6 +26,7 @@ func (a *app) newRequest(cmd *cobra.Command) *request {
 	r := &request{selection: a.newSelection(cmd), Request: requests.Request{Queue: cked.Decommissions}}
 	waiverFlags(cmd, &r.Waivers)
 	cmd.Flags().BoolVar(&r.KeepNode, "keep-node", false, "drain the Node, and leave it cordoned for another tool to delete")
+	cmd.Flags().BoolVar(&r.Adopt, "adopt", false, "take over nodes that another run or installation of cked has marked")
 	return r
 }
 
@@ -78,6 +79,8 @@ func explain(refusals []requests.Refusal) error {
 			errs[i] = fmt.Errorf("the Node of %s's entry is gone or replaced, so --powered-off has nothing to apply to; see `ckecli decommission show %s`", e.Node, e.Node)
 		case errors.Is(r.Cause, requests.ErrNodeReady):
 			errs[i] = fmt.Errorf("%s is Ready, so it is not known to be off; power it off, wait until it is NotReady, and try again", e.Node)
+		case errors.As(r.Cause, new(requests.OwnedError)):
+			errs[i] = fmt.Errorf("%s: %w; leave it to them, or take it over with `cked decommission --adopt %s`, and --cancel to undo it", e.Node, r.Cause, e.Node)
 		default:
 			errs[i] = fmt.Errorf("%s: %w", e.Node, r.Cause)
 		}

@@ -194,7 +194,7 @@ func (s *Store) beginImport(ctx context.Context, incoming *state.State) (begun i
 	for _, kv := range resp.Responses[0].GetResponseRange().Kvs {
 		key := string(kv.Key)
 		interrupted = interrupted || key == keyImport
-		if !transient(key) && !slices.Contains([]string{keyFormat, keyClusterUID, keyNotices}, key) {
+		if !transient(key) && !slices.Contains([]string{keyFormat, keyClusterUID, keyStateID, keyNotices}, key) {
 			used = append(used, key)
 		}
 	}

@@ -121,6 +121,8 @@ func (im *image) apply(key string, kv *mvccpb.KeyValue) {
 		}
 	case keyClusterUID:
 		im.ClusterUID = types.UID(value)
+	case keyStateID:
+		im.ID = cked.StateID(value)
 	case keyCluster:
 		im.cluster, im.clusterChanged = value, true
 	case keyPolicy:

@@ -16,6 +16,7 @@ const formatVersion = 1
 const (
 	keyFormat      = "format-version"
 	keyClusterUID  = "cluster-uid"
+	keyStateID     = "state-id"
 	keyCluster     = "cluster"
 	keyPolicy      = "policy"
 	keyConstraints = "constraints"

@@ -2,8 +2,10 @@ package storage
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/types"
@@ -82,9 +84,10 @@ func (s *Store) SetConstraints(ctx context.Context, basis *state.State, c cked.C
 	return s.commit(ctx, "", guardsOf(basis, keyConstraints), []write{w})
 }
 
-// Bind ties unbound state to the cluster whose kube-system namespace has this UID.
+// Bind ties unbound state to the cluster whose kube-system namespace has this UID, and gives it its ID.
 func (s *Store) Bind(ctx context.Context, leaderKey string, uid types.UID) error {
-	writes := []write{putRaw(keyClusterUID, string(uid)), putRaw(keyFormat, encodeCount(formatVersion))}
+	id := strings.ToLower(rand.Text()[:16])
+	writes := []write{putRaw(keyClusterUID, string(uid)), putRaw(keyStateID, id), putRaw(keyFormat, encodeCount(formatVersion))}
 	for i := range writes {
 		writes[i].guards = []clientv3.Cmp{unchanged(writes[i].key, 0)}
 	}

@@ -102,7 +102,7 @@ func benchSnapshot(nodes int, load benchLoad) (round.Snapshot, *strategy.Cache) 
 		at, node := benchTime.Add(-time.Minute), live.Editable(s.View.Node(large.NodeName(i)))
 		e := cked.NewEntry(int64(len(st.Entries)), node, cked.FromRequest, cked.Event{At: at, By: "admin@bench"})
 		e.Request, e.Approved = int64(load.finished), true
-		marks.Mark(node, e.ID(), at)
+		marks.Mark(node, e.ID(), marks.Owner{}, at)
 		if i < nodes*load.draining/100 {
 			e.Status, e.AdmittedAt, e.Attempt = cked.Draining, at, &cked.Attempt{CordonedAt: at, Slot: true, Prepared: true}
 			marks.Cordon(node)

@@ -83,9 +83,9 @@ func (g *engine) workflowOf(e *entry) *workflow { return g.workflows[e.Queue] }
 func advance(g *engine, e *entry) outcome {
 	w := g.workflowOf(e)
 	if e.Status == cked.Cancelling {
-		return g.run(e, guardRestored, w.cancel)
+		return g.run(e, respectOwner, guardRestored, w.cancel)
 	}
-	out := g.run(e, wakeWhenDown, guardRestored, w.onNodeChanged)
+	out := g.run(e, wakeWhenDown, respectOwner, guardRestored, w.onNodeChanged)
 	if out.Stop {
 		return out
 	}

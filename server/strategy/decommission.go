@@ -138,7 +138,7 @@ func concludeRemoval(g *engine, e *entry) outcome {
 	case back && pending && !e.Machine.Runs(e.Live):
 		return g.Finish(e, cked.Done, cked.Replaced)
 	case back && e.Machine.Runs(e.Live) && !marks.KeptOut(e.Live, e.ID()):
-		return g.Run(e, op.KeepOut(e.Live, e.ID()))
+		return g.Run(e, op.KeepOut(e.Live, e.ID(), g.Stamp(e.Entry)))
 	case back && pending && g.drainer.Movable(e) > 0:
 		// PostRemove may well power the machine off, under the pods that it has been given.
 		return restart(g, e)

@@ -40,7 +40,7 @@ func keepSlot(g *engine, e *entry) outcome {
 func secure(g *engine, e *entry) outcome {
 	switch cordoned := e.Live.Spec.Unschedulable; {
 	case !marks.Marked(e.Live, e.ID()):
-		return g.Run(e, op.MarkNode(e.Live, e.ID(), g.Now))
+		return g.Run(e, op.MarkNode(e.Live, e.ID(), g.Stamp(e.Entry), g.Now))
 	case !cordoned && !e.Attempt.CordonedAt.IsZero():
 		return round.Update(e, func(next *cked.Entry) { next.Attempt.CordonedAt = time.Time{} })
 	case !cordoned:

@@ -101,7 +101,7 @@ func forecastAdmission(g *engine, e *entry) bool {
 	if e.Status == cked.Held {
 		g.Apply(e, hold(g, e))
 	}
-	out := g.admission.Forecast(e)
+	out := awaitOwner(g, e).And(g.admission.Forecast(e))
 	g.Apply(e, out)
 	return !out.NeedsAction()
 }

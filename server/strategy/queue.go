@@ -59,5 +59,5 @@ func markAndAsk(g *engine, e *entry) outcome {
 		return outcome{Stop: true, Admit: true}
 	}
 	// It keeps its place meanwhile, or a younger entry whose mark landed first would take its slot.
-	return outcome{Admit: g.Preparing(e)}.And(g.Run(e, op.MarkNode(e.Live, e.ID(), g.Now)))
+	return outcome{Admit: g.Preparing(e)}.And(g.Run(e, op.MarkNode(e.Live, e.ID(), g.Stamp(e.Entry), g.Now)))
 }

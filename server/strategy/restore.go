@@ -20,7 +20,7 @@ func guardRestored(g *engine, e *entry) outcome {
 	// and leave nobody the choice of running PostRemove.
 	case !e.Policy.Returns && e.Live != nil:
 		return round.Proceed()
-	case e.Live != nil && marks.BelongTo(e.Live, e.ID()):
+	case e.Live != nil && marks.BelongTo(e.Live, e.ID()) && g.OtherOwner(e.Live) == nil:
 		// Another machine has inherited the Node, and must not inherit the cordon.
 		return release(g, e)
 	}
@@ -32,7 +32,7 @@ func guardRestored(g *engine, e *entry) outcome {
 func checkImported(g *engine, e *entry) outcome {
 	// sabakan is told nothing meanwhile, as RETIRING cannot be taken back.
 	g.Ledger.Reserve(sources.WriteBackLane(e.Entry))
-	doubt := importDoubt(e)
+	doubt := importDoubt(g, e)
 	return round.Update(e, func(next *cked.Entry) {
 		next.Imported = false
 		switch {
@@ -47,7 +47,7 @@ func checkImported(g *engine, e *entry) outcome {
 }
 
 // importDoubt returns why an imported entry cannot be taken to be still open, or nothing.
-func importDoubt(e *entry) string {
+func importDoubt(g *engine, e *entry) string {
 	switch {
 	case e.Machine.UID == "":
 		return "it has no Node to check that against"
@@ -55,7 +55,7 @@ func importDoubt(e *entry) string {
 		return "its Node is gone"
 	case !e.Machine.Runs(e.Live):
 		return "its Node is another machine now"
-	case !marks.BelongTo(e.Live, e.ID()):
+	case !marks.BelongTo(e.Live, e.ID()) || g.OtherOwner(e.Live) != nil:
 		return "its Node does not bear its marks"
 	}
 	return ""

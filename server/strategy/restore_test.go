@@ -15,7 +15,9 @@ func TestAnImportedEntry(t *testing.T) {
 	imported := func(e *cked.Entry) { e.Imported = true }
 	restored := func(e *cked.Entry) { e.HoldRestored(cked.Event{At: earlier}) }
 	undone := node("n1", marks.Undo)
-	anothers := node("n1", func(n *corev1.Node) { marks.Mark(n, cked.EntryID{Queue: cked.Decommissions, Index: 9}, now) })
+	anothers := node("n1", func(n *corev1.Node) {
+		marks.Mark(n, cked.EntryID{Queue: cked.Decommissions, Index: 9}, marks.Owner{}, now)
+	})
 	writesBack := func(s *scene) {
 		s.State.Cluster.Sabakan.WriteBack = true
 		s.State.Polls = map[state.Inventory]state.Poll{state.Sabakan: {LastSuccess: now}}

@@ -173,7 +173,7 @@ func entry(name string, far stage, edits ...func(*cked.Entry)) fact {
 		}
 		e.Queue = probe.Queue
 		for _, step := range []func(){
-			func() { marks.Mark(n, e.ID(), earlier) },
+			func() { marks.Mark(n, e.ID(), marks.Owner{State: s.State.ID}, earlier) },
 			func() { e.Status, e.AdmittedAt, e.Attempt = cked.Draining, earlier, &cked.Attempt{Slot: live.Ready(n)} },
 			func() { marks.Cordon(n) },
 			func() {

@@ -11,18 +11,18 @@ import (
 )
 
 // cancel undoes what an entry did, and then ends it.
-var cancel = sequence(interruptSteps, release, undoSteps, func(g *engine, e *entry) outcome {
-	return g.Finish(e, cked.Cancelled, "").AfterRead()
-})
+var cancel = sequence(interruptSteps, release, undoSteps, finishCancelled)
+
+func finishCancelled(g *engine, e *entry) outcome { return g.Finish(e, cked.Cancelled, "").AfterRead() }
 
 // release takes an entry's marks from its Node. A Node that an older entry keeps cordoned is handed
 // back to that one.
 func release(g *engine, e *entry) outcome {
-	if e.Live == nil || marks.Undone(e.Live, e.ID()) {
+	if e.Live == nil || g.OtherOwner(e.Live) != nil || marks.Undone(e.Live, e.ID()) {
 		return round.Proceed()
 	}
 	if older := g.KeptCordonedBy(e.Live); older != nil {
-		return g.Run(e, op.KeepOut(e.Live, older.ID()))
+		return g.Run(e, op.KeepOut(e.Live, older.ID(), g.Stamp(older)))
 	}
 	return g.Run(e, op.UndoNode(e.Live, e.ID(), g.KeepDeclaredCordon(e.Live)))
 }

@@ -17,6 +17,8 @@ type State struct {
 	Revision int64
 	// ClusterUID is the UID of kube-system in the cluster that this state is bound to.
 	ClusterUID types.UID
+	// ID is empty until the first leader has drawn it.
+	ID cked.StateID
 
 	// Cluster holds the defaults if no file has been set, or if the stored one is unreadable.
 	Cluster *cked.Cluster
@@ -184,6 +186,8 @@ const (
 	Failing NoticeKind = "failing"
 	// StrayMarks is a Node that bears the marks of an entry which this state does not have.
 	StrayMarks NoticeKind = "stray-marks"
+	// Uncordoned is a Node that was drained and kept, and that someone has uncordoned.
+	Uncordoned NoticeKind = "uncordoned"
 	// CutOff is a leader that cannot watch the cluster.
 	CutOff NoticeKind = "cut-off"
 )

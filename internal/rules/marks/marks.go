@@ -58,8 +58,10 @@ func taint(t corev1.Taint) mark {
 	}
 }
 
-func added(node *corev1.Node) []string {
-	return strings.FieldsFunc(node.Annotations[AddedAnnotation], func(r rune) bool { return r == ',' })
+func added(node *corev1.Node) []string { return listIn(node, AddedAnnotation) }
+
+func listIn(node *corev1.Node, annotation string) []string {
+	return strings.FieldsFunc(node.Annotations[annotation], func(r rune) bool { return r == ',' })
 }
 
 func (m mark) ours(node *corev1.Node) bool { return anyOurs(node, m) }
@@ -103,8 +105,9 @@ func lift(node *corev1.Node, marks ...mark) {
 }
 
 // Mark ties a Node to an entry and steers new pods away from it.
-func Mark(node *corev1.Node, id cked.EntryID, now time.Time) {
+func Mark(node *corev1.Node, id cked.EntryID, owner Owner, now time.Time) {
 	node.Annotations[EntryAnnotation] = id.String()
+	Stamp(node, owner)
 	put(node, avoid)
 	setCondition(node, planned, corev1.ConditionTrue, now)
 }
@@ -114,7 +117,8 @@ func Marked(node *corev1.Node, id cked.EntryID) bool {
 	return BelongTo(node, id) && avoid.present(node) && hasCondition(node, planned, corev1.ConditionTrue)
 }
 
-// BelongTo reports whether a Node's marks are those of an entry.
+// BelongTo reports whether a Node's marks are those of an entry. Every state counts its entries from
+// zero, so this means nothing on a Node that has an OtherOwner.
 func BelongTo(node *corev1.Node, id cked.EntryID) bool {
 	return node.Annotations[EntryAnnotation] == id.String()
 }
@@ -147,8 +151,9 @@ func Fenced(node *corev1.Node) (fenced, byUs bool) {
 func Unfence(node *corev1.Node) { lift(node, outOfService) }
 
 // KeepOut cordons and taints the Node of a machine that an entry has retired.
-func KeepOut(node *corev1.Node, id cked.EntryID) {
+func KeepOut(node *corev1.Node, id cked.EntryID, owner Owner) {
 	node.Annotations[EntryAnnotation] = id.String()
+	Stamp(node, owner)
 	put(node, cordon, forbid, noTraffic)
 	dropConditions(node, planned, inProgress, drained)
 }
@@ -177,6 +182,7 @@ func Undo(node *corev1.Node) {
 	lift(node, avoid)
 	dropConditions(node, planned)
 	delete(node.Annotations, EntryAnnotation)
+	delete(node.Annotations, OwnerAnnotation)
 }
 
 // Undone reports whether a Node bears nothing of an entry. A mark that was cut short may have
@@ -185,5 +191,5 @@ func Undone(node *corev1.Node, id cked.EntryID) bool {
 	if _, marked := node.Annotations[EntryAnnotation]; marked {
 		return !BelongTo(node, id)
 	}
-	return Unwound(node) && !avoid.ours(node) && !ourCondition(node, planned)
+	return Unwound(node) && !avoid.ours(node) && !ourCondition(node, planned) && node.Annotations[OwnerAnnotation] == ""
 }

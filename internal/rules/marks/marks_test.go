@@ -16,8 +16,9 @@ import (
 )
 
 var (
-	id  = cked.EntryID{Queue: cked.Decommissions, Index: 7}
-	now = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
+	id    = cked.EntryID{Queue: cked.Decommissions, Index: 7}
+	owner = Owner{State: "ours"}
+	now   = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
 )
 
 // step is a change, and the test by which a decision knows that it has been made.
@@ -34,7 +35,7 @@ func reporting(complete bool) step {
 }
 
 var steps = map[string]step{
-	"mark":     {func(n *corev1.Node) { Mark(n, id, now) }, func(n *corev1.Node) bool { return Marked(n, id) }},
+	"mark":     {func(n *corev1.Node) { Mark(n, id, owner, now) }, func(n *corev1.Node) bool { return Marked(n, id) }},
 	"cordon":   {Cordon, cordon.present},
 	"taint":    {Taint, Tainted},
 	"drained":  reporting(true),
@@ -80,7 +81,7 @@ func TestUndoTakesAwayWhatCkedAddedAndNothingElse(t *testing.T) {
 			}
 		}
 		if rapid.Bool().Draw(t, "returned") {
-			if KeepOut(node, id); !KeptOut(node, id) {
+			if KeepOut(node, id, owner); !KeptOut(node, id) {
 				t.Fatal("it is not kept out")
 			}
 		}
@@ -102,7 +103,7 @@ func TestACordonThatWasLiftedAndPutBackIsOurs(t *testing.T) {
 
 func TestARequeueKeepsTheMarkAlone(t *testing.T) {
 	marked := live.Editable(&corev1.Node{})
-	Mark(marked, id, now)
+	Mark(marked, id, owner, now)
 	node := live.Editable(marked)
 	Cordon(node)
 	Taint(node)

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 )
 
@@ -78,8 +79,11 @@ func AddedByUs(node *corev1.Node, annotation string) bool {
 
 const kuredAnnotation = "weave.works/kured-reboot-in-progress"
 
-// OtherTool returns the sign that another tool is working on a Node, or nothing.
-func OtherTool(node *corev1.Node) string {
+// OtherTool returns the sign that another tool, or another state of cked, is working on a Node, or nothing.
+func OtherTool(node *corev1.Node, state cked.StateID) string {
+	if owner := TakenOutByOther(node, state); owner != nil {
+		return "a cordon by " + owner.String()
+	}
 	for i := range node.Spec.Taints {
 		switch key := node.Spec.Taints[i].Key; key {
 		case "karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler", "medik8s.io/drain", "remediation.medik8s.io/self-node-remediation":

@@ -14,6 +14,7 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/marks"
 )
 
 // MaxRemark bounds, in bytes, the reason and the batch name that a request puts on each entry.
@@ -50,6 +51,8 @@ type Request struct {
 	// Hold makes the entries wait for an Approval.
 	Hold     bool
 	KeepNode bool
+	// Adopt takes over the Nodes that another state has marked, which are otherwise refused.
+	Adopt bool
 	// Approved says that a person has named or confirmed each node.
 	Approved bool
 	// Named says that they gave the names, and not a selector.
@@ -85,7 +88,8 @@ func (r *Request) Apply(by Actor, st *state.State, view *live.View) (out Outcome
 	rules, latest, first := queues[r.Queue], st.Latest(r.Queue), st.NextIndex[r.Queue]
 	for _, target := range r.Targets {
 		var e *cked.Entry
-		if node := target.Node; node != nil && rules.covers != nil && latest[node.Name] != nil && rules.covers(latest[node.Name], node) {
+		if node := target.Node; node != nil && rules.covers != nil && latest[node.Name] != nil && rules.covers(latest[node.Name], node) &&
+			!marks.AdoptedFrom(node, st.ID, latest[node.Name].ID()) {
 			e = latest[node.Name].Clone()
 			out.refuse(e, rules.merge(r, by, e, node))
 			out.Merged = append(out.Merged, e)
@@ -97,6 +101,7 @@ func (r *Request) Apply(by Actor, st *state.State, view *live.View) (out Outcome
 			}
 			out.Made = append(out.Made, e)
 		}
+		out.refuse(e, r.adopt(by, st, e, target.Node))
 		out.refuse(e, r.check(e, target.Node))
 		r.waive(by, e, target.Node)
 		out.Entries = append(out.Entries, e)

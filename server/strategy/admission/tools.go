@@ -20,7 +20,7 @@ type foreignWork struct {
 
 // foreignWorkOn returns the sign that another tool is working on a Node which no entry has taken out.
 func foreignWorkOn(r *round.Round, node *corev1.Node) string {
-	sign := marks.OtherTool(node)
+	sign := marks.OtherTool(node, r.State.ID)
 	if sign == "" || r.Retirement(node) != nil || r.Owner(node.Name) != nil && r.Owner(node.Name).Attempt != nil {
 		return ""
 	}

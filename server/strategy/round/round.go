@@ -132,6 +132,9 @@ func (r *Round) Preparing(e *Entry) bool {
 	if e.Status != cked.Queued && e.Status != cked.Draining || !e.Bound() || r.owners[e.Node] != e {
 		return false
 	}
+	if other := r.OtherOwner(e.Live); other != nil && other.State != e.Adopts {
+		return false
+	}
 	if !r.Marking(e) || marks.Marked(e.Live, e.ID()) && (e.Status == cked.Queued || e.Live.Spec.Unschedulable) {
 		return false
 	}

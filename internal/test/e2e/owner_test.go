@@ -1,0 +1,142 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/cked/cked"
+)
+
+// laptop runs the built programs on a state of its own.
+type laptop struct {
+	w     *world
+	flags []string
+}
+
+func (w *world) newLaptop() laptop {
+	return laptop{w, []string{"--config", w.file("config.yml", ""), "--data-dir", string(w.newDataDir()), "--kubeconfig", w.kubeconfig}}
+}
+
+// start starts a command line, whose first word is the program.
+func (l laptop) start(line string) (*process, *transcript) {
+	program, command, _ := strings.Cut(line, " ")
+	return l.w.run(program, l.flags, command)
+}
+
+// expect runs a command line to its end, and checks its exit status and what it says.
+func (l laptop) expect(status int, line string, words ...string) {
+	l.w.t.Helper()
+	p, out := l.start(line)
+	l.w.awaitExit(p, status)
+	l.w.must(contains(out.String(), words...))
+}
+
+// stuckOn starts a drain of a blocked world, and returns once it waits for the PDB.
+func (l laptop) stuckOn(line string) (*process, *transcript) {
+	l.w.t.Helper()
+	p, out := l.start(line)
+	l.w.awaitOutput(out, "n1 draining", "pdb")
+	return p, out
+}
+
+// owner is the annotation cked/owner.
+type owner struct{ State, By, Host, At, Reason string }
+
+func (w *world) ownerOf(node string) (o owner) {
+	w.t.Helper()
+	w.must(json.Unmarshal([]byte(w.node(node).Annotations["cked/owner"]), &o))
+	return o
+}
+
+func TestANodeThatAnotherRunDrainsIsRefusedUnlessItIsAdopted(t *testing.T) {
+	w := newBlockedWorld(t)
+	before, first, second := w.looks("n1"), w.newLaptop(), w.newLaptop()
+	p, out := first.stuckOn("cked decommission n1 --reason OPS-7")
+	draining, o := w.looks("n1"), w.ownerOf("n1")
+	host, err := os.Hostname()
+	w.must(err)
+	equal(w, "the owner's host and reason", []string{o.Host, o.Reason}, []string{host, "OPS-7"})
+
+	for _, line := range []string{"cked decommission n1", "cked decommission --cancel n1"} {
+		second.expect(1, line, o.By+"@"+host, o.At, o.State, "OPS-7", "--adopt")
+	}
+	equal(w, "n1 after the refusals", w.looks("n1"), draining)
+
+	// The first owner is not looking, so it sees neither the adoption nor the cancel as they happen.
+	w.must(p.Process.Signal(syscall.SIGSTOP))
+	second.expect(0, "cked decommission --cancel --adopt n1")
+	w.must(p.Process.Signal(syscall.SIGCONT))
+	w.awaitExit(p, 2)
+	w.awaitOutput(out, "n1 cancelled")
+	equal(w, "n1", w.looks("n1"), before)
+}
+
+func TestAnAdoptedDrainIsFinishedAndItsFirstOwnerEndsItsEntry(t *testing.T) {
+	w := newBlockedWorld(t)
+	first, _ := w.newLaptop().stuckOn("cked decommission n1")
+
+	second, _ := w.newLaptop().stuckOn("cked decommission --adopt n1")
+
+	w.awaitExit(first, 2)
+	equal(w, "cordoned", w.looks("n1").Cordoned, true)
+	w.setMaxUnavailable("web", 1)
+	w.awaitExit(second, 0)
+	equal(w, "n1 is gone", w.node("n1") == nil, true)
+}
+
+func TestTwoStatesThatCountFromZeroKeepOffEachOthersMarks(t *testing.T) {
+	w := newBlockedWorld(t)
+	w.addNodes("spare")
+	keeper, other := w.newLaptop(), w.newLaptop()
+	p, _ := other.stuckOn("cked decommission n1")
+	p.end(syscall.SIGKILL)
+	other.expect(0, "cked decommission --cancel n1")
+	w.setMaxUnavailable("web", 1)
+	keeper.expect(0, "cked decommission n1 --keep-node")
+	kept := w.looks("n1")
+
+	other.expect(0, "cked decommission spare")
+
+	equal(w, "n1", w.looks("n1"), kept)
+}
+
+func TestAnEntryWaitsForTheStateThatMarkedItsNodeFirst(t *testing.T) {
+	w := newBlockedWorld(t)
+	w.addNodes("spare")
+	p, _ := w.newLaptop().stuckOn("cked decommission n1")
+	p.end(syscall.SIGKILL)
+	draining, state := w.looks("n1"), w.ownerOf("n1").State
+	w.serve()
+
+	w.setCluster(listing("n2", "n3", "spare") + "decommission: {unlisted: remove}\n")
+	w.add("spare")
+
+	w.awaitBlocker("n1", "other-owner", state, "--adopt")
+	w.awaitBlocker("spare", cked.ReasonBudget, "n1", state)
+	w.ckecli("decommission", "cancel", "n1")
+	w.awaitStatus("n1", cked.Cancelled)
+	equal(w, "n1", w.looks("n1"), draining)
+	w.add("n1", "--adopt")
+	w.setMaxUnavailable("web", 1)
+	w.awaitDone("n1", cked.Removed)
+	w.awaitDone("spare", cked.Removed)
+}
+
+func TestAKeptNodeThatIsUncordonedByHandGetsANotice(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	before := w.looks("n1")
+	w.serve()
+	w.add("n1", "--keep-node")
+	w.awaitDone("n1", cked.Drained)
+
+	w.kubectl("uncordon", "n1")
+
+	w.awaitPhase("completed", "uncordoned", "ckecli decommission forget n1")
+	w.ckecli("decommission", "forget", "n1")
+	w.awaitLooks("n1", "is as it was", func(l looks) bool { return cmp.Equal(l, before) })
+}
