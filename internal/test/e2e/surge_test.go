@@ -79,13 +79,13 @@ func newSurgedWorld(t *testing.T, serve func(*world)) *world {
 	return w
 }
 
-// awaitOwned waits until solo has so many pods, each with an owner.
+// awaitOwned waits until solo has so many pods, each owned by a ReplicaSet.
 func (w *world) awaitOwned(n int) {
 	w.t.Helper()
 	w.eventually("every pod has an owner", func() error {
 		pods := w.pods("solo")
 		if len(pods) != n || slices.ContainsFunc(pods, func(p corev1.Pod) bool {
-			return len(p.OwnerReferences) == 0 || p.Annotations[live.SurgedAnnotation] != ""
+			return controllerKind(p) != "ReplicaSet" || p.Annotations[live.SurgedAnnotation] != ""
 		}) {
 			return fmt.Errorf("the pods are %+v", pods)
 		}

@@ -58,13 +58,16 @@ func using(volumes ...corev1.Volume) func(*appsv1.Deployment) {
 	return func(d *appsv1.Deployment) { d.Spec.Template.Spec.Volumes = volumes }
 }
 
-func (w *world) statefulSet(name string) {
+func (w *world) statefulSet(name string, mutate ...func(*appsv1.StatefulSet)) {
 	w.t.Helper()
 	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	set.Spec.Selector, set.Spec.Template = testcluster.Selector(name), testcluster.PodTemplate(name)
-	_, err := w.Client.AppsV1().StatefulSets(w.Namespace).Create(w.ctx, set, metav1.CreateOptions{})
+	for _, f := range mutate {
+		f(set)
+	}
+	set, err := w.Client.AppsV1().StatefulSets(w.Namespace).Create(w.ctx, set, metav1.CreateOptions{})
 	w.must(err)
-	w.must(w.WaitReady(w.ctx, name, 1))
+	w.must(w.WaitReady(w.ctx, name, int(*set.Spec.Replicas)))
 }
 
 func TestAVolumeThatOutlivesItsPodIsWaitedForButNotADaemonSets(t *testing.T) {

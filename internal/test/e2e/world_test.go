@@ -49,8 +49,12 @@ type world struct {
 // newWorld returns a cluster with these nodes, and no server yet.
 func newWorld(t *testing.T, nodes ...string) *world {
 	t.Parallel()
+	return newWorldOn(t, testcluster.Lease(t), nodes...)
+}
+
+func newWorldOn(t *testing.T, cluster *testcluster.Cluster, nodes ...string) *world {
 	// The backstop tick never comes, so that it cannot make up for a lost wake-up.
-	w := &world{Cluster: testcluster.Lease(t), t: t, ctx: t.Context(), etcd: testetcd.New(t, testetcd.Options{}), interval: time.Hour}
+	w := &world{Cluster: cluster, t: t, ctx: t.Context(), etcd: testetcd.New(t, testetcd.Options{}), interval: time.Hour}
 	w.configure("")
 	w.grantRole(rbacManifest)
 	w.addNodes(nodes...)

@@ -31,6 +31,9 @@ type Options struct {
 	Audit     bool   // keep the log that Cluster.Audit reads
 	Delays    Delays // default 20 ms each
 
+	// AdmissionPlugins are enabled beside the API server's default ones.
+	AdmissionPlugins []string
+
 	// Objects, if set, are written straight into etcd, which is many times faster than creating them.
 	// The cluster is then an API server alone: no controller, scheduler or kubelet changes them.
 	Objects iter.Seq[runtime.Object]

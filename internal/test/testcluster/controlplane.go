@@ -85,6 +85,9 @@ func (c *Cluster) startAPIServer(ctx context.Context, run runner) error {
 	if c.opts.Objects != nil {
 		args = append(args, "--disable-admission-plugins=PodSecurity") // it keeps a second copy of every pod
 	}
+	for _, plugin := range c.opts.AdmissionPlugins {
+		args = append(args, "--enable-admission-plugins="+plugin)
+	}
 	if c.opts.Audit {
 		policy := filepath.Join(c.dir, "audit-policy.yml")
 		if err := os.WriteFile(policy, []byte(auditPolicy), 0o600); err != nil {

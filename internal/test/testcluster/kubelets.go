@@ -37,6 +37,7 @@ const (
 	NeverReady      Fate = "never-ready" // Running, but not Ready
 	Succeeded       Fate = "succeeded"
 	Failed          Fate = "failed"
+	MainExited      Fate = "main-exited"      // Running, but its first container has exited
 	NeverTerminates Fate = "never-terminates" // Ready, and stays after a graceful deletion
 )
 
@@ -64,6 +65,8 @@ type kubelets struct {
 	delays Delays
 	hosts  map[string]host
 	timers map[string]timer // by pod key
+	// noImage holds the applications whose image cannot be pulled.
+	noImage map[string]bool
 }
 
 // A timer says when a pod's start or stop is over. It is set anew when its cause changes.
@@ -116,6 +119,7 @@ func (k *kubelets) reset(delays Delays) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.delays, k.hosts, k.timers = delays, map[string]host{}, map[string]timer{}
+	k.noImage = map[string]bool{}
 }
 
 func (k *kubelets) host(name string) (host, error) {
@@ -182,6 +186,10 @@ func (k *kubelets) sync(ctx context.Context, key string) error {
 		return nil
 	case terminating:
 		return k.finishDeletion(ctx, pod)
+	case pod.Status.Phase == corev1.PodPending && k.lacksImage(pod):
+		return k.failPull(ctx, pod)
+	case fate == MainExited:
+		return k.exitMain(ctx, pod)
 	case fate == Succeeded:
 		return k.setStatus(ctx, pod, corev1.PodSucceeded, false)
 	case fate == Failed:

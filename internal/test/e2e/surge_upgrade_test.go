@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/test/testcluster"
+)
+
+// leaveMidSurge writes the entry, the Node and the pod as 425188f left them while it waited for a
+// replacement. That release surged a pod by taking away its hash label, and with that its owner.
+func (w *world) leaveMidSurge() {
+	w.t.Helper()
+	node, pod, now := w.node("n1"), w.podOn("solo", "n1"), time.Now().UTC().Format(time.RFC3339)
+	w.put("format-version", "1")
+	w.put("decommissions/write-index", "1")
+	w.put("decommissions/data/0000000000000000", fmt.Sprintf(`{"queue":"decommission","index":"0","node":"n1",
+		"machine":{"uid":%[1]q,"system_uuid":%[2]q,"addresses":[%[3]q]},"status":"draining","source":"request",
+		"requested_by":"ana@ops1","requested_at":%[4]q,"request":"0","approved":true,"surge":true,"admitted_at":%[4]q,
+		"attempt":{"cordoned_at":%[4]q,"slot":true,"owners":{%[5]q:{"found":[%[6]q]}}},
+		"timeline":[{"at":%[4]q,"kind":"requested","by":"ana@ops1"},{"at":%[4]q,"kind":"admitted"}]}`,
+		node.UID, node.Status.NodeInfo.SystemUUID, w.address("n1"), now, pod.OwnerReferences[0].UID, pod.UID))
+	w.patchNode("n1", `{"metadata":{"labels":{"node.kubernetes.io/exclude-from-external-load-balancers":"cked"},
+		"annotations":{"cked/decommission":"0",
+			"cked/added":"cked/retiring:NoSchedule,cked/retiring:PreferNoSchedule,cordon,node.kubernetes.io/exclude-from-external-load-balancers"}},
+		"spec":{"unschedulable":true,"taints":[{"key":"cked/retiring","effect":"PreferNoSchedule"},{"key":"cked/retiring","effect":"NoSchedule"}]}}`)
+	w.must(w.patchPod(pod.Name, fmt.Sprintf(`{"metadata":{"labels":{"pod-template-hash":null},"annotations":{"cked/surged":%q}}}`,
+		pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])))
+	w.awaitPods("solo", 2)
+	w.eventually("the ReplicaSet lets go", func() error { return contains(controllerKind(w.podOn("solo", "n1")), "none") })
+}
+
+func TestADrainThatTheLastReleaseLeftInMidSurgeLosesNoReplica(t *testing.T) {
+	newUpgradedWorld := func(t *testing.T) (w *world, release func(), report func() testcluster.ReadyReport) {
+		w = newSoloWorld(t)
+		release, report = w.RemoveImage("solo"), w.watchReady()
+		w.leaveMidSurge()
+		return w, release, report
+	}
+	t.Run("the replacement is starting", func(t *testing.T) {
+		w, release, report := newUpgradedWorld(t)
+		w.serve()
+		w.eventually("the pod is surged anew", func() error { return contains(controllerKind(w.podOn("solo", "n1")), "Deployment") })
+		release()
+		w.awaitDone("n1", cked.Removed)
+		w.awaitOwned(1)
+		equal(w, "fewest Ready", report().Fewest["solo"], 1)
+	})
+	t.Run("the replacement is Ready", func(t *testing.T) {
+		w, release, report := newUpgradedWorld(t)
+		release()
+		w.must(w.WaitReady(w.ctx, "solo", 2))
+		w.serve()
+		w.awaitDone("n1", cked.Removed)
+		w.awaitOwned(1)
+		equal(w, "fewest Ready", report().Fewest["solo"], 1)
+	})
+	t.Run("it is cancelled", func(t *testing.T) {
+		w, _, report := newUpgradedWorld(t)
+		w.ckecli("decommission", "cancel", "n1")
+		w.serve()
+		w.awaitStatus("n1", cked.Cancelled)
+		w.awaitOwned(1)
+		equal(w, "Ready", w.readyOn("solo"), []string{"n1"})
+		equal(w, "fewest Ready", report().Fewest["solo"], 1)
+	})
+}
