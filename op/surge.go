@@ -39,7 +39,7 @@ func setController(ctx context.Context, inf cked.Infrastructure, pod *corev1.Pod
 		return fmt.Errorf("it has changed: %w", work.ErrStale)
 	case apierrors.IsForbidden(err):
 		return denial{cked.ReasonSurge, fmt.Errorf("cked may not change its owner, which takes the right to patch pods and, "+
-			"under OwnerReferencesPermissionEnforcement, to delete them (deploy/rbac-unprotected.yaml): %w", err)}
+			"under OwnerReferencesPermissionEnforcement, to delete them (deploy/rbac-surge.yaml grants that): %w", err)}
 	default:
 		return err
 	}

@@ -55,7 +55,7 @@ func TestAJobThatOnlyItsSidecarKeepsAliveNeedsAction(t *testing.T) {
 
 	w.await("n1", "needs action for the sidecar", func(e listed) bool {
 		return slices.ContainsFunc(e.Blockers, func(b cked.Blocker) bool {
-			return b.NeedsAction && contains(b.Message, "istio-proxy", "--allow job") == nil
+			return b.NeedsAction && contains(b.Message, "a sidecar keeps", "--allow job") == nil
 		})
 	})
 	w.never("create", "pods/eviction")

@@ -15,8 +15,6 @@ import (
 	"github.com/cked/cked/internal/test/testcluster"
 )
 
-const reasonRecovery = cked.Reason("recovery")
-
 func TestTwoReplicasWithNoBudgetAreNeverBothDown(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	w.app("dns", 2, apartBy(corev1.LabelHostname))
@@ -76,12 +74,12 @@ func TestADrainStopsAtTheFirstReplacementThatCannotStart(t *testing.T) {
 
 	w.add("n1")
 
-	w.awaitGuard("n1", reasonRecovery, w.Namespace+"/web", "ImagePullBackOff")
+	w.awaitGuard("n1", cked.ReasonRecovery, w.Namespace+"/web", "ImagePullBackOff")
 	stop()
 	w.setCluster("decommission: {drain: {recovery_timeout: 1s}}")
 	w.serve()
 	w.await("n1", "needs action", func(e listed) bool {
-		return slices.ContainsFunc(e.Blockers, func(b cked.Blocker) bool { return b.Reason == reasonRecovery && b.NeedsAction })
+		return slices.ContainsFunc(e.Blockers, func(b cked.Blocker) bool { return b.Reason == cked.ReasonRecovery && b.NeedsAction })
 	})
 	equal(w, "evicted", w.evicted(), []string{"web"})
 	restore()
@@ -103,7 +101,7 @@ func TestEveryWaitForRecoveryHasAWayOut(t *testing.T) {
 			w.RemoveImage("web")
 			w.serve()
 			w.add("n1")
-			w.awaitGuard("n1", reasonRecovery, "--allow recovery")
+			w.awaitGuard("n1", cked.ReasonRecovery, "--allow recovery")
 
 			release(w)
 
@@ -121,7 +119,7 @@ func TestABudgetReplacesThePaceButNotTheWaitForRecovery(t *testing.T) {
 
 	w.add("n1")
 
-	w.awaitGuard("n1", reasonRecovery, "ImagePullBackOff")
+	w.awaitGuard("n1", cked.ReasonRecovery, "ImagePullBackOff")
 	w.must(w.WaitReady(w.ctx, "web", 0))
 	w.never("delete", "nodes")
 	restore()

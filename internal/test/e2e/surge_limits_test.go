@@ -137,11 +137,14 @@ func TestANodeLeavesItsLoadBalancerBeforeItsDaemonSetGoesDown(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	w.daemonSet("ingress", 2)
 	w.localService("ingress")
-	command := w.rebootsBy("")
+	command := w.rebootsBy("decommission: {drain: {load_balancer_pause: 1h}}")
 	w.serve()
 
 	w.reboot("n1")
 
-	command.awaitCalls(w.address("n1"))
+	w.awaitItems(cked.Reboots, "draining|load-balancer|ingress")
 	equal(w, "the exclusion label", w.looks("n1").Labels[corev1.LabelNodeExcludeBalancers], "cked")
+	equal(w, "reboots", command.calls(), nil)
+	command = w.rebootsBy("decommission: {drain: {load_balancer_pause: 1s}}")
+	command.awaitCalls(w.address("n1"))
 }

@@ -93,7 +93,7 @@ func (w *world) awaitOwned(n int) {
 	})
 }
 
-func TestNoSurgedPodIsLeftWithoutAnOwner(t *testing.T) {
+func TestNoPodIsLeftSurged(t *testing.T) {
 	serve := func(w *world) { w.serve() }
 	makeRoom := func(w *world) { w.patchNode("n2", `{"spec":{"taints":null}}`) }
 
@@ -138,23 +138,19 @@ func TestNoSurgedPodIsLeftWithoutAnOwner(t *testing.T) {
 		w.awaitOwned(1)
 		equal(w, "fewest Ready", report().Fewest["solo"], 1)
 	})
-	t.Run("Deployment deleted under a budget, then cancel", func(t *testing.T) {
+	t.Run("Deployment deleted under a budget", func(t *testing.T) {
 		var stop func()
 		w := newSurgedWorld(t, func(w *world) { stop = w.serve() })
 		stop()
 		w.must(w.PDB(w.ctx, "solo", testcluster.MinAvailable("1")))
 		w.must(w.Client.AppsV1().Deployments(w.Namespace).Delete(w.ctx, "solo", metav1.DeleteOptions{}))
-		w.eventually("the replacement goes", func() error { return contains(fmt.Sprint(len(w.pods("solo"))), "1") })
-		w.ckecli("decommission", "cancel", "n1")
-		w.serve()
-		w.awaitStatus("n1", cked.Cancelled)
-		w.awaitPhase("completed", "whose Deployment is gone; delete the budget or the pod")
-		w.must(w.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Delete(w.ctx, "solo", metav1.DeleteOptions{}))
 		w.awaitOwned(0)
+		w.serve()
+		w.awaitDone("n1", cked.Removed)
 	})
-	t.Run("timeout", func(t *testing.T) {
+	t.Run("pause", func(t *testing.T) {
 		w := newSurgedWorld(t, serve)
-		w.setCluster("decommission: {drain: {timeout: 4s}}")
+		w.ckecli("decommission", "disable")
 		w.awaitOwned(1)
 		w.never("create", "pods/eviction")
 	})
