@@ -21,7 +21,7 @@ func setController(ctx context.Context, inf cked.Infrastructure, pod *corev1.Pod
 	after := &corev1.Pod{ObjectMeta: *pod.ObjectMeta.DeepCopy()}
 	if move.Method == work.Migrate {
 		metav1.SetMetaDataLabel(&after.ObjectMeta, live.HashLabel, pod.Annotations[live.SurgedAnnotation])
-		delete(after.Annotations, "cked/surged-beside")
+		delete(after.Annotations, live.SurgedBesideAnnotation)
 	}
 	delete(after.Annotations, live.SurgedAnnotation)
 	if move.Mark != nil {

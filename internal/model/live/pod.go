@@ -21,6 +21,8 @@ const (
 	SurgeAnnotation        = "cked/surge"
 	// SurgedAnnotation holds the SurgeMark of a pod that cked has taken from its ReplicaSet.
 	SurgedAnnotation = "cked/surged"
+	// SurgedBesideAnnotation is only on pods that format 1 surged. It names the replicas that were unready beforehand.
+	SurgedBesideAnnotation = "cked/surged-beside"
 )
 
 // HashLabel ties a Deployment's pod to its ReplicaSet.
@@ -172,7 +174,7 @@ func PodOf(pod *corev1.Pod) *Pod {
 		case corev1.MirrorPodAnnotationKey:
 			p.Mirror = true
 		case DoNotDisruptAnnotation, KarpenterAnnotation, SafeToEvictAnnotation, SafeVolumesAnnotation,
-			DrainOrderAnnotation, SurgeAnnotation, SurgedAnnotation:
+			DrainOrderAnnotation, SurgeAnnotation, SurgedAnnotation, SurgedBesideAnnotation:
 			if p.Annotations == nil {
 				p.Annotations = map[string]string{}
 			}

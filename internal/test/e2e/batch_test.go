@@ -60,3 +60,16 @@ func TestAJobThatOnlyItsSidecarKeepsAliveNeedsAction(t *testing.T) {
 	})
 	w.never("create", "pods/eviction")
 }
+
+func TestAnEmptyListOfJobKindsWaitsForJobsAlone(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	w.must(w.Pod(w.ctx, "argo", "n1", controlledBy("argoproj.io/v1alpha1", "Workflow")))
+	w.setCluster("decommission: {drain: {job_kinds: []}}")
+	w.setCluster(w.ckecli("cluster", "get"))
+	w.serve()
+
+	w.add("n1")
+
+	w.awaitDone("n1", cked.Removed)
+	equal(w, "evicted", w.evicted(), []string{"argo"})
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/test/testcluster"
@@ -13,9 +14,9 @@ import (
 
 // leaveMidSurge writes the entry, the Node and the pod as 425188f left them while it waited for a
 // replacement. That release surged a pod by taking away its hash label, and with that its owner.
-func (w *world) leaveMidSurge() {
+func (w *world) leaveMidSurge(pod corev1.Pod) {
 	w.t.Helper()
-	node, pod, now := w.node("n1"), w.podOn("solo", "n1"), time.Now().UTC().Format(time.RFC3339)
+	node, replicas, now := w.node("n1"), len(w.pods("solo")), time.Now().UTC().Format(time.RFC3339)
 	w.put("format-version", "1")
 	w.put("decommissions/write-index", "1")
 	w.put("decommissions/data/0000000000000000", fmt.Sprintf(`{"queue":"decommission","index":"0","node":"n1",
@@ -30,15 +31,15 @@ func (w *world) leaveMidSurge() {
 		"spec":{"unschedulable":true,"taints":[{"key":"cked/retiring","effect":"PreferNoSchedule"},{"key":"cked/retiring","effect":"NoSchedule"}]}}`)
 	w.must(w.patchPod(pod.Name, fmt.Sprintf(`{"metadata":{"labels":{"pod-template-hash":null},"annotations":{"cked/surged":%q}}}`,
 		pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])))
-	w.awaitPods("solo", 2)
-	w.eventually("the ReplicaSet lets go", func() error { return contains(controllerKind(w.podOn("solo", "n1")), "none") })
+	// The ReplicaSet lets go of the pod before it makes another.
+	w.awaitPods("solo", replicas+1)
 }
 
 func TestADrainThatTheLastReleaseLeftInMidSurgeLosesNoReplica(t *testing.T) {
 	newUpgradedWorld := func(t *testing.T) (w *world, release func(), report func() testcluster.ReadyReport) {
 		w = newSoloWorld(t)
 		release, report = w.RemoveImage("solo"), w.watchReady()
-		w.leaveMidSurge()
+		w.leaveMidSurge(w.podOn("solo", "n1"))
 		return w, release, report
 	}
 	t.Run("the replacement is starting", func(t *testing.T) {
@@ -58,6 +59,23 @@ func TestADrainThatTheLastReleaseLeftInMidSurgeLosesNoReplica(t *testing.T) {
 		w.awaitDone("n1", cked.Removed)
 		w.awaitOwned(1)
 		equal(w, "fewest Ready", report().Fewest["solo"], 1)
+	})
+	t.Run("a sibling was unready beforehand", func(t *testing.T) {
+		w := newWorld(t, "n1")
+		w.app("solo", 5)
+		w.addNodes("n2")
+		pods := w.pods("solo")
+		w.must(w.SetFate(w.ctx, pods[0].Name, testcluster.NeverReady))
+		w.must(w.WaitReady(w.ctx, "solo", 4))
+		w.must(w.patchPod(pods[0].Name, `{"metadata":{"annotations":{"cked/drain-order":"1"}}}`))
+		w.must(w.patchPod(pods[1].Name, fmt.Sprintf(`{"metadata":{"annotations":{"cked/surged-beside":%q}}}`, pods[0].Name)))
+		release, report := w.RemoveImage("solo"), w.watchReady()
+		w.leaveMidSurge(pods[1])
+		w.serve()
+		w.awaitGuard("n1", cked.ReasonSurge, "maxSurge of 2 is in use")
+		release()
+		w.awaitDone("n1", cked.Removed)
+		equal(w, "fewest Ready", report().Fewest["solo"], 4)
 	})
 	t.Run("it is cancelled", func(t *testing.T) {
 		w, _, report := newUpgradedWorld(t)

@@ -1,6 +1,9 @@
 package drain
 
 import (
+	"slices"
+	"strings"
+
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cked/cked"
@@ -24,6 +27,10 @@ func (d *Drainer) SettleSurges() {
 		if b == nil {
 			b = d.newBatch(nil, pod.Node)
 			batches[pod.Node], order = b, append(order, b)
+		}
+		// The entry has to store the baseline that comes with a migration.
+		if pod.SurgedInFormat1() && e != nil && e.Status == cked.Draining && e.Bound() {
+			b.entry = e
 		}
 		out := d.offer(b, new(d.settle(pod)))
 		if e == nil {
@@ -102,5 +109,19 @@ func (d *Drainer) migrate(pod *live.Pod) nextMove {
 			move.Controller, move.Mark = &deployment.Workload, &live.SurgeMark{ReplicaSet: rs.Name, Generation: deployment.Generation}
 		}
 	}
+	if move.Controller != nil {
+		move.Baseline = d.migratedBaseline(pod, d.healthOf(move.Controller))
+	}
 	return nextMove{Move: move}
+}
+
+// migratedBaseline is what format 1 waited for: every replica but those that were unready beforehand.
+func (d *Drainer) migratedBaseline(pod *live.Pod, h *health) *cked.Baseline {
+	b, sick := &cked.Baseline{WorkloadRef: h.Ref(), Ready: h.Replicas}, strings.Fields(pod.Annotations[live.SurgedBesideAnnotation])
+	for _, other := range h.unready {
+		if slices.Contains(sick, other.Name) {
+			b.Ready--
+		}
+	}
+	return b
 }
