@@ -165,5 +165,5 @@ func TestAPrimaryThatSwitchesOverOnTheCordonIsEvictedAfterwards(t *testing.T) {
 
 	w.awaitDone("n1", cked.Removed)
 	equal(w, "evicted", w.evicted(), []string{"first"})
-	equal(w, "the role of the second", w.podOn("second", "n2").Labels["role"], "primary")
+	equal(w, "the role of the second", w.replicaOn("second", "n2").Labels["role"], "primary")
 }

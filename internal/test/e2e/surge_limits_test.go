@@ -93,7 +93,7 @@ func TestAReplacementCountsOnlyAfterMinReadySeconds(t *testing.T) {
 	w.add("n1", "--surge")
 
 	w.awaitDone("n1", cked.Removed)
-	conditions := w.podOn("solo", "n2").Status.Conditions
+	conditions := w.replicaOn("solo", "n2").Status.Conditions
 	ready := conditions[slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })].LastTransitionTime
 	if evicted := w.sent("create", "pods/eviction")[0].Time; evicted.Before(ready.Add(3 * time.Second)) {
 		t.Errorf("the old pod was evicted at %v, and its replacement was Ready at %v", evicted, ready)

@@ -69,7 +69,7 @@ func TestNoOtherControllerTakesASurgedPod(t *testing.T) {
 
 			release := w.holdSurge()
 
-			equal(w, "the surged pod's controller", controllerKind(w.podOn("solo", "n1")), "Deployment")
+			equal(w, "the surged pod's controller", controllerKind(w.replicaOn("solo", "n1")), "Deployment")
 			release()
 			w.awaitDone("n1", cked.Removed)
 			equal(w, "fewest Ready", report().Fewest["solo"], 1)
@@ -106,7 +106,7 @@ func TestACancelOnceTheReplacementIsReadyCostsNoSibling(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	w.app("solo", 2, apartBy(corev1.LabelHostname))
 	w.addNodes("n3")
-	sibling := w.podOn("solo", "n2")
+	sibling := w.replicaOn("solo", "n2")
 	// The cost makes it the ReplicaSet's first choice.
 	w.must(w.patchPod(sibling.Name, `{"metadata":{"annotations":{"cked/do-not-disrupt":"true","controller.kubernetes.io/pod-deletion-cost":"-1"}}}`))
 	stop := w.serve()
@@ -121,7 +121,7 @@ func TestACancelOnceTheReplacementIsReadyCostsNoSibling(t *testing.T) {
 	w.awaitStatus("n1", cked.Cancelled)
 	w.awaitOwned(2)
 	equal(w, "Ready", w.readyOn("solo"), []string{"n2", "n3"})
-	equal(w, "the sibling", w.podOn("solo", "n2").UID, sibling.UID)
+	equal(w, "the sibling", w.replicaOn("solo", "n2").UID, sibling.UID)
 }
 
 func TestASurgeIsSettledWhenItsDeploymentChanges(t *testing.T) {

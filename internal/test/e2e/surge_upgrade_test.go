@@ -39,13 +39,13 @@ func TestADrainThatTheLastReleaseLeftInMidSurgeLosesNoReplica(t *testing.T) {
 	newUpgradedWorld := func(t *testing.T) (w *world, release func(), report func() testcluster.ReadyReport) {
 		w = newSoloWorld(t)
 		release, report = w.RemoveImage("solo"), w.watchReady()
-		w.leaveMidSurge(w.podOn("solo", "n1"))
+		w.leaveMidSurge(w.replicaOn("solo", "n1"))
 		return w, release, report
 	}
 	t.Run("the replacement is starting", func(t *testing.T) {
 		w, release, report := newUpgradedWorld(t)
 		w.serve()
-		w.eventually("the pod is surged anew", func() error { return contains(controllerKind(w.podOn("solo", "n1")), "Deployment") })
+		w.eventually("the pod is surged anew", func() error { return contains(controllerKind(w.replicaOn("solo", "n1")), "Deployment") })
 		release()
 		w.awaitDone("n1", cked.Removed)
 		w.awaitOwned(1)

@@ -63,8 +63,8 @@ func (w *world) patchPod(name, patch string) error {
 	return err
 }
 
-// podOn returns an application's pod on a node.
-func (w *world) podOn(app, node string) corev1.Pod {
+// replicaOn returns an application's pod on a node.
+func (w *world) replicaOn(app, node string) corev1.Pod {
 	w.t.Helper()
 	pods := w.pods(app)
 	i := slices.IndexFunc(pods, func(p corev1.Pod) bool { return p.Spec.NodeName == node })
