@@ -16,6 +16,8 @@ type Cluster struct {
 	Sabakan      Sabakan      `json:"sabakan,omitzero"`
 	Reboot       Reboot       `json:"reboot,omitzero"`
 	Repair       Repair       `json:"repair,omitzero"`
+	// Procedures are what a maintenance can run, by name.
+	Procedures map[string]Procedure `json:"procedures,omitempty"`
 	Installer
 }
 

@@ -18,8 +18,9 @@ type Entry struct {
 	Machine Machine `json:"machine"`
 	// Address is what the commands of a reboot or repair get. Until the server has found the Node
 	// that has it, Node is the same and Machine is empty.
-	Address string       `json:"address,omitempty"`
-	Repair  *RepairOrder `json:"repair,omitempty"`
+	Address     string            `json:"address,omitempty"`
+	Repair      *RepairOrder      `json:"repair,omitempty"`
+	Maintenance *MaintenanceOrder `json:"maintenance,omitempty"`
 
 	Status Status `json:"status"`
 	// Result is set as soon as it is known, which is before Done while PostRemove runs.
@@ -29,9 +30,12 @@ type Entry struct {
 	RequestedBy string    `json:"requested_by,omitempty"`
 	RequestedAt time.Time `json:"requested_at"`
 	// Request is the index of the first of the entries that were made together.
-	Request int64  `json:"request,string"`
-	Reason  string `json:"reason,omitempty"`
-	Batch   string `json:"batch,omitempty"`
+	Request int64       `json:"request,string"`
+	Reason  string      `json:"reason,omitempty"`
+	Batch   string      `json:"batch,omitempty"`
+	Rollout *RolloutRef `json:"rollout,omitempty"`
+	// NotBefore is when it may start at the earliest.
+	NotBefore time.Time `json:"not_before,omitzero"`
 	// Approved says that a person named or confirmed this node.
 	Approved bool `json:"approved,omitempty"`
 	// Named says that a person gave its name, and did not only choose it among others.
@@ -152,10 +156,11 @@ const (
 	Decommissions Queue = "decommission"
 	Reboots       Queue = "reboot"
 	Repairs       Queue = "repair"
+	Maintenances  Queue = "maintenance"
 )
 
 // Queues returns every queue.
-func Queues() []Queue { return []Queue{Decommissions, Reboots, Repairs} }
+func Queues() []Queue { return []Queue{Decommissions, Reboots, Repairs, Maintenances} }
 
 // Result is how an entry came to be Done.
 type Result string
@@ -169,6 +174,10 @@ const (
 	Rebooted    Result = "rebooted"
 	Succeeded   Result = "succeeded"
 	Failed      Result = "failed"
+	// A maintenance is Skipped if its node needed no work, and GivenBack if it was ended after a failure.
+	Maintained Result = "maintained"
+	Skipped    Result = "skipped"
+	GivenBack  Result = "given-back"
 )
 
 // Source is where an entry came from.
@@ -180,6 +189,7 @@ const (
 	FromCluster  Source = "cluster"
 	FromSabakan  Source = "sabakan"
 	FromProvider Source = "provider"
+	FromRollout  Source = "rollout"
 )
 
 // StateID is the random name of one state. An import keeps it.
@@ -227,6 +237,10 @@ func (e *Entry) Clone() *Entry {
 			attempt.Run = new(*attempt.Run)
 		}
 		c.Attempt = &attempt
+	}
+	if e.Maintenance != nil {
+		c.Maintenance = new(*e.Maintenance)
+		c.Maintenance.Params = maps.Clone(e.Maintenance.Params)
 	}
 	if e.Repair != nil {
 		c.Repair = new(*e.Repair)

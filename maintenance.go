@@ -1,75 +1,82 @@
 package cked
 
 import (
-	"cmp"
-	"time"
+"fmt"
+"slices"
+"time"
+"strings"
+"maps"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+corev1 "k8s.io/api/core/v1"
 )
 
-// Reboot holds the settings of the reboot queue, under CKE's names. Times are in seconds.
-type Reboot struct {
-	RebootCommand        CommandLine `json:"reboot_command,omitempty"`
-	BootCheckCommand     CommandLine `json:"boot_check_command,omitempty"`
-	MaxConcurrentReboots *int        `json:"max_concurrent_reboots,omitempty"`
-	// ReturnTimeout is how long a machine may take to work again. Zero means 15 minutes.
-	ReturnTimeout Duration `json:"return_timeout,omitzero"`
-	CommandLimits
-	Eviction
+// MaintenanceOrder is what a maintenance entry asks for, and what people have said about it since.
+type MaintenanceOrder struct {
+	// Procedure names one of cluster.yml. With none, the node stays out until the entry is Ended.
+	Procedure string            `json:"procedure,omitempty"`
+	Params    map[string]string `json:"params,omitempty"`
+	// Until is when the node is expected back. After that the entry needs action; nothing else happens.
+	Until time.Time `json:"until,omitzero"`
+	// Needed says that the procedure's skip_if has found work to do.
+	Needed bool `json:"needed,omitempty"`
+
+	// Ended says that someone has asked for the node back, whatever became of the procedure.
+	Ended bool `json:"ended,omitempty"`
+	// Retry says that someone has asked for a procedure that failed to be run once more.
+	Retry bool `json:"retry,omitempty"`
+	// Parked says that the node has given up its slot, as it will be out for long.
+	Parked bool `json:"parked,omitempty"`
 }
 
-// ReturnWithin returns ReturnTimeout or its default.
-func (r *Reboot) ReturnWithin() time.Duration {
-	return cmp.Or(r.ReturnTimeout.Duration, 15*time.Minute)
+// NewMaintenance returns a queued maintenance of a Node.
+func NewMaintenance(index int64, node *corev1.Node, order MaintenanceOrder, source Source, request Event) *Entry {
+	e := NewEntry(index, node, source, request)
+	e.Queue, e.Maintenance = Maintenances, &order
+	return e
 }
 
-// Repair holds the settings of the repair queue, under CKE's names. Times are in seconds.
-type Repair struct {
-	RepairProcedures     []RepairProcedure `json:"repair_procedures,omitempty"`
-	MaxConcurrentRepairs *int              `json:"max_concurrent_repairs,omitempty"`
-	Eviction
+// HandedOver reports whether the node of a maintenance entry has been drained and is not yet back in service.
+func (e *Entry) HandedOver() bool { return e.Status == InMaintenance || e.Status == Returning }
+
+// Parked reports whether the entry's node is out, and holds no slot.
+func (e *Entry) Parked() bool { return e.Maintenance != nil && e.Maintenance.Parked && e.Attempt != nil }
+
+// ProcedureFailed reports whether the entry waits for a person because its procedure or its check has
+// failed, or may have.
+func (e *Entry) ProcedureFailed() bool {
+	if !e.HandedOver() || e.Attempt.Run == nil || e.Maintenance.Ended || e.Maintenance.Retry {
+		return false
+	}
+	run := e.Attempt.Run
+	return run.Command == OutcomeFailed || run.Command == OutcomeUnknown || run.Check == OutcomeFailed
 }
 
-// CommandLimits bound the runs of a reboot or repair command.
-type CommandLimits struct {
-	CommandTimeoutSeconds *int `json:"command_timeout_seconds,omitempty"`
-	CommandRetries        *int `json:"command_retries,omitempty"`
-	CommandInterval       *int `json:"command_interval,omitempty"`
-}
-
-// Eviction says how a node is drained for a reboot or a repair.
-type Eviction struct {
-	EvictionTimeoutSeconds *int `json:"eviction_timeout_seconds,omitempty"`
-	EvictRetries           *int `json:"evict_retries,omitempty"`
-	EvictInterval          *int `json:"evict_interval,omitempty"`
-	// ProtectedNamespaces selects where PodDisruptionBudgets bind. Nil selects all.
-	ProtectedNamespaces *metav1.LabelSelector `json:"protected_namespaces,omitempty"`
-	// ProtectedJobPods selects the running Job pods that are waited for. Nil selects all.
-	ProtectedJobPods *metav1.LabelSelector `json:"protected_job_pods,omitempty"`
-}
-
-// RepairProcedure holds the repair operations of some types of machine.
-type RepairProcedure struct {
-	MachineTypes     []string          `json:"machine_types"`
-	RepairOperations []RepairOperation `json:"repair_operations"`
-}
-
-// RepairOperation is a series of steps, tried until the machine is healthy.
-type RepairOperation struct {
-	Operation             string       `json:"operation"`
-	RepairSteps           []RepairStep `json:"repair_steps"`
-	HealthCheckCommand    CommandLine  `json:"health_check_command"`
-	CommandTimeoutSeconds *int         `json:"command_timeout_seconds,omitempty"`
-	SuccessCommand        CommandLine  `json:"success_command,omitempty"`
-	SuccessCommandTimeout *int         `json:"success_command_timeout,omitempty" also:"success_command_timeout_seconds"`
-}
-
-// RepairStep is one attempt at a repair.
-type RepairStep struct {
-	RepairCommand CommandLine `json:"repair_command"`
-	CommandLimits
-	NeedDrain bool `json:"need_drain,omitempty"`
+// Procedure is work that cked does on a drained node, which it then gives back.
+type Procedure struct {
+	Command CommandLine `json:"command"`
+	// Timeout bounds the command. Zero means twenty minutes.
+	Timeout Duration `json:"timeout,omitzero"`
+	// SkipIf exits 0 if the node needs no work, and then it is not drained.
+	SkipIf CommandLine `json:"skip_if,omitempty"`
+	// Reboots says that the machine is back only once it has a new bootID.
+	Reboots bool `json:"reboots,omitempty"`
+	// Check is run until it exits 0, for CheckTimeout. Zero means ten minutes.
+	Check        CommandLine `json:"check,omitempty"`
+	CheckTimeout Duration    `json:"check_timeout,omitzero"`
 	// DestroysData says that the command wipes the machine's disks.
 	DestroysData bool `json:"destroys_data,omitempty"`
-	WatchSeconds *int `json:"watch_seconds,omitempty"`
 }
+
+// FindProcedure returns a procedure by its name. The error says what there is instead.
+func (c *Cluster) FindProcedure(name string) (*Procedure, error) {
+	if p, ok := c.Procedures[name]; ok {
+		return &p, nil
+	}
+	if len(c.Procedures) == 0 {
+		return nil, fmt.Errorf("cluster.yml has no procedures; add %.60q under procedures", name)
+	}
+	return nil, fmt.Errorf("cluster.yml has no procedure %.60q; there are: %s", name, strings.Join(slices.Sorted(maps.Keys(c.Procedures)), ", "))
+}
+
+// ParamVariable returns the environment variable in which a procedure gets a parameter.
+func ParamVariable(key string) string { return "CKED_PARAM_" + strings.ToUpper(strings.ReplaceAll(key, "-", "_")) }

@@ -1,6 +1,7 @@
 package cked
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,6 +40,11 @@ type Run struct {
 	Overdue bool `json:"overdue,omitempty"`
 	// Abandoned says that nobody waits for the machine any more.
 	Abandoned bool `json:"abandoned,omitempty"`
+}
+
+// ReturnDue returns when the machine is overdue, given how long it may take.
+func (r *Run) ReturnDue(within time.Duration) time.Time {
+	return cmp.Or(r.EndedAt, r.StartedAt).Add(within)
 }
 
 // Outcome is how a part of a Run ended. It is empty until then.

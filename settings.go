@@ -1,16 +1,21 @@
 package cked
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Decommission holds the settings that govern how nodes are taken out.
 type Decommission struct {
 	Unlisted      Unlisted `json:"unlisted"`
 	ApproveAbove  Share    `json:"approve_above"`
 	MaxConcurrent Share    `json:"max_concurrent"`
-	MaxPerZone    *Share   `json:"max_per_zone,omitempty"`
-	ZoneLabel     string   `json:"zone_label"`
-	MaxPerHour    *Share   `json:"max_per_hour,omitempty"`
-	MaxUnhealthy  Share    `json:"max_unhealthy"`
+	// Budgets limit some nodes further, beside MaxConcurrent.
+	Budgets      []SelectorBudget `json:"budgets,omitempty"`
+	MaxPerZone   *Share           `json:"max_per_zone,omitempty"`
+	ZoneLabel    string           `json:"zone_label"`
+	MaxPerHour   *Share           `json:"max_per_hour,omitempty"`
+	MaxUnhealthy Share            `json:"max_unhealthy"`
 	// DeadAfter is how long a Node must have been not Ready to count as down without anyone saying so.
 	DeadAfter     Duration `json:"dead_after"`
 	Windows       []Window `json:"windows,omitempty"`
@@ -36,6 +41,12 @@ func defaultDecommission() Decommission {
 		Settle:        Duration{time.Second},
 		Drain:         defaultDrain(),
 	}
+}
+
+// SelectorBudget limits how many of the nodes that a label selector matches are out at once.
+type SelectorBudget struct {
+	Selector      string `json:"selector"`
+	MaxConcurrent Share  `json:"max_concurrent"`
 }
 
 // Unlisted says what becomes of a Node that was never listed.
@@ -68,18 +79,44 @@ const (
 	PreDrain   HookPoint = "pre_drain"   // after the cordon, before the first eviction
 	PostDrain  HookPoint = "post_drain"  // once the node is empty, before the point of no return
 	PostRemove HookPoint = "post_remove" // after the Node is gone
+	PreReturn  HookPoint = "pre_return"  // once the machine is back, before the uncordon
+	PostReturn HookPoint = "post_return" // after the uncordon
 	OnCancel   HookPoint = "on_cancel"   // on undoing, once PreDrain has started
 	Fence      HookPoint = "fence"       // when a drain meets a dead node; done proves power-off
 )
 
 // Choices lists the valid values.
-func (HookPoint) Choices() []string { return choices(PreDrain, PostDrain, PostRemove, OnCancel, Fence) }
+func (HookPoint) Choices() []string {
+	return choices(PreDrain, PostDrain, PostRemove, PreReturn, PostReturn, OnCancel, Fence)
+}
 
 // Hook is a program that runs at a HookPoint, with no shell.
 type Hook struct {
 	Command CommandLine `json:"command"`
 	// Timeout bounds one run. Zero means five minutes.
 	Timeout Duration `json:"timeout,omitzero"`
+	// Queues are those for whose entries it runs. Nil stands for its point's DefaultQueues.
+	Queues []Queue `json:"queues,omitempty"`
+}
+
+// Queues returns the queues whose entries pass the point.
+func (p HookPoint) Queues() []Queue {
+	switch p {
+	case PostRemove, Fence:
+		return []Queue{Decommissions}
+	case PreReturn, PostReturn:
+		return []Queue{Reboots, Repairs, Maintenances}
+	default:
+		return Queues()
+	}
+}
+
+// DefaultQueues returns the queues for which a step at the point runs, unless a hook names others.
+func (p HookPoint) DefaultQueues() []Queue {
+	if all := p.Queues(); !slices.Contains(all, Decommissions) {
+		return all
+	}
+	return []Queue{Decommissions}
 }
 
 func choices[T ~string](values ...T) []string {

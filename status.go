@@ -10,15 +10,17 @@ type Status string
 
 // The statuses of an entry.
 const (
-	Held       Status = "held"
-	Queued     Status = "queued"
-	Draining   Status = "draining"
-	Removing   Status = "removing"
-	Rebooting  Status = "rebooting"
-	Repairing  Status = "repairing"
-	Done       Status = "done"
-	Cancelling Status = "cancelling"
-	Cancelled  Status = "cancelled"
+	Held          Status = "held"
+	Queued        Status = "queued"
+	Draining      Status = "draining"
+	Removing      Status = "removing"
+	Rebooting     Status = "rebooting"
+	Repairing     Status = "repairing"
+	InMaintenance Status = "in-maintenance"
+	Returning     Status = "returning"
+	Done          Status = "done"
+	Cancelling    Status = "cancelling"
+	Cancelled     Status = "cancelled"
 )
 
 // Finished reports whether the status is final.
@@ -54,6 +56,15 @@ var transitions = map[Queue]map[Status][]Status{
 		Cancelling: {Cancelled},
 		// A finished repair stays in its queue until it is deleted, which lifts the cordon of a failed one.
 		Done: {Cancelling},
+	},
+	Maintenances: {
+		Held:     {Queued, Cancelling, Done},
+		Queued:   {Draining, Held, Cancelling, Done},
+		Draining: {InMaintenance, Queued, Held, Cancelling, Done},
+		// A procedure that is to be run again takes it back to InMaintenance, or to Queued for a slot.
+		InMaintenance: {Returning, Queued, Held, Cancelling, Done},
+		Returning:     {Done, InMaintenance, Queued, Held, Cancelling},
+		Cancelling:    {Cancelled},
 	},
 }
 

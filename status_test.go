@@ -58,7 +58,11 @@ func TestEveryEntryCanFinishThroughTheStatusesOfItsQueue(t *testing.T) {
 		return slices.Sorted(slices.Values(found))
 	}
 	for _, queue := range Queues() {
-		own := slices.Sorted(slices.Values([]Status{Held, Queued, Draining, queue.StatusAfterDrain(), Done, Cancelling, Cancelled}))
+		own := []Status{Held, Queued, Draining, queue.StatusAfterDrain(), Done, Cancelling, Cancelled}
+		if queue == Maintenances {
+			own = append(own, Returning)
+		}
+		slices.Sort(own)
 		if diff := cmp.Diff(own, reachable(queue, Queued)); diff != "" {
 			t.Errorf("the statuses of a %s: %s", queue, diff)
 		}

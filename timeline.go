@@ -24,25 +24,29 @@ type EventKind string
 
 // The kinds of Event.
 const (
-	EventRequested  EventKind = "requested"
-	EventHeld       EventKind = "held"
-	EventApproved   EventKind = "approved"
-	EventWaived     EventKind = "waived"
-	EventAdopted    EventKind = "adopted"
-	EventAdmitted   EventKind = "admitted"
-	EventMoved      EventKind = "moved"
-	EventStep       EventKind = "step"
-	EventCommand    EventKind = "command"
-	EventStalled    EventKind = "stalled"
-	EventRequeued   EventKind = "requeued"
-	EventPoweredOff EventKind = "powered-off"
-	EventRevived    EventKind = "revived"
-	EventRestarted  EventKind = "restarted"
-	EventRemoving   EventKind = "removing"
-	EventDone       EventKind = "done"
-	EventCancelling EventKind = "cancelling"
-	EventCancelled  EventKind = "cancelled"
-	EventForgotten  EventKind = "forgotten"
+	EventRequested     EventKind = "requested"
+	EventHeld          EventKind = "held"
+	EventApproved      EventKind = "approved"
+	EventWaived        EventKind = "waived"
+	EventAdopted       EventKind = "adopted"
+	EventAdmitted      EventKind = "admitted"
+	EventMoved         EventKind = "moved"
+	EventStep          EventKind = "step"
+	EventCommand       EventKind = "command"
+	EventStalled       EventKind = "stalled"
+	EventRequeued      EventKind = "requeued"
+	EventPoweredOff    EventKind = "powered-off"
+	EventRevived       EventKind = "revived"
+	EventRestarted     EventKind = "restarted"
+	EventRemoving      EventKind = "removing"
+	EventInMaintenance EventKind = "in-maintenance"
+	EventReturning     EventKind = "returning"
+	EventWave          EventKind = "wave"
+	EventSkipped       EventKind = "skipped"
+	EventDone          EventKind = "done"
+	EventCancelling    EventKind = "cancelling"
+	EventCancelled     EventKind = "cancelled"
+	EventForgotten     EventKind = "forgotten"
 )
 
 // maxTimeline keeps an entry that is retried for months within one etcd request.
@@ -92,6 +96,9 @@ func (e *Entry) HoldRestored(why Event) {
 	e.Attempt, e.StepsDone, e.Requeues, e.AdmittedAt, e.RetryAt = nil, nil, 0, time.Time{}, time.Time{}
 	if e.Repair != nil {
 		e.Repair.Step = 0
+	}
+	if order := e.Maintenance; order != nil {
+		order.Needed, order.Ended, order.Retry, order.Parked = false, false, false, false
 	}
 	e.Hold(ReasonRestored, why)
 }

@@ -156,11 +156,7 @@ func (v *validator) taints(path string, taints []Taint) {
 func (v *validator) rules(nodeSelector string, rules []NodeRule) {
 	testedBy := map[string]string{}
 	selector := func(path, text string) {
-		requirements, err := labels.ParseToRequirements(text)
-		if err != nil {
-			v.fail(path, `%.80q is not a label selector; write it as for kubectl -l: "disk=ssd,zone in (a,b),!gpu"`, text)
-		}
-		for _, r := range requirements {
+		for _, r := range v.selector(path, text) {
 			testedBy[r.Key()] = path
 		}
 	}
@@ -179,4 +175,12 @@ func (v *validator) rules(nodeSelector string, rules []NodeRule) {
 			}
 		}
 	}
+}
+
+func (v *validator) selector(path, text string) []labels.Requirement {
+	requirements, err := labels.ParseToRequirements(text)
+	if err != nil {
+		v.fail(path, `%.80q is not a label selector; write it as for kubectl -l: "disk=ssd,zone in (a,b),!gpu"`, text)
+	}
+	return requirements
 }

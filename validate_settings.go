@@ -37,7 +37,9 @@ func (v *validator) decommission(path string, d Decommission) {
 		validateChoice(v, at, point)
 		v.command(at+".command", d.Hooks[point].Command)
 		v.duration(at+".timeout", d.Hooks[point].Timeout, 0)
+		v.hookQueues(at+".queues", point, d.Hooks[point].Queues)
 	}
+	v.budgets(path+".budgets", d.Budgets)
 }
 
 func (v *validator) alerts(path string, a Alerts) {

@@ -36,20 +36,25 @@ func programOperator(name, commandName string, e *cked.Entry, args cked.CommandL
 	return &single{name, e.Node, unhurried{command{cked.Command{Name: commandName, Target: args.String()}, run}}}
 }
 
-// MachineCommand is a command of a reboot or repair. It gets the machine's address appended.
+// MachineCommand is a command of a reboot, repair or procedure.
 type MachineCommand struct {
 	// Setting is its name in cluster.yml.
 	Setting string
 	Args    cked.CommandLine
 	Timeout time.Duration
+	// LikeHook has it read the entry on its standard input. Otherwise it gets the machine's address appended.
+	LikeHook bool
 	// Node is the machine's Node as the cache showed it, if it has one.
 	Node *corev1.Node
 }
 
 func (c MachineCommand) program(e *cked.Entry, more ...string) cked.Program {
+	if c.LikeHook {
+		return cked.Program{Args: c.Args, Stdin: input(e), Env: environment(e), Timeout: c.Timeout}
+	}
 	// confirm has made sure that there is one.
 	address, _ := roster.CommandAddress(e)
-	return cked.Program{Args: slices.Concat(c.Args, []string{address}, more), Timeout: c.Timeout}
+	return cked.Program{Args: slices.Concat(c.Args, []string{address}, more), Env: environment(e), Timeout: c.Timeout}
 }
 
 // confirm makes sure, by fresh reads, that the command would reach the entry's machine, and that its
@@ -107,9 +112,9 @@ func (c MachineCommand) disrupt(ctx context.Context, inf cked.Infrastructure, le
 		return err
 	}
 	if r != nil {
-		if run.Tries == 1 {
+		if run.Tries == 1 || status != cked.Rebooting {
 			run.BootID = node.Status.NodeInfo.BootID
-		} else if status == cked.Rebooting && run.BootID != node.Status.NodeInfo.BootID {
+		} else if run.BootID != node.Status.NodeInfo.BootID {
 			return fmt.Errorf("the Node %s has rebooted: %w", e.Node, work.ErrStale)
 		}
 	}

@@ -3,13 +3,11 @@ package op
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"strings"
 	"time"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/work"
-	"github.com/cked/cked/internal/rules/roster"
 )
 
 const (
@@ -35,20 +33,6 @@ func HookStep(point cked.HookPoint, hook cked.Hook) cked.Step {
 }
 
 func runHook(ctx context.Context, inf cked.Infrastructure, hook cked.Hook, e *cked.Entry) (notYet bool, err error) {
-	entry, err := json.Marshal(e)
-	if err != nil {
-		return false, err
-	}
-	// The step has confirmed the address, or else the entry has none.
-	address, _ := roster.CommandAddress(e)
-	exit, err := runProgram(ctx, inf, cked.Program{
-		Args: hook.Command, Stdin: append(entry, '\n'), Timeout: cmp.Or(hook.Timeout.Duration, defaultHookTimeout),
-		Env: []string{
-			"CKED_NODE_NAME=" + e.Node,
-			"CKED_NODE_ADDRESS=" + address,
-			"CKED_NODE_UID=" + string(e.Machine.UID),
-			"CKED_ENTRY=" + e.ID().String(),
-		},
-	})
+	exit, err := runProgram(ctx, inf, cked.Program{Args: hook.Command, Stdin: input(e), Env: environment(e), Timeout: cmp.Or(hook.Timeout.Duration, defaultHookTimeout)})
 	return exit.Status == exitNotYet, err
 }

@@ -15,18 +15,19 @@ import (
 
 // policy is the value of the key "policy": all that CKE's client would drop from "cluster".
 type policy struct {
-	NodeSelector string                `json:"node_selector,omitempty"`
-	Nodes        map[string]nodePolicy `json:"nodes,omitempty"`
-	NodeRules    []cked.NodeRule       `json:"node_rules,omitempty"`
-	Decommission cked.Decommission     `json:"decommission"`
-	Provider     *cked.Provider        `json:"provider,omitempty"`
+	NodeSelector string                    `json:"node_selector,omitempty"`
+	Nodes        map[string]nodePolicy     `json:"nodes,omitempty"`
+	NodeRules    []cked.NodeRule           `json:"node_rules,omitempty"`
+	Decommission cked.Decommission         `json:"decommission"`
+	Provider     *cked.Provider            `json:"provider,omitempty"`
+	Procedures   map[string]cked.Procedure `json:"procedures,omitempty"`
 	Sabakan      struct {
 		WriteBack bool `json:"write_back,omitempty"`
 	} `json:"sabakan,omitzero"`
 }
 
 // policyPaths are the fields of a Cluster that policy holds whole.
-var policyPaths = []string{"node_selector", "node_rules", "decommission", "provider", "sabakan.write_back"}
+var policyPaths = []string{"node_selector", "node_rules", "decommission", "provider", "procedures", "sabakan.write_back"}
 
 // nodePolicy is what CKE lacks of one node. It is filed under the node's policyKey.
 type nodePolicy struct {
@@ -116,6 +117,7 @@ func (p *policy) swap(c *cked.Cluster) {
 	p.NodeRules, c.NodeRules = c.NodeRules, p.NodeRules
 	p.Decommission, c.Decommission = c.Decommission, p.Decommission
 	p.Provider, c.Provider = c.Provider, p.Provider
+	p.Procedures, c.Procedures = c.Procedures, p.Procedures
 	p.Sabakan.WriteBack, c.Sabakan.WriteBack = c.Sabakan.WriteBack, p.Sabakan.WriteBack
 }
 

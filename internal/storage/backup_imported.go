@@ -3,6 +3,7 @@ package storage
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/state"
@@ -25,6 +26,16 @@ func (b Backup) flagImported(st *state.State) (_ Backup, err error) {
 		e = e.Clone()
 		e.Imported = true
 		if b[key], err = encode(e); err != nil {
+			return nil, err
+		}
+	}
+	for _, r := range st.Rollouts {
+		if r.Status != cked.RolloutRunning {
+			continue
+		}
+		r = r.Clone()
+		r.SetStatus(cked.RolloutPaused, cked.Event{At: time.Now(), Message: "it came from a backup, and may have gone on or been aborted since"})
+		if b[prefixRollouts+r.Name], err = encode(r); err != nil {
 			return nil, err
 		}
 	}

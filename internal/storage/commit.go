@@ -64,6 +64,12 @@ func (s *Store) Commit(ctx context.Context, leaderKey string, basis *state.State
 		w.guards = entryUnchanged(e)
 		add(w, nil)
 	}
+	for _, r := range change.Rollouts {
+		add(saveRollout(r))
+	}
+	for _, r := range change.ExpiredRollouts {
+		add(removeRollout(r), nil)
+	}
 	for id, progress := range change.Progress {
 		if progress == nil {
 			add(remove(progressKey(id)), nil)

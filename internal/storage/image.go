@@ -147,6 +147,7 @@ func (im *image) apply(key string, kv *mvccpb.KeyValue) {
 			im.applyQueue(queue, key, value, kv)
 		}
 		im.applyInventory(key, value)
+		im.applyRollout(key, value)
 	}
 }
 
@@ -264,7 +265,7 @@ func (im *image) snapshot() (*state.State, error) {
 
 // settingKeys are those whose change voids whatever was worked out before it.
 func settingKeys() []string {
-	keys := append(generationKeys(), keyCluster, keyPolicy, keyConstraints, keyListed, keyImport, inventoryKey(state.AutoRepair, partDisabled))
+	keys := append(generationKeys(), keyCluster, keyPolicy, keyConstraints, keyListed, keyImport, keyRolloutTurn, inventoryKey(state.AutoRepair, partDisabled))
 	for _, queue := range queues {
 		keys = append(keys, queueKey(queue, partDisabled))
 	}

@@ -76,11 +76,13 @@ func checkEntry(e *cked.Entry, id cked.EntryID) error {
 	if e == nil || e.ID() != id {
 		return errors.New("its queue and index are not those of its key")
 	}
-	switch started := e.Status == cked.Draining || e.Status == e.Queue.StatusAfterDrain(); {
+	switch started := e.Status == cked.Draining || e.Status == e.Queue.StatusAfterDrain() || e.Status == cked.Returning && e.Maintenance != nil; {
 	case e.Node == "" || e.Machine.UID == "" && !isShared(e.Queue):
 		return errors.New("it names no node, or no UID")
 	case e.Queue == cked.Repairs && (e.Repair == nil || e.Repair.Step < 0):
 		return errors.New("it names no repair")
+	case (e.Queue == cked.Maintenances) != (e.Maintenance != nil):
+		return errors.New("only a maintenance has a maintenance order, and each needs one")
 	case !started && !slices.Contains([]cked.Status{cked.Held, cked.Queued, cked.Done, cked.Cancelling, cked.Cancelled}, e.Status):
 		return fmt.Errorf("%q is not a status", e.Status)
 	case e.Attempt == nil && e.Result == "" && started:

@@ -11,7 +11,7 @@ import (
 // An entry of a queue that cked shares with CKE's client has two keys: the item, in CKE's form at
 // CKE's key, and the whole entry beside it. cked writes both at once, and others only the item.
 
-func isShared(queue cked.Queue) bool { return queue != cked.Decommissions }
+func isShared(queue cked.Queue) bool { return queue.SharedWithCKE() }
 
 func wholeKey(id cked.EntryID) string { return numbered(queueKey(id.Queue, partWhole), id.Index) }
 

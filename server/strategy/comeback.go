@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/rules/marks"
@@ -21,9 +19,20 @@ const restartGrace = 10 * time.Second
 
 // returnToService takes the node of a machine that is back through its checks, gives it back, and
 // ends its entry. The entry keeps its slot until the node works.
-func returnToService(result cked.Result, checks ...stage) stage {
-	return sequence(when(wasCordoned, noteBack, admitDaemons), sequence(checks...), when(wasCordoned, awaitNodeWorks), release, awaitStranded,
-		func(g *engine, e *entry) outcome { return g.Finish(e, cked.Done, result).AfterRead() })
+func returnToService(result func(*entry) cked.Result, checks ...stage) stage {
+	return sequence(
+		when(wasCordoned, noteBack, admitDaemons),
+		sequence(checks...),
+		when(wasCordoned, runSteps(cked.PreReturn), awaitNodeWorks),
+		release,
+		when(wasCordoned, runSteps(cked.PostReturn)),
+		awaitStranded,
+		func(g *engine, e *entry) outcome { return g.Finish(e, cked.Done, result(e)).AfterRead() },
+	)
+}
+
+func always(result cked.Result) func(*entry) cked.Result {
+	return func(*entry) cked.Result { return result }
 }
 
 var awaitNodeWorks = sequence(noteBack, admitDaemons, when(podsAwaitNode, release), awaitWorking)
@@ -83,9 +92,7 @@ func awaitWorking(g *engine, e *entry) (out outcome) {
 	}
 	if !e.Ready() {
 		wait(e.Node, "the Node is not Ready")
-	} else if slices.ContainsFunc(e.Live.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionTrue
-	}) {
+	} else if live.NetworkUnavailable(e.Live) {
 		wait(e.Node, "the Node has the condition NetworkUnavailable; check its network plugin")
 	}
 	believedFrom := e.Attempt.BackAt.Add(restartGrace)
@@ -128,12 +135,12 @@ func daemonPod(g *engine, e *entry, ds *live.DaemonSet) (found *live.Pod) {
 // reportOverdue says when a machine has not come back in time. No other is taken down meanwhile.
 func reportOverdue(g *engine, e *entry) outcome {
 	run, within := e.Attempt.Run, g.State.Cluster.Reboot.ReturnWithin()
-	switch due := run.StartedAt.Add(within); {
+	switch due := run.ReturnDue(within); {
 	case !e.Attempt.Slot:
 		return round.Proceed()
 	case run.Overdue:
 		return outcome{Blockers: round.Stuck(cked.ReasonRebooting, e.Node, "it is overdue: its command ran at %s, and the node does not work again yet. "+
-			"Mend, repair or retire it, or give up on it with `%s cancel %d`", round.Clock(run.StartedAt), e.Queue.Command(), e.Index).Blockers}
+			"Mend, repair or retire it, or give up on it with `%s`", round.Clock(run.StartedAt), e.Policy.Cancel(e)).Blockers}
 	case g.Now.Before(due):
 		return g.WakeAt(due)
 	}

@@ -17,7 +17,11 @@ var (
 	}
 	returningLastGuards = []stage{recheck(admission.ControlPlanePeers), recheck(admission.OtherControlPlanesIn), recheck(admission.OutageKeepsQuorum)}
 	// prepareForCommand proceeds once the machine may be taken down, on the first try and on each retry.
-	prepareForCommand = sequence(askGuards, when(drains, noteDaemons, emptyNode, settle), askLastGuards)
+	prepareForCommand = sequence(
+		askGuards,
+		when(drains, noteDaemons, runSteps(cked.PreDrain), emptyNode, when(stepsPending(cked.PostDrain), askLastGuards, runSteps(cked.PostDrain)), settle),
+		askLastGuards,
+	)
 )
 
 // giveUpDrain sends an entry back to the queue rather than leave its node cordoned, because nothing

@@ -1,7 +1,6 @@
 package strategy
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/cked/cked"
@@ -18,10 +17,11 @@ var decommission = workflow{
 		Rank: 3, Fences: true,
 		AdmissionOrder: func(*round.Round, *entry) int { return 0 },
 		FirstStatus:    func(*round.Round, *entry) cked.Status { return cked.Draining },
+		Cancel:         cancelByName,
 		IfUnreachable:  func(e *entry) string { return "power it off and say so with `" + e.Approve() + " --powered-off`" },
 	},
 	gates:         func(*engine, *entry) []admission.Gate { return decommissionGates },
-	guards:        sharedGuards(admission.OwnState),
+	guards:        sharedGuards,
 	lastGuards:    []stage{keepControlPlane},
 	onNodeChanged: sequence(concludeRemoval, handleNodeChanged, followAddress, voidProof),
 	stages: map[cked.Status][]stage{
@@ -53,24 +53,12 @@ var retire = sequence(
 	removeNode,
 )
 
-// reportStall reports a drain that has outlasted its timeout. It keeps trying all the same.
-func reportStall(g *engine, e *entry) outcome {
-	timeout := g.Settings.Drain.Timeout
-	if stallsAt := e.AdmittedAt.Add(timeout.Duration); e.Attempt.Stalled || g.Now.Before(stallsAt) || !g.CanSave(e) {
-		return g.WakeAt(stallsAt)
-	}
-	return round.Update(e, func(next *cked.Entry) {
-		next.Attempt.Stalled = true
-		next.Note(g.Event(cked.EventStalled, fmt.Sprintf("not drained within %s", timeout)))
-	})
-}
-
 // capacityRechecked is in an entry's StepsDone once its pods have been found to fit after PreDrain.
 const capacityRechecked = "draining/capacity"
 
 // recheckCapacity asks the capacity gate again after PreDrain, which may have taken hours.
 func recheckCapacity(g *engine, e *entry) outcome {
-	if !g.Settings.CapacityCheck || len(g.steps(cked.PreDrain)) == 0 || e.Status != cked.Draining || g.Down(e) ||
+	if !g.Settings.CapacityCheck || len(g.steps(e, cked.PreDrain)) == 0 || e.Status != cked.Draining || g.Down(e) ||
 		e.Allows(cked.ReasonCapacity) || slices.Contains(e.StepsDone, capacityRechecked) || g.drainer.Movable(e) == 0 {
 		return round.Proceed()
 	}

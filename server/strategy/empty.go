@@ -1,6 +1,9 @@
 package strategy
 
 import (
+	"fmt"
+
+	"github.com/cked/cked"
 	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/op"
 	"github.com/cked/cked/server/strategy/round"
@@ -27,4 +30,16 @@ func reportDrained(g *engine, e *entry) outcome {
 func settle(g *engine, e *entry) outcome {
 	settled := e.Attempt.CordonedAt.Add(g.Settings.Settle.Duration)
 	return outcome{Stop: g.Now.Before(settled)}.And(g.WakeAt(settled))
+}
+
+// reportStall reports a drain that has outlasted its timeout. It keeps trying all the same.
+func reportStall(g *engine, e *entry) outcome {
+	timeout := g.Settings.Drain.Timeout
+	if stallsAt := e.AdmittedAt.Add(timeout.Duration); e.Attempt.Stalled || g.Now.Before(stallsAt) || !g.CanSave(e) {
+		return g.WakeAt(stallsAt)
+	}
+	return round.Update(e, func(next *cked.Entry) {
+		next.Attempt.Stalled = true
+		next.Note(g.Event(cked.EventStalled, fmt.Sprintf("not drained within %s", timeout)))
+	})
 }

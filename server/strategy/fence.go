@@ -40,7 +40,7 @@ func seekProof(g *engine, e *entry) outcome {
 	switch {
 	case g.ReportedOff(e):
 		return storeProof(g, e, "the provider says that the machine is off")
-	case len(g.steps(cked.Fence)) == 0:
+	case len(g.steps(e, cked.Fence)) == 0:
 		return round.Proceed()
 	}
 	out := when(stepsPending(cked.Fence), fenceGuards...)(g, e)

@@ -50,7 +50,7 @@ func secure(g *engine, e *entry) outcome {
 		return g.Run(e, op.TaintNode(e.Live, isolation, g.Now))
 	case e.Attempt.CordonedAt.IsZero():
 		return round.Update(e, func(next *cked.Entry) {
-			next.Attempt.CordonedAt, next.Attempt.Prepared = g.Now.UTC(), !e.Policy.Returns
+			next.Attempt.CordonedAt, next.Attempt.Prepared = g.Now.UTC(), e.Attempt.Prepared || !e.Policy.Returns || len(g.steps(e, cked.OnCancel)) > 0
 		})
 	}
 	return round.Proceed()

@@ -46,12 +46,24 @@ var attempts = map[cked.Queue][]attempt{
 		{"first try", entry("n1", drained, asControlPlane, repair), "repair-machine"},
 		{"retry", entry("n1", drained, asControlPlane, repair, failedOnce(cked.Repairing)), "repair-machine"},
 	},
+	cked.Maintenances: {
+		{"lending", entry("n1", drained, asControlPlane, maintenance("")), "confirm-empty"},
+		{"first try", entry("n1", drained, asControlPlane, maintenance("kernel")), "run-procedure"},
+		{"retry", entry("n1", drained, asControlPlane, maintenance("kernel"), failedOnce(cked.InMaintenance), func(e *cked.Entry) { e.Maintenance.Retry = true }), "run-procedure"},
+	},
+}
+
+func maintenance(procedure string) func(*cked.Entry) {
+	return func(e *cked.Entry) {
+		e.Queue, e.Maintenance = cked.Maintenances, &cked.MaintenanceOrder{Procedure: procedure}
+	}
 }
 
 func onlyEntry(edit func(*cked.Entry)) fact { return func(s *scene) { edit(s.State.Entries[0]) } }
 
 func TestEveryWorkflowAsksEveryGuardOnEveryTry(t *testing.T) {
 	retrying := file(`
+procedures: {kernel: {command: [upgrade]}}
 reboot: {reboot_command: [cycle], command_retries: 1}
 repair: {repair_procedures: [{machine_types: [bmc], repair_operations: [
   {operation: unreachable, health_check_command: [check], repair_steps: [{repair_command: [reset], need_drain: true, command_retries: 1}]}]}]}`)

@@ -107,7 +107,7 @@ func forecastAdmission(g *engine, e *entry) bool {
 }
 
 func forecastDrain(g *engine, e *entry) []drain.PodForecast {
-	forecasts, out := g.drainer.Forecast(e, e.Policy.Fences && len(g.steps(cked.Fence)) > 0)
+	forecasts, out := g.drainer.Forecast(e, e.Policy.Fences && len(g.steps(e, cked.Fence)) > 0)
 	g.Apply(e, out)
 	return forecasts
 }

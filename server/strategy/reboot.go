@@ -15,29 +15,30 @@ import (
 // reboot empties a node, reboots it, and gives it back once it is up on a new boot.
 var reboot = workflow{
 	Policy: round.Policy{
-		Returns: true, Rank: 1,
+		Returns: true, Rank: 1, SparesOwnHost: true,
 		AdmissionOrder: rebootOrder,
 		FirstStatus:    func(*round.Round, *entry) cked.Status { return cked.Draining },
 		Unable:         missingRebootCommand,
 		Concurrency:    func(c *cked.Cluster) (*int, string) { return c.Reboot.MaxConcurrentReboots, "max_concurrent_reboots" },
 		Eviction:       func(c *cked.Cluster) *cked.Eviction { return &c.Reboot.Eviction },
+		Cancel:         cancelByIndex,
 		IfUnreachable:  func(*entry) string { return "repair it" },
 	},
 	gates:         func(*engine, *entry) []admission.Gate { return rebootGates },
-	guards:        sharedGuards(admission.OwnPod),
+	guards:        sharedGuards,
 	lastGuards:    append([]stage{recheck(admission.NoneOverdue)}, returningLastGuards...),
 	onNodeChanged: sequence(when(nodeDeletedMeanwhile, bindByAddress, reportOverdue, yieldToRepair, awaitMachine), bindToNode),
 	stages: map[cked.Status][]stage{
 		cked.Held:      {hold},
 		cked.Queued:    queueStages,
 		cked.Draining:  {awaitBackground, giveUpDrain, prepareForCommand, runRebootCommand},
-		cked.Rebooting: {reportOverdue, awaitCommand, yieldToRepair, awaitBoot, when(booted, halted, returnToService(cked.Rebooted, checkBoot)), retryReboot},
+		cked.Rebooting: {reportOverdue, awaitCommand, yieldToRepair, awaitBoot, when(booted, halted, returnToService(always(cked.Rebooted), checkBoot)), retryReboot},
 	},
 	cancel: sequence(interruptSteps, when(mayBeDown, reportOverdue, yieldToRepair, awaitEffect), cancel),
 }
 
 var rebootGates = slices.Concat(everyEntryGates, disruptionGates, returningGates, []admission.Gate{
-	admission.OwnPod, admission.NoneOverdue, admission.Waivable(admission.UnattendedNodes), admission.ControlPlanesLast, admission.OwnHostLast,
+	admission.OwnState, admission.NoneOverdue, admission.Waivable(admission.UnattendedNodes), admission.ControlPlanesLast, admission.OwnHostLast,
 })
 
 // rebootOrder puts control-plane nodes behind the workers, and the server's own host behind them all.
@@ -102,7 +103,7 @@ func awaitBoot(g *engine, e *entry) outcome {
 		return round.Proceed()
 	}
 	out := round.Wait(cked.ReasonNodeUnreachable, e.Node,
-		"it is rebooting, and not Ready yet; if it stays down, repair it or `%s cancel %d`", e.Queue.Command(), e.Index)
+		"it is rebooting, and not Ready yet; if it stays down, repair it or `%s`", e.Policy.Cancel(e))
 	if e.Attempt.Slot {
 		return out
 	}
@@ -142,7 +143,7 @@ func awaitShutdown(g *engine, e *entry) outcome {
 	switch late := !g.Now.Before(deadline); {
 	case run.Command == cked.OutcomeOK:
 		return round.Block(&cked.Blocker{Reason: cked.ReasonHook, Object: "reboot_command", NeedsAction: late, Message: fmt.Sprintf(
-			"it exited 0 at %s, but the Node has no new bootID yet; reboot the machine, or `%s cancel %d`", round.Clock(run.EndedAt), e.Queue.Command(), e.Index),
+			"it exited 0 at %s, but the Node has no new bootID yet; reboot the machine, or `%s`", round.Clock(run.EndedAt), e.Policy.Cancel(e)),
 		}).And(g.WakeAt(deadline))
 	case late:
 		return g.RequeueWithBackoff(e, failure)
@@ -163,7 +164,7 @@ func nodeDeletedMeanwhile(g *engine, e *entry) bool {
 
 func awaitMachine(g *engine, e *entry) outcome {
 	return round.Wait(cked.ReasonRebooting, e.Node, "its command has run, so it keeps its slot until the machine is back, or is overdue at %s",
-		round.Clock(e.Attempt.Run.StartedAt.Add(g.State.Cluster.Reboot.ReturnWithin())))
+		round.Clock(e.Attempt.Run.ReturnDue(g.State.Cluster.Reboot.ReturnWithin())))
 }
 
 // awaitEffect keeps a cancelled reboot's node cordoned until it works again, or surely did not go down.

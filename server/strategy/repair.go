@@ -26,6 +26,7 @@ var repair = workflow{
 			_, step := repairStep(r, e.Entry)
 			return step != nil && step.DestroysData
 		},
+		Cancel:        func(e *entry) string { return fmt.Sprintf("%s delete %d", e.Queue.Command(), e.Index) },
 		IfUnreachable: func(*entry) string { return "begin the repair with a step that has no need_drain" },
 	},
 	gates: func(g *engine, e *entry) []admission.Gate {
@@ -34,14 +35,14 @@ var repair = workflow{
 		}
 		return repairGates
 	},
-	guards:        sharedGuards(admission.OwnState),
+	guards:        sharedGuards,
 	lastGuards:    returningLastGuards,
 	onNodeChanged: bindToMachine,
 	stages: map[cked.Status][]stage{
 		cked.Held:      {hold},
 		cked.Queued:    queueStages,
 		cked.Draining:  {awaitBackground, giveUpDrain, halted, tryRepair},
-		cked.Repairing: {awaitCommand, halted, tryRepair, checkHealth, runSuccessCommand, returnToService(cked.Succeeded)},
+		cked.Repairing: {awaitCommand, halted, tryRepair, checkHealth, runSuccessCommand, returnToService(always(cked.Succeeded))},
 	},
 	cancel: cancel,
 }

@@ -26,16 +26,25 @@ func stepAt(point cked.HookPoint) func(key string) bool {
 	return func(key string) bool { return strings.HasPrefix(key, stepKey(point, "")) }
 }
 
-func (g *engine) steps(point cked.HookPoint) []cked.Step {
-	if hook, ok := g.Settings.Hooks[point]; ok {
-		return append([]cked.Step{op.HookStep(point, hook)}, g.Steps[point]...)
+// steps returns those that run for an entry at a point: the hook, and then the ones that the program added.
+func (g *engine) steps(e *entry, point cked.HookPoint) (steps []cked.Step) {
+	hook, hooked := g.Settings.Hooks[point]
+	if !hooked && len(g.Steps[point]) == 0 {
+		return nil
 	}
-	return g.Steps[point]
+	byDefault := slices.Contains(point.DefaultQueues(), e.Queue)
+	if hooked && (hook.Queues == nil && byDefault || slices.Contains(hook.Queues, e.Queue)) {
+		steps = append(steps, op.HookStep(point, hook))
+	}
+	if byDefault {
+		steps = append(steps, g.Steps[point]...)
+	}
+	return steps
 }
 
 // nextStep returns the first step at a point that an entry has not passed, or nil.
 func (g *engine) nextStep(e *entry, point cked.HookPoint) *cked.Step {
-	for _, step := range g.steps(point) {
+	for _, step := range g.steps(e, point) {
 		if !slices.Contains(e.StepsDone, stepKey(point, step.Name)) {
 			return &step
 		}

@@ -1,6 +1,8 @@
 package strategy
 
 import (
+	"fmt"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/server/strategy/admission"
 	"github.com/cked/cked/server/strategy/round"
@@ -32,6 +34,7 @@ var workflows = map[cked.Queue]*workflow{
 	cked.Decommissions: &decommission,
 	cked.Reboots:       &reboot,
 	cked.Repairs:       &repair,
+	cked.Maintenances:  &maintenance,
 }
 
 // stage returns what an entry wants at one point of its life. It changes nothing but the round's ledger.
@@ -75,16 +78,17 @@ func askLastGuards(g *engine, e *entry) outcome { return g.run(e, g.workflowOf(e
 // The gates that workflows share.
 var (
 	// everyEntryGates apply even to a node that is down already.
-	everyEntryGates = []admission.Gate{admission.Paused, admission.Waivable(admission.Backoff), admission.OneControlPlane, admission.Data}
+	everyEntryGates = []admission.Gate{admission.Paused, admission.NotBefore, admission.RolloutWave, admission.Waivable(admission.Backoff), admission.OneControlPlane, admission.Data}
 	// disruptionGates limit when, and how many, nodes are taken out of service.
 	disruptionGates = []admission.Gate{
 		admission.Waivable(admission.MaxConcurrent), admission.Waivable(admission.MaxPerZone), admission.Waivable(admission.MaxPerHour),
-		admission.Waivable(admission.Window), admission.Waivable(admission.Alerts), admission.Waivable(admission.ClusterHealth),
+		admission.Waivable(admission.SelectorBudgets), admission.Waivable(admission.Window), admission.Waivable(admission.Alerts), admission.Waivable(admission.ClusterHealth),
 		admission.MembersKnown, admission.OtherControlPlanesIn,
 	}
 )
 
-// sharedGuards are the guards of every workflow. ownState is its gate for the host of the only state.
-func sharedGuards(ownState admission.Gate) []stage {
-	return []stage{when(drains, keepSlot, secure), paused, recheck(ownState), honourOptOut, guardData}
-}
+// sharedGuards are the guards of every workflow.
+var sharedGuards = []stage{when(drains, keepSlot, secure), paused, recheck(admission.OwnState), honourOptOut, guardData}
+
+func cancelByName(e *entry) string  { return e.Queue.Command() + " cancel " + e.Node }
+func cancelByIndex(e *entry) string { return fmt.Sprintf("%s cancel %d", e.Queue.Command(), e.Index) }

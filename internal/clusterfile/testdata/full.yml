@@ -52,6 +52,9 @@ decommission:
     surge: true
     jobs: evict
     empty_dir: block
+    without_pdb: evict
+    recovery_timeout: 20m
+    load_balancer_pause: 1m
     scratch_volumes: [cache]
     daemon_kinds:
       - group: apps.kruise.io

@@ -28,6 +28,16 @@ func Ready(node *corev1.Node) bool {
 	return false
 }
 
+// NetworkUnavailable reports whether a Node has that condition.
+func NetworkUnavailable(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionTrue
+	})
+}
+
+// Working reports whether a Node is Ready and has its network.
+func Working(node *corev1.Node) bool { return Ready(node) && !NetworkUnavailable(node) }
+
 // TaintIndex returns where a Node has the taint of this key and effect, or -1.
 func TaintIndex(node *corev1.Node, key string, effect corev1.TaintEffect) int {
 	return slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key && t.Effect == effect })

@@ -13,6 +13,8 @@ type Change struct {
 	Entries []*cked.Entry
 	// Expired are finished entries to delete, on the same terms.
 	Expired []*cked.Entry
+	// Rollouts are saved, and ExpiredRollouts deleted, each only if it is still at its Revision.
+	Rollouts, ExpiredRollouts []*cked.Rollout
 	// Progress replaces that of the entries it names. Nil deletes it.
 	Progress map[cked.EntryID]*Progress
 	// Listed and Notices replace the stored lists, unless they are nil.
@@ -22,7 +24,7 @@ type Change struct {
 
 // Empty reports whether there is nothing to write.
 func (c *Change) Empty() bool {
-	return len(c.Entries) == 0 && len(c.Expired) == 0 && len(c.Progress) == 0 && c.Listed == nil && c.Notices == nil
+	return len(c.Entries) == 0 && len(c.Expired) == 0 && len(c.Rollouts) == 0 && len(c.ExpiredRollouts) == 0 && len(c.Progress) == 0 && c.Listed == nil && c.Notices == nil
 }
 
 // SameJSON reports whether two values would be stored alike. It tells no empty list or map from a missing one.

@@ -35,6 +35,8 @@ type State struct {
 	NextIndex map[cked.Queue]int64
 	Progress  map[cked.EntryID]Progress
 	Notices   []Notice
+	// Rollouts are ordered by their start, finished ones included.
+	Rollouts []*cked.Rollout
 
 	Sabakan SabakanState
 	// Instances is what the provider last said, and Provided what that asks of the Nodes, by provider ID.
@@ -76,6 +78,14 @@ func (s *State) Find(id cked.EntryID) (int, bool) {
 func (s *State) Entry(id cked.EntryID) *cked.Entry {
 	if i, ok := s.Find(id); ok {
 		return s.Entries[i]
+	}
+	return nil
+}
+
+// Rollout returns a rollout, or nil.
+func (s *State) Rollout(name string) *cked.Rollout {
+	if i := slices.IndexFunc(s.Rollouts, func(r *cked.Rollout) bool { return r.Name == name }); i >= 0 {
+		return s.Rollouts[i]
 	}
 	return nil
 }

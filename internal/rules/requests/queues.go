@@ -59,6 +59,22 @@ var queues = map[cked.Queue]queueRules{
 		},
 		merge: (*Request).releaseIfHeld,
 	},
+	cked.Maintenances: {
+		checkSettings: func(r *Request, c *cked.Cluster) (err error) {
+			if name := r.Maintenance.Procedure; name != "" {
+				_, err = c.FindProcedure(name)
+			}
+			return err
+		},
+		create: func(r *Request, index int64, target Target, requested cked.Event) *cked.Entry {
+			e := cked.NewMaintenance(index, target.Node, r.Maintenance, cked.FromRequest, requested)
+			e.Approved = r.Approved
+			if r.Named {
+				e.NameNode(target.Node)
+			}
+			return e
+		},
+	},
 	cked.Repairs: {
 		checkSettings: func(r *Request, c *cked.Cluster) error {
 			_, err := c.Repair.Find(r.Repair)

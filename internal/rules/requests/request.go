@@ -46,7 +46,9 @@ type Request struct {
 	Queue   cked.Queue
 	Targets []Target
 	// Repair is the work that a request to the repair queue orders.
-	Repair        cked.RepairOrder
+	Repair cked.RepairOrder
+	// Maintenance is the work that a request to the maintenance queue orders.
+	Maintenance   cked.MaintenanceOrder
 	Reason, Batch string
 	// Hold makes the entries wait for an Approval.
 	Hold     bool

@@ -86,7 +86,7 @@ func TestARequestMakesOrMergesEntries(t *testing.T) {
 func TestEveryQueueTakesRequestsOnceItIsConfigured(t *testing.T) {
 	for _, queue := range cked.Queues() {
 		r := Request{Queue: queue}
-		if err := r.Validate(state.New().Cluster); (err == nil) != (queue == cked.Decommissions) || queues[queue].create == nil {
+		if err := r.Validate(state.New().Cluster); (err == nil) == queue.SharedWithCKE() || queues[queue].create == nil {
 			t.Errorf("a %s under the default settings: %v", queue, err)
 		}
 		r.Batch = strings.Repeat("b", MaxRemark+1)

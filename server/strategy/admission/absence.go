@@ -40,7 +40,10 @@ func (c *Controller) checkAbsence(p *placement, e *round.Entry) round.Outcome {
 func (c *Controller) awaitReturns(p *placement, e *round.Entry, misfits []capacity.Misfit) round.Outcome {
 	returning := func(node string) bool {
 		other := c.slots.byNode[node]
-		return other != nil && other.Policy.Returns && other.Live != nil && (other.Attempt == nil || other.Attempt.Slot)
+		if other == nil || !other.Policy.Returns || other.Policy.AwaitsPerson != nil && other.Policy.AwaitsPerson(other) {
+			return false
+		}
+		return other.Live != nil && (other.Attempt == nil || other.Attempt.Slot)
 	}
 	first := slices.IndexFunc(c.slots.holders, func(other *round.Entry) bool { return returning(other.Node) })
 	if first < 0 {

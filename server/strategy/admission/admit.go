@@ -25,6 +25,7 @@ type Controller struct {
 	// placement models where the pods of the admitted entries go.
 	placement placement
 	window    *window
+	budgets   []selectorBudget
 }
 
 // New returns the controller of a round.
@@ -130,5 +131,5 @@ func (c *Controller) readmit(e *round.Entry) round.Outcome {
 }
 
 func (c *Controller) lacksSlot(e *round.Entry) bool {
-	return OneControlPlane(c, e).Stop || !e.Allows(cked.ReasonBudget) && (MaxConcurrent(c, e).Stop || MaxPerZone(c, e).Stop)
+	return OneControlPlane(c, e).Stop || !e.Allows(cked.ReasonBudget) && (MaxConcurrent(c, e).Stop || MaxPerZone(c, e).Stop || SelectorBudgets(c, e).Stop)
 }

@@ -11,15 +11,18 @@ import (
 )
 
 // Alerts is closed while a matching alert fires, or that cannot be ruled out.
-func Alerts(c *Controller, _ *round.Entry) round.Outcome {
-	if c.Settings.Alerts == nil {
+func Alerts(c *Controller, _ *round.Entry) round.Outcome { return AlertGate(c.Round) }
+
+// AlertGate is Alerts for whatever is no entry.
+func AlertGate(r *round.Round) round.Outcome {
+	if r.Settings.Alerts == nil {
 		return round.Proceed()
 	}
-	answer, out := c.Snapshot.Alerts, round.Proceed()
+	answer, out := r.Alerts, round.Proceed()
 	staleAt := answer.At.Add(round.FreshFor)
 	unsettled, inDoubt := errors.AsType[*reading.UnsettledError](answer.Err)
 	switch {
-	case !c.Now.Before(staleAt):
+	case !r.Now.Before(staleAt):
 		out = round.Wait(cked.ReasonAlert, "prometheus", "Prometheus has not been read yet; it opens once that shows no matching alert")
 	case inDoubt:
 		out = round.Wait(cked.ReasonAlert, unsettled.Names[0], "%s", phrase.Clip(unsettled.Error()))
@@ -28,7 +31,7 @@ func Alerts(c *Controller, _ *round.Entry) round.Outcome {
 	case len(answer.Value) > 0:
 		out = round.Wait(cked.ReasonAlert, answer.Value[0], "firing: %s; it opens when no matching alert fires", phrase.List(answer.Value))
 	}
-	return out.And(c.WakeAt(staleAt)).Watching(round.WatchAlerts)
+	return out.And(r.WakeAt(staleAt)).Watching(round.WatchAlerts)
 }
 
 // ClusterHealth lets a person retire a dead node from a sick cluster, and nothing else: when many
@@ -39,7 +42,7 @@ func ClusterHealth(c *Controller, e *round.Entry) round.Outcome {
 		return round.Proceed()
 	}
 	return round.Wait(cked.ReasonUnhealthyCluster, "max_unhealthy",
-		"%d of %d nodes are not Ready or have failed a repair, and max_unhealthy is %s; it opens when they recover, or those repairs are deleted%s",
+		"%d of %d nodes are not Ready, are parked or have failed a repair, and max_unhealthy is %s; it opens when they recover, or those repairs are deleted%s",
 		n.unhealthy, n.total, c.Settings.MaxUnhealthy, e.Waiver(cked.ReasonUnhealthyCluster))
 }
 
@@ -103,7 +106,7 @@ func Address(c *Controller, e *round.Entry) round.Outcome {
 // NoneOverdue takes no machine down while another has failed to come back, as its command may be at fault.
 func NoneOverdue(c *Controller, e *round.Entry) round.Outcome {
 	for _, other := range c.Open {
-		if other != e && other.Attempt != nil && other.Attempt.Run != nil && other.Attempt.Run.Overdue {
+		if other != e && other.TakenDown() && other.Attempt.Run != nil && other.Attempt.Run.Overdue && !other.ProcedureFailed() {
 			return round.Wait(cked.ReasonOverdue, other.Node, "that node has not come back from its %s; it opens when it is back, repaired or retired, or its entry is cancelled", other.Queue)
 		}
 	}

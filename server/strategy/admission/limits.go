@@ -20,6 +20,30 @@ func Backoff(c *Controller, e *round.Entry) round.Outcome {
 	return round.Wait(cked.ReasonBudget, "drain.timeout", "it stalled and gave its slot to others; it is tried again from %s", round.Clock(e.RetryAt)).WakeAt(e.RetryAt)
 }
 
+// NotBefore is closed until the time for which the entry was scheduled.
+func NotBefore(c *Controller, e *round.Entry) round.Outcome {
+	if !c.Now.Before(e.NotBefore) {
+		return round.Proceed()
+	}
+	return round.Wait(cked.ReasonWindow, "not-before", "it is scheduled for %s", round.Clock(e.NotBefore)).WakeAt(e.NotBefore)
+}
+
+// RolloutWave is closed until the wave of an entry's node has started, and while its rollout is stopped.
+func RolloutWave(c *Controller, e *round.Entry) round.Outcome {
+	if e.Rollout == nil {
+		return round.Proceed()
+	}
+	switch ro := c.State.Rollout(e.Rollout.Name); {
+	case ro == nil:
+		return round.Stuck(cked.ReasonRollout, e.Rollout.Name, "its rollout is gone or unreadable; `%s` drops the entry", e.Policy.Cancel(e))
+	case ro.Status != cked.RolloutRunning:
+		return round.Wait(cked.ReasonRollout, ro.Name, "the rollout is %s; see `ckecli rollout status %s`", ro.Status, ro.Name)
+	case !ro.Released(e.Rollout.Position):
+		return round.Wait(cked.ReasonRollout, ro.Name, "it is in wave %d, which has not started", ro.WaveOf(e.Rollout.Position)+1)
+	}
+	return round.Proceed()
+}
+
 // MaxConcurrent limits the nodes that are out at once, whatever their queues.
 func MaxConcurrent(c *Controller, e *round.Entry) round.Outcome {
 	limit, foreign := c.Settings.MaxConcurrent, c.foreignWorkBeside(e)

@@ -7,7 +7,7 @@ import (
 
 // OwnState keeps the server from taking out the machine that has the only record of that.
 func OwnState(c *Controller, e *round.Entry) round.Outcome {
-	if !HoldsState(c.Round, e) {
+	if !EndangersState(c.Round, e) {
 		return round.Proceed()
 	}
 	remedy := "run cked on another machine, and take the state there with `ckecli state export`"
@@ -15,15 +15,6 @@ func OwnState(c *Controller, e *round.Entry) round.Outcome {
 		remedy = "delete cked's pod if its volume can follow it to another node, or move the state to an outside etcd with `ckecli state export`"
 	}
 	return round.Stuck(cked.ReasonOwnState, e.Node, "cked runs on this node with its only state; %s", remedy)
-}
-
-// OwnPod is OwnState for a reboot, which is safe outside a pod: it is stored before its command
-// runs, and the server comes back with the machine.
-func OwnPod(c *Controller, e *round.Entry) round.Outcome {
-	if !c.StateHost.InPod {
-		return round.Proceed()
-	}
-	return OwnState(c, e)
 }
 
 // OwnHostLast keeps the server's own host waiting while another entry of its queue can run, because
@@ -38,6 +29,12 @@ func OwnHostLast(c *Controller, own *round.Entry) round.Outcome {
 		}
 	}
 	return round.Proceed()
+}
+
+// EndangersState reports whether an entry would take the only state down for good. A reboot is safe
+// outside a pod: it is stored before its command runs, and the server comes back with the machine.
+func EndangersState(r *round.Round, e *round.Entry) bool {
+	return (!e.Policy.SparesOwnHost || r.StateHost.InPod) && HoldsState(r, e)
 }
 
 // HoldsState reports whether an entry's machine is the one that the embedded etcd runs on. An ID

@@ -69,7 +69,7 @@ func (c *Controller) census() *census {
 		}
 		if live.Ready(node) {
 			// Or a broken health check would have every node cordoned in turn.
-			if c.KeptCordonedBy(node) != nil {
+			if e := c.Owner(node.Name); c.KeptCordonedBy(node) != nil || e != nil && parked(e) {
 				n.unhealthy++
 			}
 			continue
@@ -123,7 +123,7 @@ func (c *Controller) take(e *round.Entry) {
 		c.placement.emptying, c.placement.afterReturns = append(c.placement.emptying, e), nil
 	}
 	// A drain whose node has just died has its slot until it is stored that it has none.
-	if c.Down(e) && !e.TakenDown() && (e.Status != cked.Draining || !e.Attempt.Slot) {
+	if parked(e) || c.Down(e) && !e.TakenDown() && (e.Status != cked.Draining || !e.Attempt.Slot) {
 		return
 	}
 	s.holders = append(s.holders, e)
@@ -139,6 +139,8 @@ func (c *Controller) handedBack(e *round.Entry) bool {
 	return e.Live != nil && e.Attempt != nil && e.Attempt.Prepared && unwinding(e) && marks.Unwound(e.Live) && !c.Ledger.Busy(e.Lane())
 }
 
+func parked(e *round.Entry) bool { return e.Parked() && !e.Attempt.Slot }
+
 // unwinding reports whether an entry is giving up its attempt.
 func unwinding(e *round.Entry) bool {
 	return e.Status == cked.Queued && e.Attempt != nil || e.Status == cked.Cancelling
@@ -150,6 +152,7 @@ func (c *Controller) passesWithout(e *round.Entry, holders ...*round.Entry) bool
 	defer func() { c.slots = actual }()
 	c.slots = new(*actual)
 	c.slots.usedInZone = maps.Clone(actual.usedInZone)
+	c.slots.holders = slices.DeleteFunc(slices.Clone(actual.holders), func(other *round.Entry) bool { return slices.Contains(holders, other) })
 	for _, holder := range holders {
 		c.slots.used--
 		c.slots.usedInZone[c.zoneOf(holder)]--

@@ -84,7 +84,7 @@ func (d *Drainer) discountGoingDown() {
 		if e.Attempt == nil || e.Live == nil || !e.Live.Spec.Unschedulable {
 			continue
 		}
-		if e.Attempt.Run == nil && (d.r.Memory.Running(e.BackgroundLane()) == nil || !marks.SaysDrained(e.Live, true)) {
+		if e.Attempt.Run == nil && !e.HandedOver() && (d.r.Memory.Running(e.BackgroundLane()) == nil || !marks.SaysDrained(e.Live, true)) {
 			continue
 		}
 		for _, pod := range d.r.View.PodsOn(e.Node) {

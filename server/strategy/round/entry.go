@@ -63,9 +63,10 @@ func (e *Entry) VouchedDown() bool {
 	return e.Live != nil && (e.NamedDown.Holds(e.Live) || e.PoweredOff.Holds(e.Live))
 }
 
-// TakenDown reports whether a node that is down is so because of its entry's command.
+// TakenDown reports whether a node that is down is so because of its entry's command, or of
+// whoever it is lent to.
 func (e *Entry) TakenDown() bool {
-	return e.Attempt != nil && e.Attempt.Slot && (e.Attempt.Run != nil || e.Repair != nil && e.Repair.Step > 0)
+	return e.Attempt != nil && e.Attempt.Slot && (e.Attempt.Run != nil || e.HandedOver() || e.Repair != nil && e.Repair.Step > 0)
 }
 
 // Back reports whether the entry's machine has come back, so that its node is being given back.

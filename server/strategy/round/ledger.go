@@ -49,6 +49,21 @@ func (l *Ledger) Started(info string) (node string, found bool) {
 	return "", false
 }
 
+// InBackground counts the background tasks with this Info that are running, or that this round has started.
+func (l *Ledger) InBackground(info string) (count int) {
+	for lane, its := range l.lanes {
+		if lane.Background && its == info {
+			count++
+		}
+	}
+	for run := range l.memory.Runs() {
+		if run.Background && run.Info == info {
+			count++
+		}
+	}
+	return count
+}
+
 // Start gives a task its lane, unless that is taken or the task has failed too recently. The outcome
 // always stops, and has the blocker that the last failure amounts to.
 func (l *Ledger) Start(task work.Task) Outcome {

@@ -25,8 +25,14 @@ type Policy struct {
 	Eviction func(*cked.Cluster) *cked.Eviction
 	// DestroysData, if set, says whether the entry's next act wipes the disks of a node that returns.
 	DestroysData func(*Round, *Entry) bool
+	// SparesOwnHost says that a server outside a pod outlasts the workflow on its own host.
+	SparesOwnHost bool
 	// Fences says that a machine which is proved to be off has its pods taken away with no eviction.
 	Fences bool
+	// AwaitsPerson, if set, says whether a node that returns will do so only when someone acts.
+	AwaitsPerson func(*Entry) bool
+	// Cancel gives the command line that cancels an entry.
+	Cancel func(*Entry) string
 	// IfUnreachable completes "bring it back, or" for a drain that a dead node holds up.
 	IfUnreachable func(*Entry) string
 }

@@ -1,6 +1,7 @@
 package round
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -141,7 +142,9 @@ func (r *Round) Preparing(e *Entry) bool {
 	if run := r.Memory.Running(e.Lane()); run != nil {
 		return !r.Memory.Failing(e.Node) && r.Now.Before(run.Started.Add(slowAfter))
 	}
-	return !r.Memory.Failing(e.Node) && !r.State.NeedsAction(e.Entry)
+	return !r.Memory.Failing(e.Node) && !slices.ContainsFunc(r.State.Progress[e.ID()].Blockers, func(b cked.Blocker) bool {
+		return b.NeedsAction || b.Reason == cked.ReasonHook || b.Reason == cked.ReasonWindow
+	})
 }
 
 // RequestPrepared reports whether no node that was asked for together with an entry's is Preparing.

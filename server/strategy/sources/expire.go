@@ -11,6 +11,8 @@ import (
 const (
 	// keptWhole is how many finished entries keep their whole timeline.
 	keptWhole = 1000
+	// keptRollouts is how many finished rollouts are kept, each with its entries.
+	keptRollouts = 10
 	// expireAtOnce bounds the writes of one decision.
 	expireAtOnce = 100
 )
@@ -19,6 +21,8 @@ const (
 // deleted, and one that does is cut down to what it takes to know that machine again.
 func Expire(r *round.Round) {
 	change := r.Change()
+	finished := slices.DeleteFunc(slices.Clone(r.State.Rollouts), func(ro *cked.Rollout) bool { return !ro.Status.Finished() })
+	change.ExpiredRollouts = finished[:max(len(finished)-keptRollouts, 0)]
 	surplus := len(r.State.Entries) - len(r.Open) - keptWhole
 	if surplus <= 0 || len(change.Entries) > 0 {
 		return
@@ -36,8 +40,10 @@ func Expire(r *round.Round) {
 		case r.Now.Sub(e.FinishedAt) < time.Hour:
 		// A repair stays until it is deleted.
 		case e.Repair != nil && e.Status == cked.Done:
-		case !e.Retired() && !stillCancels(r, e):
+		case !e.Retired() && (e.Rollout == nil || r.State.Rollout(e.Rollout.Name) == nil) && !stillCancels(r, e):
 			change.Expired = append(change.Expired, e)
+		// A rollout under way reads its nodes' timelines.
+		case e.Rollout != nil && r.State.Rollout(e.Rollout.Name) != nil && !r.State.Rollout(e.Rollout.Name).Status.Finished():
 		case len(e.Timeline) > 2:
 			short := e.Clone()
 			short.Timeline = slices.Delete(short.Timeline, 1, len(short.Timeline)-1)

@@ -1,4 +1,4 @@
-// Package sources makes entries on behalf of the node list and the inventories. A source says what
+// Package sources makes entries on behalf of the node list, the inventories and the rollouts. A source says what
 // it wants, and one shared piece makes, withdraws and remembers the entries.
 package sources
 
@@ -27,6 +27,8 @@ type wants struct {
 	apply []application
 	// listed is the node list, to be stored once all that follows from its change has been.
 	listed *[]state.Listing
+	// rollout is the source itself, if it is a stored one that has changed.
+	rollout *cked.Rollout
 }
 
 type withdrawal struct {
@@ -45,11 +47,16 @@ type application struct {
 }
 
 func (w *wants) notice(kind state.NoticeKind, node, message string) {
-	w.apply = append(w.apply, application{nil, round.Notice(kind, node, message)})
+	w.ask(round.Notice(kind, node, message))
 }
 
+// ask is for what concerns no entry, such as a wake-up.
+func (w *wants) ask(out round.Outcome) { w.apply = append(w.apply, application{nil, out}) }
+
 // Follow lets every source make and withdraw its entries.
-func Follow(r *round.Round) { follow(r, nodeList, sabakanMachines, providerInstances, autoRepair) }
+func Follow(r *round.Round) {
+	follow(r, append([]source{nodeList, sabakanMachines, providerInstances, autoRepair}, rolloutSources(r)...)...)
+}
 
 // FollowList is Follow for the node list alone.
 func FollowList(r *round.Round) { follow(r, nodeList) }
@@ -75,6 +82,9 @@ func follow(r *round.Round, all ...source) {
 		if len(w.create) > 0 && !created[w.create[0].Queue] {
 			created[w.create[0].Queue] = true
 			create(r, w.create)
+		}
+		if w.rollout != nil {
+			r.Change().Rollouts = append(r.Change().Rollouts, w.rollout)
 		}
 		if change := r.Change(); w.listed != nil && len(change.Entries) == 0 {
 			change.Listed = w.listed

@@ -31,7 +31,7 @@ func WriteBack(r *round.Round) {
 	client := sabakan.Client{URL: r.State.Sabakan.URL}
 	for _, e := range r.State.Entries {
 		// RETIRING cannot be taken back, so it waits for the end unless a person has asked.
-		asked := underWay(e) && (e.Approved || e.Source == cked.FromRequest)
+		asked := underWay(e) && (e.Approved || e.Source == cked.FromRequest) && (e.Rollout == nil || e.Attempt != nil)
 		if e.Asset.Serial == "" || e.Asset.Retired || !asked && !e.Retired() {
 			continue
 		}

@@ -1,0 +1,134 @@
+// Package rollout holds the pure rules of a rollout: its waves, how its nodes have fared, and what
+// people may ask of it.
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/state"
+)
+
+// Standing is how a node of a rollout has fared.
+type Standing string
+
+// The standings.
+const (
+	Waiting  Standing = "waiting"
+	UnderWay Standing = "under-way"
+	Passed   Standing = "passed"
+	// Unchanged is a node whose procedure's skip_if found nothing to do.
+	Unchanged Standing = "unchanged"
+	Failed    Standing = "failed"
+	Skipped   Standing = "skipped"
+)
+
+// Node is one node of a rollout.
+type Node struct {
+	Name string `json:"name"`
+	// Wave counts from 1.
+	Wave     int      `json:"wave"`
+	Standing Standing `json:"standing"`
+	// Why explains Failed and Skipped.
+	Why string `json:"why,omitempty"`
+	// Entry is the last that the rollout made for it, or nil.
+	Entry *cked.Entry `json:"-"`
+}
+
+// Progress is how all the nodes of a rollout have fared, in its order.
+type Progress struct {
+	Nodes []Node
+	// Wake is when time alone will make a node count as failed, or zero.
+	Wake time.Time
+}
+
+// Assess reads a rollout's progress from its entries. view needs only the Nodes, and may be nil.
+func Assess(r *cked.Rollout, st *state.State, view *live.View, now time.Time) (p Progress) {
+	p.Nodes = make([]Node, len(r.Nodes))
+	for _, e := range st.Entries {
+		if ref := e.Rollout; ref != nil && ref.Name == r.Name && ref.Position < len(p.Nodes) && !e.RequestedAt.Before(r.Template.RequestedAt) {
+			p.Nodes[ref.Position].Entry = e
+		}
+	}
+	for i, listed := range r.Nodes {
+		n := &p.Nodes[i]
+		n.Name, n.Wave = listed.Name, r.WaveOf(i)+1
+		switch why, skipped := r.Skipped[n.Name]; {
+		case skipped:
+			n.Standing, n.Why = Skipped, why
+		case n.Entry != nil && !withdrawn(n.Entry):
+			n.Standing, n.Why = p.judge(n.Entry, st, now)
+		case view != nil && !r.Status.Finished() && (view.Node(n.Name) == nil || cked.RolloutNodeOf(view.Node(n.Name)) != listed):
+			n.Standing, n.Why = Skipped, whyGone
+		default:
+			n.Standing = Waiting
+		}
+	}
+	return p
+}
+
+const whyGone = "its Node is gone, or is another machine now"
+
+// withdrawn reports whether the rollout itself has taken an entry back, so that it may make another.
+func withdrawn(e *cked.Entry) bool {
+	return e.Forgotten && (e.Status == cked.Cancelling || e.Status == cked.Cancelled)
+}
+
+func (p *Progress) judge(e *cked.Entry, st *state.State, now time.Time) (Standing, string) {
+	switch {
+	case e.Status == cked.Cancelling, e.Status == cked.Cancelled:
+		return Skipped, "its entry was cancelled"
+	case e.Status == cked.Done:
+		return judgeResult(e.Result)
+	case e.ProcedureFailed():
+		return Failed, cmp.Or(e.Attempt.Run.Failure, "the server stopped while its procedure ran")
+	case e.Attempt != nil && e.Attempt.Run != nil && e.Attempt.Run.Overdue:
+		return Failed, "it has not come back in time"
+	// It went back to the queue because its command had no effect.
+	case e.Status == cked.Queued && e.Requeues > 0 && slices.ContainsFunc(e.Timeline, func(event cked.Event) bool { return event.Kind == cked.EventCommand }):
+		return Failed, "its command failed"
+	}
+	for _, b := range st.Progress[e.ID()].Blockers {
+		if !b.NeedsAction || b.Reason == cked.ReasonPaused {
+			continue
+		}
+		due := b.Since.Add(st.Cluster.Decommission.Drain.RecoveryTimeout.Duration)
+		if !now.Before(due) {
+			return Failed, fmt.Sprintf("it has needed action for too long: %s %s", b.Reason, b.Object)
+		}
+		if p.Wake.IsZero() || due.Before(p.Wake) {
+			p.Wake = due
+		}
+	}
+	if e.Attempt == nil && e.Result == "" {
+		return Waiting, ""
+	}
+	return UnderWay, ""
+}
+
+func judgeResult(result cked.Result) (Standing, string) {
+	switch result {
+	case cked.Skipped:
+		return Unchanged, ""
+	case cked.GivenBack:
+		return Failed, "it was given back after its procedure had failed"
+	case cked.AlreadyGone, cked.Replaced:
+		return Skipped, whyGone
+	default:
+		return Passed, ""
+	}
+}
+
+// Names returns the nodes that have one of some standings.
+func (p *Progress) Names(standings ...Standing) (names []string) {
+	for i := range p.Nodes {
+		if slices.Contains(standings, p.Nodes[i].Standing) {
+			names = append(names, p.Nodes[i].Name)
+		}
+	}
+	return names
+}

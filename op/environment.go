@@ -1,0 +1,35 @@
+package op
+
+import (
+"encoding/json"
+"slices"
+"maps"
+
+"github.com/cked/cked"
+"github.com/cked/cked/internal/rules/roster"
+)
+
+// environment returns the variables that every hook and command gets. Its operator has confirmed the
+// address, or else the entry has none.
+func environment(e *cked.Entry) []string {
+	address, _ := roster.CommandAddress(e)
+	env := []string{
+		"CKED_NODE_NAME=" + e.Node,
+		"CKED_NODE_ADDRESS=" + address,
+		"CKED_NODE_UID=" + string(e.Machine.UID),
+		"CKED_ENTRY=" + e.ID().String(),
+	}
+	if order := e.Maintenance; order != nil {
+		for _, key := range slices.Sorted(maps.Keys(order.Params)) {
+			env = append(env, cked.ParamVariable(key)+"="+order.Params[key])
+		}
+	}
+	return env
+}
+
+// input returns what a hook or procedure reads on its standard input.
+func input(e *cked.Entry) []byte {
+	// An entry has been read from JSON, or is about to be stored as such.
+	data, _ := json.Marshal(e)
+	return append(data, '\n')
+}

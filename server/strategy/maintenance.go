@@ -1,0 +1,218 @@
+package strategy
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/text/phrase"
+	"github.com/cked/cked/op"
+	"github.com/cked/cked/server/strategy/admission"
+	"github.com/cked/cked/server/strategy/round"
+)
+
+// maintenance empties a node and lends it out, to a person or to a procedure, and then gives it back.
+var maintenance = workflow{
+	Policy: round.Policy{
+		Returns: true, Rank: 1,
+		AdmissionOrder: func(*round.Round, *entry) int { return 0 },
+		FirstStatus:    func(*round.Round, *entry) cked.Status { return cked.Draining },
+		Unable:         missingProcedure,
+		DestroysData:   func(r *round.Round, e *entry) bool { return procedureOf(r, e).DestroysData },
+		AwaitsPerson:   func(e *entry) bool { return e.Maintenance.Procedure == "" || e.ProcedureFailed() },
+		IfUnreachable:  func(*entry) string { return "repair it" },
+		Cancel:         cancelByName,
+	},
+	gates: func(_ *engine, e *entry) []admission.Gate {
+		if e.Maintenance.Procedure == "" {
+			return maintenanceGates
+		}
+		return procedureGates
+	},
+	guards:        sharedGuards,
+	lastGuards:    append([]stage{when(hasProcedure, recheck(admission.NoneOverdue))}, returningLastGuards...),
+	onNodeChanged: sequence(park, when(nodeDeletedInMaintenance, bindByAddress, when(awaitedBack, reportOverdue), awaitRegistration), bindToNode),
+	stages: map[cked.Status][]stage{
+		cked.Held:          {hold},
+		cked.Queued:        {unwind, holdOptedOut, able, askSkipIf, awaitNode, markAndAsk},
+		cked.Draining:      {awaitBackground, reportStall, able, prepareForCommand, handOver},
+		cked.InMaintenance: {reportLate, awaitCommand, secure, retryProcedure, awaitEnd},
+		cked.Returning: {
+			reportLate, when(awaitedBack, reportOverdue, yieldToRepair), awaitBackground, retryProcedure,
+			awaitMachineBack, halted, returnToService(maintenanceResult, checkProcedure),
+		},
+	},
+	cancel: sequence(interruptSteps, when(mayBeRebooting, reportOverdue, yieldToRepair, awaitEffect), cancel),
+}
+
+var (
+	maintenanceGates = slices.Concat(everyEntryGates, disruptionGates, []admission.Gate{
+		admission.OwnState, admission.ControlPlanePeers, admission.OutageKeepsQuorum,
+	})
+	procedureGates = slices.Concat(maintenanceGates, []admission.Gate{admission.Address, admission.NoneOverdue})
+)
+
+func hasProcedure(_ *engine, e *entry) bool { return e.Maintenance.Procedure != "" }
+
+// procedureOf returns the zero Procedure if the entry has none, or cluster.yml has lost it.
+func procedureOf(r *round.Round, e *entry) cked.Procedure {
+	return r.State.Cluster.Procedures[e.Maintenance.Procedure]
+}
+
+func missingProcedure(r *round.Round, e *entry) outcome {
+	if name := e.Maintenance.Procedure; name != "" {
+		if _, err := r.State.Cluster.FindProcedure(name); err != nil {
+			return round.Stuck(cked.ReasonHook, "procedures", "%s", phrase.Clip(err.Error()))
+		}
+	}
+	return round.Proceed()
+}
+
+func procedureCommand(e *entry, setting string, args cked.CommandLine, timeout time.Duration) op.MachineCommand {
+	return op.MachineCommand{Setting: setting, Args: args, Timeout: timeout, Node: e.Live, LikeHook: true}
+}
+
+const (
+	// questionTimeout bounds one run of skip_if or check, and maxQuestions how many skip_if run at once.
+	questionTimeout = 5 * time.Minute
+	maxQuestions    = 16
+)
+
+// askSkipIf ends an entry whose node needs no work, before it is so much as marked.
+func askSkipIf(g *engine, e *entry) outcome {
+	args := procedureOf(g.Round, e).SkipIf
+	if len(args) == 0 || e.Maintenance.Needed {
+		return round.Proceed()
+	}
+	const setting = "skip_if"
+	if out := g.run(e, paused, recheck(admission.NotBefore), awaitBackground); out.Stop {
+		return out
+	}
+	if g.Ledger.InBackground(setting) >= maxQuestions {
+		return round.Wait(cked.ReasonHook, setting, "it runs for %d nodes at a time, and this one waits for its turn", maxQuestions)
+	}
+	command := procedureCommand(e, setting, args, questionTimeout)
+	return runCommand(g, e, command, op.AskSkipIf(e.Entry, g.Finish(e, cked.Done, cked.Skipped).Save, command))
+}
+
+// handOver runs the procedure, or tells whoever asked that the node is theirs.
+func handOver(g *engine, e *entry) outcome {
+	if hasProcedure(g, e) {
+		p := procedureOf(g.Round, e)
+		command := procedureCommand(e, "procedure", p.Command, cmp.Or(p.Timeout.Duration, 20*time.Minute))
+		return runCommand(g, e, command, op.RunProcedure(g.drainer.Removal(e), command))
+	}
+	lent := round.Transition(e, cked.InMaintenance, func(next *cked.Entry) { next.Note(g.Event(cked.EventInMaintenance, "")) })
+	return g.Run(e, op.HandOver(g.drainer.Removal(e), lent.Save))
+}
+
+// retryProcedure runs a procedure again, which happens only if someone has asked.
+func retryProcedure(g *engine, e *entry) outcome {
+	switch {
+	case !e.Maintenance.Retry || e.Maintenance.Ended:
+		return round.Proceed()
+	// A node that was parked has to get a slot again.
+	case !e.Attempt.Slot && !g.Down(e):
+		return round.Transition(e, cked.Queued, func(next *cked.Entry) {
+			next.Maintenance.Retry, next.Maintenance.Parked = false, false
+			next.Note(g.Event(cked.EventRequeued, "it has to wait for a slot to try again"))
+		})
+	}
+	return g.run(e, able, prepareForCommand, handOver)
+}
+
+// park frees the slot of a node that will be out for long.
+func park(_ *engine, e *entry) outcome {
+	if !e.Parked() || !e.HandedOver() || !e.Attempt.Slot {
+		return round.Proceed()
+	}
+	return round.Update(e, func(next *cked.Entry) { next.Attempt.Slot = false })
+}
+
+func endCommand(e *entry) string { return "`" + e.Queue.Command() + " end " + e.Node + "`" }
+
+// reportLate says when a node is out for longer than was announced. No timer gives it back.
+func reportLate(g *engine, e *entry) outcome {
+	until := e.Maintenance.Until
+	if until.IsZero() || e.Maintenance.Ended || g.Now.Before(until) {
+		return g.WakeAt(until)
+	}
+	return outcome{Blockers: round.Stuck(cked.ReasonMaintenance, "until", "it was to be back by %s; %s gives it back", round.Clock(until), endCommand(e)).Blockers}
+}
+
+// awaitEnd keeps the node out until its procedure has succeeded, or someone ends the entry.
+func awaitEnd(g *engine, e *entry) outcome {
+	switch run := e.Attempt.Run; {
+	case e.Maintenance.Ended || run != nil && run.Command == cked.OutcomeOK:
+		return round.Transition(e, cked.Returning, func(next *cked.Entry) { next.Note(g.Event(cked.EventReturning, "")) })
+	case run == nil:
+		return round.Wait(cked.ReasonMaintenance, e.Node, "the node is drained and yours; %s gives it back", endCommand(e))
+	case run.Command == cked.OutcomeUnknown:
+		return procedureFailed(e, "procedure", "the server stopped while the procedure ran, so it may be half done")
+	default:
+		return procedureFailed(e, "procedure", run.Failure)
+	}
+}
+
+func procedureFailed(e *entry, setting, why string) outcome {
+	return round.Stuck(cked.ReasonHook, setting, "%s; the node stays cordoned. `%s --retry` runs the procedure again, and %s gives the node back as it is",
+		why, e.Approve(), endCommand(e))
+}
+
+// awaitedBack reports whether a procedure has run, and its machine is expected to work again by itself.
+func awaitedBack(_ *engine, e *entry) bool {
+	run := e.Attempt.Run
+	return run != nil && run.Command == cked.OutcomeOK && run.Check != cked.OutcomeFailed && !e.Maintenance.Retry
+}
+
+func mayBeRebooting(g *engine, e *entry) bool {
+	return mayBeDown(g, e) && procedureOf(g.Round, e).Reboots && e.Attempt.Run.Command != cked.OutcomeFailed && e.Attempt.Run.Check == ""
+}
+
+func nodeDeletedInMaintenance(_ *engine, e *entry) bool { return e.Live == nil && e.HandedOver() }
+
+func awaitRegistration(g *engine, e *entry) outcome {
+	return g.NeedsActionAfter(e, round.Wait(cked.ReasonNodeUnreachable, e.Node,
+		"its Node has been deleted, and the entry keeps its slot until the machine registers again; `%s` gives up on it", e.Policy.Cancel(e)),
+		g.State.Cluster.Reboot.ReturnWithin())
+}
+
+// awaitMachineBack keeps the node closed until it is Ready, and on a new boot if its procedure reboots.
+func awaitMachineBack(g *engine, e *entry) outcome {
+	wait := round.Proceed()
+	switch {
+	case e.Back():
+	case awaitedBack(g, e) && procedureOf(g.Round, e).Reboots && !restarted(e) && !e.Maintenance.Ended:
+		wait = round.Wait(cked.ReasonRebooting, e.Node, "its procedure has run, and the Node has no new bootID yet; %s stops waiting for one", endCommand(e))
+	case !e.Ready() && !e.Allows(cked.ReasonNodeNotWorking):
+		wait = g.NeedsActionAfter(e, round.Wait(cked.ReasonNodeNotWorking, e.Node, "the Node is not Ready%s", e.Waiver(cked.ReasonNodeNotWorking)),
+			g.State.Cluster.Reboot.ReturnWithin())
+	}
+	if !wait.Stop {
+		return wait
+	}
+	return secure(g, e).And(wait)
+}
+
+func checkProcedure(g *engine, e *entry) outcome {
+	p, run := procedureOf(g.Round, e), e.Attempt.Run
+	switch {
+	case run == nil || e.Maintenance.Ended || run.Check == cked.OutcomeOK:
+		return round.Proceed()
+	case run.Check == cked.OutcomeFailed:
+		return procedureFailed(e, "check", run.Failure)
+	case len(p.Check) == 0:
+		return g.Unable(e)
+	}
+	deadline := e.Attempt.BackAt.Add(cmp.Or(p.CheckTimeout.Duration, 10*time.Minute))
+	check := procedureCommand(e, "check", p.Check, questionTimeout)
+	return runCommand(g, e, check, op.CheckProcedure(e.Entry, check, !g.Now.Before(deadline))).And(g.WakeAt(deadline))
+}
+
+func maintenanceResult(e *entry) cked.Result {
+	if run := e.Attempt.Run; run != nil && (run.Command != cked.OutcomeOK || run.Check == cked.OutcomeFailed) {
+		return cked.GivenBack
+	}
+	return cked.Maintained
+}
