@@ -117,7 +117,7 @@ func TestTheGates(t *testing.T) {
 		{"a stalled drain gives way", with(stalled, entry("n2", marked)), "n1 is queued; n2 waits on budget max_concurrent"},
 		{"unless it is told to wait", with(stalled, entry("n2", marked), settings("drain: {on_timeout: wait}")), n1Waits + "; n2 waits on budget max_concurrent"},
 		{"or its wait has only just begun", with(stalledFor(time.Minute), entry("n2", marked)), n1Waits + "; n2 waits on budget max_concurrent; wake in 4m0s"},
-		{"or the other could not start anyway", with(stalled, entry("n2", marked), pod("db-1", "n2", big)), n1Waits + "; n2 waits on budget max_concurrent"},
+		{"or the other could not start anyway", with(stalled, entry("n2", marked), pod("db-1", "n2", big)), n1Waits + "; n2 waits on budget max_concurrent; n2 waits on capacity shop/db-1"},
 		{"on_cancel holds no slot",
 			given(settings("hooks: {on_cancel: {command: [x]}}"), entry("n1", secured, is(cked.Cancelling)), node("n1", marks.Undo), entry("n2", marked)),
 			"on-cancel-hook(confirm-node n1) on_cancel; n2 is draining"},

@@ -155,8 +155,8 @@ func StillFits(c *Controller, e *round.Entry) round.Outcome {
 	return misfitBlockers(e, c.placeIn(capacity.New(c.View, c.Admitted), e, c.drainer.Rescheduled(e)))
 }
 
-// fitsWithout reports whether an entry would pass the capacity gate if another gave up its slot.
-func (c *Controller) fitsWithout(e, holder *round.Entry) bool {
+// capacityWithout returns what the capacity gate would say of an entry if another gave up its slot.
+func (c *Controller) capacityWithout(e, holder *round.Entry) round.Outcome {
 	others := slices.DeleteFunc(slices.Clone(c.placement.emptying), func(other *round.Entry) bool { return other == holder })
-	return !c.checkCapacity(&placement{emptying: others}, e).Stop
+	return c.checkCapacity(&placement{emptying: others}, e)
 }

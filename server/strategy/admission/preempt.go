@@ -28,15 +28,22 @@ func (c *Controller) preemptStalled(e *round.Entry) {
 	if len(holders) == 0 || !c.passesWithout(e, holders...) {
 		return
 	}
+	var noRoom round.Outcome
 	for _, holder := range holders {
-		if c.passesWithout(e, holder) && (unwinding(holder) || c.fitsWithout(e, holder)) {
-			c.slots.promised[holder] = true
-			if !unwinding(holder) {
-				c.Apply(holder, c.RequeueWithBackoff(holder, "it has stalled, and "+e.Node+" waits for its slot"))
-			}
-			return
+		if !c.passesWithout(e, holder) {
+			continue
 		}
+		if !unwinding(holder) {
+			if noRoom = c.capacityWithout(e, holder); noRoom.Stop {
+				continue
+			}
+			c.Apply(holder, c.RequeueWithBackoff(holder, "it has stalled, and "+e.Node+" waits for its slot"))
+		}
+		c.slots.promised[holder] = true
+		return
 	}
+	// The slot is to be had, so this is what the entry really waits for.
+	c.Apply(e, noRoom)
 }
 
 // yields reports whether a drain should give its slot to an entry that waits for it.
