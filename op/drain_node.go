@@ -41,6 +41,11 @@ func DrainNode(e *cked.Entry, node *corev1.Node, moves []work.Move, present []*l
 	}
 	return newOperator(drainNode, moves[0].Pod.Node, cked.Command{Name: name, Target: phrase.List(names)},
 		func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
+			if e == nil {
+				if err := noteEvacuation(ctx, inf, node, moves, now); err != nil {
+					return err
+				}
+			}
 			e, err := storeBaselines(ctx, inf, leaderKey, e, moves, present)
 			if err != nil {
 				return err
@@ -80,6 +85,23 @@ func storeBaselines(ctx context.Context, inf cked.Infrastructure, leaderKey stri
 		return e, nil
 	}
 	return next, inf.Entries().Save(ctx, leaderKey, next)
+}
+
+// noteEvacuation is storeBaselines for moves that have no entry.
+func noteEvacuation(ctx context.Context, inf cked.Infrastructure, node *corev1.Node, moves []work.Move, now time.Time) error {
+	var baselines []cked.Baseline
+	for _, move := range moves {
+		if move.Baseline != nil {
+			baselines = append(baselines, *move.Baseline)
+		}
+	}
+	if len(baselines) == 0 {
+		return nil
+	}
+	return editNode(ctx, inf, node, func(n *corev1.Node) error {
+		marks.NoteEvacuation(n, baselines, now)
+		return nil
+	})
 }
 
 func makeMoves(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, node *corev1.Node, moves []work.Move) (made []work.Move, refusals work.Refusals) {

@@ -12,6 +12,7 @@ import (
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/rules/declare"
+	"github.com/cked/cked/internal/rules/marks"
 )
 
 // UpdateNode applies a Node's declared attributes. A new NoExecute taint goes on only if every pod
@@ -25,6 +26,11 @@ func UpdateNode(node *corev1.Node, apply func(*corev1.Node), unprotected map[typ
 				return checkVictims(ctx, inf, n.Name, declare.Evicting(before, n), unprotected)
 			})
 		})
+}
+
+// ForgetEvacuation takes away the note of the replicas that were moved ahead of a taint.
+func ForgetEvacuation(node *corev1.Node) cked.Operator {
+	return nodeEditor("update-node", "forget-evacuation", node, func(n *corev1.Node) { delete(n.Annotations, marks.EvacuationAnnotation) })
 }
 
 func checkVictims(ctx context.Context, inf cked.Infrastructure, node string, taints []corev1.Taint, unprotected map[types.UID]*live.Pod) error {

@@ -101,6 +101,10 @@ func (c *Controller) consider(e *round.Entry) {
 		if e.Bound() {
 			next.Machine = cked.MachineOf(e.Live)
 			next.Machine.ControlPlane = c.IsControlPlane(e.Live)
+			// These would otherwise go with the Node.
+			for _, b := range c.Ledger.Evacuated(e.Live) {
+				next.RaiseBaseline(b)
+			}
 		}
 		next.Note(c.Event(cked.EventAdmitted, ""))
 	}))

@@ -42,6 +42,7 @@ func (a *Reconciler) Reconcile() (updating bool) {
 		if a.cache.idle[node] && !r.HasEntry(node) {
 			continue
 		}
+		a.expireEvacuation(node)
 		if e := r.Owner(node.Name); e == nil || !r.Marking(e) {
 			if changing := a.tendMarks(node); changing {
 				continue

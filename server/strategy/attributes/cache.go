@@ -48,7 +48,7 @@ func (c *Cache) hasConverged(node *corev1.Node, s declare.Subject, cluster *cked
 
 // noteIdle notes that a Node needs no attributes. Unless an entry has to do with it, it then needs nothing.
 func (a *Reconciler) noteIdle(node *corev1.Node) {
-	if _, marked := node.Annotations[marks.AddedAnnotation]; !marked && !a.r.HasEntry(node) {
+	if _, marked := node.Annotations[marks.AddedAnnotation]; !marked && marks.EvacuationOf(node) == nil && !a.r.HasEntry(node) {
 		a.cache.idle[node] = true
 	}
 }

@@ -9,8 +9,10 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/internal/text/phrase"
+	"github.com/cked/cked/op"
 	"github.com/cked/cked/server/strategy/drain"
 	"github.com/cked/cked/server/strategy/round"
 )
@@ -111,4 +113,17 @@ func (a *Reconciler) evacuate(node *corev1.Node, impact taintImpact) {
 	}
 	out.Blockers = nil
 	a.r.Apply(nil, out.And(round.Notice(state.TaintWithheld, node.Name, message)))
+}
+
+// expireEvacuation drops a Node's baselines when those of a finished entry would stop counting.
+func (a *Reconciler) expireEvacuation(node *corev1.Node) {
+	evacuation := marks.EvacuationOf(node)
+	if evacuation == nil || !a.r.Roster.Manages(node) {
+		return
+	}
+	if until := evacuation.At.Add(a.r.Settings.Drain.RecoveryTimeout.Duration); a.r.Now.Before(until) {
+		a.r.Apply(nil, a.r.WakeAt(until))
+	} else {
+		a.run(node, op.ForgetEvacuation(node), "")
+	}
 }

@@ -18,6 +18,7 @@ const (
 // Ledger holds what the entries of one round compete for. It is the only thing that a stage changes.
 type Ledger struct {
 	state  *state.State
+	view   *live.View
 	memory *work.Memory
 	now    time.Time
 	// lanes holds the Info of the task that this round has given each lane.

@@ -3,10 +3,12 @@ package round
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/marks"
 )
 
 // pacing is what the ledger knows of the replicas that cked is taking.
@@ -43,6 +45,11 @@ func (l *Ledger) paced() *pacing {
 			for _, pod := range e.Attempt.Evicting {
 				p.moving[pod] = work.Evict
 			}
+		}
+	}
+	for _, node := range l.view.AllNodes() {
+		for _, b := range l.Evacuated(node) {
+			p.raise(&b)
 		}
 	}
 	for run := range l.memory.Runs() {
@@ -83,4 +90,9 @@ func (l *Ledger) Moving(pod types.UID) work.Method { return l.paced().moving[pod
 func (l *Ledger) Baseline(workload types.UID) (ready int, known bool) {
 	ready, known = l.paced().baselines[workload]
 	return ready, known
+}
+
+// Evacuated returns the baselines of what was moved off a Node ahead of a taint, for as long as they count.
+func (l *Ledger) Evacuated(node *corev1.Node) []cked.Baseline {
+	return marks.EvacuatedFrom(node, l.now.Add(-l.state.Cluster.Decommission.Drain.RecoveryTimeout.Duration))
 }

@@ -58,7 +58,7 @@ type request struct {
 func New(s Snapshot, nodes *roster.Roster, policyOf func(cked.Queue) *Policy, now time.Time) *Round {
 	r := &Round{
 		Snapshot: s, Now: now, Settings: &s.State.Cluster.Decommission, Roster: nodes, Declaration: declare.New(s.State.Cluster),
-		Ledger:   Ledger{state: s.State, memory: s.Memory, now: now, lanes: map[work.Lane]string{}, tasksLeft: maxTasks, spent: s.Memory.Spent(s.View)},
+		Ledger:   Ledger{state: s.State, view: s.View, memory: s.Memory, now: now, lanes: map[work.Lane]string{}, tasksLeft: maxTasks, spent: s.Memory.Spent(s.View)},
 		policyOf: policyOf, owners: map[string]*Entry{}, finished: map[string][]*cked.Entry{},
 		entered: map[*corev1.Node]bool{}, unprepared: map[request]bool{},
 	}
