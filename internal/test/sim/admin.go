@@ -51,7 +51,7 @@ var adminCommands = map[string]func(*world, *arguments){
 			return e
 		})
 	},
-	// approve NODE... [queue=Q] [allow=REASON,...] [surge=true] [powered-off=true] [selected=true], where the last stands for -l
+	// approve NODE... [queue=Q] [allow=REASON,...] [surge=BOOL] [powered-off=true] [selected=true], where the last stands for -l
 	"approve": func(w *world, a *arguments) {
 		waive := w.waivers(a)
 		w.amend(a.queue(), a.machines(), func(e *cked.Entry) bool {
@@ -137,12 +137,14 @@ func (w *world) amend(queue cked.Queue, machines []*machine, edit func(*cked.Ent
 }
 
 func (w *world) waivers(a *arguments) func(*cked.Entry) {
-	allow, surge, poweredOff, selected := a.text("allow"), a.flag("surge"), a.flag("powered-off"), a.flag("selected")
+	allow, surge, poweredOff, selected := a.text("allow"), a.text("surge"), a.flag("powered-off"), a.flag("selected")
 	return func(e *cked.Entry) {
 		for reason := range strings.FieldsFuncSeq(allow, func(r rune) bool { return r == ',' }) {
 			e.Allow = append(e.Allow, cked.Reason(reason))
 		}
-		e.Surge = e.Surge || surge
+		if surge != "" {
+			e.Surge, e.NoSurge = surge == "true", surge == "false"
+		}
 		m := w.machine(e.Node)
 		if !selected && e.Machine.Is(m.node) {
 			w.name(e, m)

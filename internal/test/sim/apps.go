@@ -91,8 +91,9 @@ type pod struct {
 	unschedulable bool
 	phase         corev1.PodPhase
 	ready         bool
-	// baseline is the fewest available replicas that a cache may have shown when it was surged.
+	// baseline is the fewest available replicas that a cache may have shown at surgedAt.
 	baseline int
+	surgedAt moment
 	// since is when it last became Ready or unschedulable, in whole seconds.
 	since moment
 	// deleted is when it started to terminate, or zero.

@@ -19,8 +19,8 @@ type census struct {
 }
 
 type sample struct {
-	at                  moment
-	available, replicas int
+	at                         moment
+	ready, available, replicas int
 }
 
 // recountReplicas keeps a workload's census.
@@ -28,7 +28,15 @@ func (c *checker) recountReplicas(a *app) {
 	if !a.replicated() {
 		return
 	}
-	now := sample{c.now, c.countPods(func(p *pod) bool { return p.app == a && c.available(p) && p.node.node != nil }), a.replicas}
+	now := sample{at: c.now, replicas: a.replicas}
+	for _, p := range c.pods {
+		if p.app != a || !p.serving() || p.node.node == nil {
+			continue
+		}
+		if now.ready++; c.available(p) {
+			now.available++
+		}
+	}
 	n := c.censuses[a]
 	if n == nil || c.now == 0 {
 		now.at = longAgo
@@ -36,7 +44,7 @@ func (c *checker) recountReplicas(a *app) {
 		return
 	}
 	last := n.samples[len(n.samples)-1]
-	if last.available == now.available && last.replicas == now.replicas {
+	if last.ready == now.ready && last.available == now.available && last.replicas == now.replicas {
 		return
 	}
 	n.samples = append(n.samples, now)
@@ -55,6 +63,7 @@ func (n *census) extremes(since moment) (low, high sample) {
 	high = low
 	for _, s := range slices.Backward(n.samples) {
 		low.available, high.available = min(low.available, s.available), max(high.available, s.available)
+		low.ready, high.ready = min(low.ready, s.ready), max(high.ready, s.ready)
 		low.replicas, high.replicas = min(low.replicas, s.replicas), max(high.replicas, s.replicas)
 		if s.at < since {
 			break
@@ -75,18 +84,24 @@ func (c *checker) replicaTaken(p *pod, e *cked.Entry, by *task) {
 	}
 	// What a cache may have shown when the decision was made.
 	low, high := n.extremes(by.began - c.blur)
+	noSurge := e != nil && e.NoSurge || a.annotations[live.SurgeAnnotation] == "false"
 	switch pace := paceOf(a, high.replicas); {
 	case e != nil && c.mayStrand(a, e):
 		c.met[strandedLeft] = true
-	case p.surged():
+	case p.surged() && !noSurge:
 		c.met[surgeFinished] = true
-		if high.available-1 < min(p.baseline, low.replicas) {
+		others := high.available - 1
+		// A surge that is given up need only cost no Ready replica.
+		if by.Entry == nil || a.edited >= p.surgedAt-c.blur {
+			others = high.ready - 1
+		}
+		if others < min(p.baseline, low.replicas) {
 			c.broken(staysUp, "%s is evicted before its replacement is available", p.name)
 		}
 	case a.budget != nil:
 	case n.owed >= pace && low.replicas == high.replicas:
 		c.broken(staysUp, "%s is evicted while %d of %d replicas that cked took have yet to recover", p.name, n.owed, a.replicas)
-	case high.available == 1 && low.replicas > 0 && a.kind == deployment && a.maxSurge > 0 && a.annotations[live.SurgeAnnotation] != "false":
+	case high.available == 1 && low.replicas > 0 && a.kind == deployment && a.maxSurge > 0 && !noSurge:
 		c.broken(staysUp, "%s is evicted, and was the last Ready replica of a Deployment that can be surged", p.name)
 	case n.owed > 0:
 		c.met[severalOut] = true
@@ -139,7 +154,7 @@ func (c *checker) podPatched(p *pod, wasSurged bool, by *task) {
 		c.broken(onlyMeant, "%s is patched, and gets the owners %v", p.name, p.owners)
 	case p.surged():
 		low, _ := c.censuses[a].extremes(seen)
-		p.baseline = min(low.available, low.replicas)
+		p.baseline, p.surgedAt = min(low.available, low.replicas), by.began
 	case p.owners[0].UID != uidOf(loneSet, set.name):
 		c.broken(exactUndo, "%s is put back into %s, which did not make it", p.name, p.owners[0].Name)
 	case a.deleted || a.replicas == 0 || a.edited >= seen:

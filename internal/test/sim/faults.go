@@ -66,6 +66,7 @@ var accidents = []accident{
 		f.do("stall pods 10s")
 		f.do("app " + f.newID("squatter") + " " + node + " pinned=true")
 	},
+	func(f *faults, _ string) { f.upset() },
 	func(f *faults, _ string) { passing("break", "mend")(f, "web") },
 	func(f *faults, _ string) { passing("alert Fire", "alert")(f, "") },
 	func(f *faults, _ string) {

@@ -92,6 +92,8 @@ func (s *server) lead(suspend func(struct{}) bool) {
 		if errors.Is(err, errNotLeader) {
 			return
 		}
+		// A round that has failed is made again shortly, whatever changes.
+		s.last.acts = s.last.acts || err != nil
 	}
 }
 

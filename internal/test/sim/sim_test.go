@@ -20,7 +20,7 @@ const (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run with faults; each other kind of fleet gets a tenth as many")
+	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run with faults; each other kind of fleet gets a quarter or a tenth as many")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed to start from")
 )
 
@@ -88,6 +88,38 @@ func partedFleet(w *world) {
 	}
 	w.pass(l.file.Decommission.DeadAfter.Duration + time.Minute)
 	l.finish()
+}
+
+// servingFleet moves workloads of all kinds while they are rolled out, scaled and broken, and while
+// people change their minds.
+func servingFleet(w *world) {
+	const busy = 40 * time.Second
+	l := newWorkload(w, 2+w.rand.IntN(3))
+	l.deployReplicas()
+	l.file.Decommission.MaxConcurrent, l.file.Decommission.MaxPerZone = pick(w, cked.Count(1), cked.Percent(100)), nil
+	l.store(l.file.Nodes)
+	for range 2 {
+		at := w.between(time.Second, busy/2)
+		w.after(at, func() { l.ask(3) })
+		w.after(max(at+w.between(-2*time.Second, 6*time.Second), time.Second), l.upset)
+		w.after(at+w.between(0, 6*time.Second), func() {
+			switch names := l.some(3); w.rand.IntN(6) {
+			case 0, 1:
+				l.do("cancel " + names + " queue=" + string(pick(w, cked.Decommissions, cked.Decommissions, cked.Reboots)))
+			case 2:
+				l.dedicate(l.some(1))
+			}
+		})
+	}
+	if w.chance(50) {
+		newFaults(l).rage(busy)
+	}
+	w.pass(busy)
+	l.finish()
+}
+
+func TestApplicationsStayUp(t *testing.T) {
+	explore(t, servingFleet, (*seeds+3)/4, surgeFinished, putBack, severalOut, strandedLeft)
 }
 
 func TestOnlyNodesThatAreDownAreFenced(t *testing.T) {

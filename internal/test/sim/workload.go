@@ -94,6 +94,9 @@ func (l *workload) settings() *cked.Cluster {
 	d.Drain.Timeout.Duration = pick(w, 20*time.Second, 2*time.Minute)
 	d.DeadAfter.Duration = pick(w, 15*time.Second, time.Minute, d.DeadAfter.Duration)
 	if l.chance(10) {
+		d.Drain.WithoutPDB = cked.WithoutPDBEvict
+	}
+	if l.chance(10) {
 		d.MaxPerHour = new(cked.Count(2 + l.rand.IntN(3)))
 	}
 	if l.chance(10) {
@@ -252,6 +255,10 @@ func (l *workload) answer(e *cked.Entry, b cked.Blocker) {
 				l.do("cancel " + failed.Node + " queue=repair")
 			}
 		}
+	case b.Reason == cked.ReasonCapacity && b.NeedsAction, b.Reason == cked.ReasonRecovery && b.NeedsAction && l.lacksRoom(b):
+		l.do(waive)
+	case b.Reason == cked.ReasonSurge && b.NeedsAction && l.lacksRoom(b):
+		l.do("approve " + e.Node + " queue=" + string(e.Queue) + " surge=false")
 	case aboutPods && (e.Queue == cked.Decommissions || l.chance(50)):
 		l.do(waive)
 	case aboutPods || e.Status == cked.Rebooting && b.NeedsAction:
