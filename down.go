@@ -75,3 +75,11 @@ func (e *Entry) NameNode(node *corev1.Node) {
 		e.NamedDown = NotReadySpellOf(node)
 	}
 }
+
+// NoteFence is for a step that has succeeded. If it is a fence step, it holds for the spell that node
+// was in when the step started.
+func (e *Entry) NoteFence(point HookPoint, node *corev1.Node) {
+	if point == Fence {
+		e.FencedIn = NotReadySpellOf(node)
+	}
+}

@@ -54,6 +54,8 @@ type Entry struct {
 	Allow   []Reason `json:"allow,omitempty"`
 	// PoweredOff is proof that the machine is off.
 	PoweredOff *NotReadySpell `json:"powered_off,omitempty"`
+	// FencedIn is the spell in which the fence steps among StepsDone ran. They prove nothing about another.
+	FencedIn *NotReadySpell `json:"fenced_in,omitempty"`
 	// MayLose names the data that a prompt listed, and that a person agreed to lose.
 	MayLose []DataID `json:"may_lose,omitempty"`
 	// Imported says that the entry came from a backup, and has yet to be checked against its Node.

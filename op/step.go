@@ -52,7 +52,10 @@ func RunStep(e *cked.Entry, premise Premise, key string, operator cked.Operator,
 	finish := func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
 		point, _, _ := strings.Cut(key, "/")
 		done := cked.Event{At: now, Point: cked.HookPoint(point), Message: key + " succeeded"}
-		return amend(ctx, inf, leaderKey, e, func(e *cked.Entry) { noteStep(e, key, done) })
+		return amend(ctx, inf, leaderKey, e, func(e *cked.Entry) {
+			noteStep(e, key, done)
+			e.NoteFence(done.Point, premise.Node)
+		})
 	}
 	return &step{operator, command{cked.Command{Name: "confirm-node", Target: e.Node}, confirm}, command{cked.Command{Name: "finish-step", Target: key}, finish}}
 }

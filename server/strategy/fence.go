@@ -112,7 +112,7 @@ func voidProof(g *engine, e *entry) outcome {
 	switch _, fenced := marks.Fenced(e.Live); {
 	case fenced && g.Owner(e.Node) == e:
 		return g.Run(e, op.UnfenceNode(e.Live))
-	case e.PoweredOff == nil && (!e.Ready() || !slices.ContainsFunc(e.StepsDone, stepAt(cked.Fence))):
+	case e.PoweredOff == nil && (e.FencedIn.Holds(e.Live) || !slices.ContainsFunc(e.StepsDone, stepAt(cked.Fence))):
 		return round.Proceed()
 	}
 	status := e.Status
@@ -120,7 +120,7 @@ func voidProof(g *engine, e *entry) outcome {
 		status = cked.Draining
 	}
 	return round.Transition(e, status, func(next *cked.Entry) {
-		next.PoweredOff, next.StepsDone = nil, slices.DeleteFunc(next.StepsDone, stepAt(cked.Fence))
+		next.PoweredOff, next.FencedIn, next.StepsDone = nil, nil, slices.DeleteFunc(next.StepsDone, stepAt(cked.Fence))
 		if status != e.Status {
 			// PostDrain has to see the end of the real drain that follows.
 			next.StepsDone = slices.DeleteFunc(next.StepsDone, stepAt(cked.PostDrain))

@@ -86,7 +86,10 @@ func runStep(g *engine, e *entry, point cked.HookPoint) outcome {
 	case operator != nil:
 		return g.RunInBackground(e, string(point), op.RunStep(e.Entry, premise, key, operator, g.Now))
 	}
-	return round.Update(e, func(next *cked.Entry) { next.StepsDone = append(next.StepsDone, key) })
+	return round.Update(e, func(next *cked.Entry) {
+		next.StepsDone = append(next.StepsDone, key)
+		next.NoteFence(point, e.Live)
+	})
 }
 
 // ask keeps a bug in an added step from taking down this leader, and then each of the next.
