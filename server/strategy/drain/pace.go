@@ -62,7 +62,10 @@ func (d *Drainer) recoveryWait(e *round.Entry, h *health, wait round.Outcome) ro
 
 // baselineFor returns what has to be stored before a pod of a workload is moved.
 func (d *Drainer) baselineFor(h *health, stranded bool) *cked.Baseline {
-	return &cked.Baseline{WorkloadRef: h.Ref(), Ready: min(h.ready-h.surgedReady, h.Replicas), Stranded: stranded}
+	// A surged pod is a replica until its replacement is Ready, which its own baseline tells.
+	target, _ := d.target(h)
+	ready := max(h.ready-h.surgedReady, min(h.ready, target))
+	return &cked.Baseline{WorkloadRef: h.Ref(), Ready: min(ready, h.Replicas), Stranded: stranded}
 }
 
 // AwaitRecovery waits until each workload that an entry has moved pods of is back at its baseline.
