@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/cked/cked"
@@ -24,6 +25,7 @@ var errInterrupted = errors.New("its entry has moved on")
 
 // Start records a decision's tasks, and starts them side by side.
 func (t *term) Start(ctx context.Context, basis *state.State, tasks []work.Task) (started []loop.Started, err error) {
+	tasks = slices.DeleteFunc(slices.Clone(tasks), func(work.Task) bool { return !t.working.TryRLock() })
 	maps.DeleteFunc(t.refused, func(_ work.Subject, r *cked.Record) bool { return time.Since(r.EndAt) > time.Hour })
 	starts, commands := make([]*storage.Start, len(tasks)), make([]cked.Commander, len(tasks))
 	for i, task := range tasks {
@@ -35,6 +37,8 @@ func (t *term) Start(ctx context.Context, basis *state.State, tasks []work.Task)
 		if starts[i].Recorded {
 			interrupt := t.launch(ctx, task, commands[i], starts[i].Record)
 			started = append(started, loop.Started{Task: task, Interrupt: func() { interrupt(errInterrupted) }})
+		} else {
+			t.working.RUnlock()
 		}
 	}
 	return started, err
@@ -55,6 +59,7 @@ func (t *term) launch(ctx context.Context, task work.Task, first cked.Commander,
 	taskCtx, interrupt := context.WithCancelCause(ctx)
 	repeat := t.refused[task.Subject("")]
 	t.spawn(ctx, func() func() {
+		defer t.working.RUnlock()
 		defer interrupt(nil)
 		inf, effects := work.Track(t.inf)
 		began := time.Now()

@@ -37,8 +37,9 @@ func (t *term) Poll(ctx context.Context, st *state.State) time.Time {
 		case state.Provider:
 			q.interval, q.command = provider.Interval(*st.Cluster.Provider), st.Cluster.Provider.Command
 		}
-		// What is unreadable must not be overwritten.
-		if st.Halt() == nil {
+		// What is unreadable must not be overwritten. A one-command run follows no source, but takes
+		// the provider's word that a machine is off.
+		if st.Halt() == nil && (!t.isOneCommand() || inventory == state.Provider) {
 			questions[inventory] = q
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -47,6 +48,10 @@ type Server struct {
 	store  *storage.Store
 	// stateHost is this machine, if the etcd is embedded.
 	stateHost state.Host
+
+	// finish is set for the engine of a one-command run. Each task holds working for reading.
+	finish  <-chan struct{}
+	working sync.RWMutex
 
 	metrics *metrics.Metrics
 	// cache is set once Run has filled it.
@@ -102,8 +107,8 @@ func (s *Server) connect(ctx context.Context, flags config.Flags) (err error) {
 	if err := s.kube.CheckRights(ctx, kube.ServerRights()); err != nil {
 		return err
 	}
-	if dir := s.config.DataDir; dir != "" {
-		s.stateHost = s.config.StateHost()
+	s.stateHost = s.config.StateHost()
+	if dir := s.config.DataDir; dir != "" && !s.isOneCommand() {
 		if s.etcd, err = embedded.Start(ctx, dir, s.log); err != nil {
 			return err
 		}
@@ -129,6 +134,7 @@ func (s *Server) Close() {
 func (s *Server) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	go s.stopWhenFinished(ctx, stop)
 	err := s.run(ctx)
 	if ctx.Err() != nil {
 		return nil
@@ -143,11 +149,7 @@ func (s *Server) run(ctx context.Context) error {
 		return err
 	}
 	s.cache.Store(cache)
-	if s.etcd != nil {
-		if err := s.store.DeposeAll(ctx); err != nil {
-			return err
-		}
-	}
+	s.store.Reconnect()
 	s.log.Info("campaigning", "name", s.name, "endpoints", s.config.Endpoints)
 	var last dedupLogger
 	for {

@@ -59,7 +59,7 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 		refused: map[work.Subject]*cked.Record{}, inbox: make(chan func(), 1024),
 	}
 	t.loop = loop.New(loop.Config{
-		Host: t, Decide: strategy.DecideOps, Interval: s.interval, RereadAfter: rereadAfter, HasMembers: t.inf.Members() != nil,
+		Host: t, Decide: strategy.DecideOps, Scope: s.scope, Interval: s.interval, RereadAfter: rereadAfter, HasMembers: t.inf.Members() != nil,
 	})
 	defer t.await(stop)
 	go t.resignWhenCutOff()

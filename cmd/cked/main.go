@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/cked/cked/internal/cli"
 	"github.com/cked/cked/internal/config"
-	"github.com/cked/cked/internal/storage/embedded"
 	"github.com/cked/cked/server"
 )
 
@@ -65,18 +63,16 @@ func newRoot() *cobra.Command {
 	root.Flags().StringVar(&o.dashboard, "dashboard", "127.0.0.1:10181", "`address` of the read-only dashboard, which asks for no login; empty for none")
 	root.Flags().StringSliceVar(&o.dashboardHosts, "dashboard-host", nil, "a host `name` by which the dashboard is reached, besides localhost and IP addresses")
 
-	root.AddCommand(cli.OneCommand(&o.Flags, func(cmd *cobra.Command) (cli.Engine, error) {
-		// Progress and blockers say all that the log would.
-		s, err := o.newServer(cmd.Context(), slog.LevelError)
-		if errors.Is(err, embedded.ErrInUse) {
-			return nil, nil
-		}
-		return s, err
-	}))
+	root.AddCommand(cli.OneCommand(&o.Flags, o.newEngine))
 	return root
 }
 
-func (o *options) newServer(ctx context.Context, defaultLevel slog.Level) (*server.Server, error) {
+func (o *options) newEngine(ctx context.Context, finish <-chan struct{}) (cli.Engine, error) {
+	// Progress and blockers say all that the log would.
+	return o.newServer(ctx, slog.LevelError, server.OneCommand(finish))
+}
+
+func (o *options) newServer(ctx context.Context, defaultLevel slog.Level, options ...server.Option) (*server.Server, error) {
 	log, err := o.open(defaultLevel)
 	if err != nil {
 		return nil, err
@@ -84,5 +80,5 @@ func (o *options) newServer(ctx context.Context, defaultLevel slog.Level) (*serv
 	return server.New(ctx, server.Config{
 		ConfigFile: o.File, DataDir: o.DataDir, Kubeconfig: o.Kubeconfig, Context: o.Context,
 		SessionTTL: o.sessionTTL, Interval: o.interval, Logger: log,
-	})
+	}, options...)
 }

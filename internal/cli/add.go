@@ -3,28 +3,28 @@ package cli
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/requests"
 )
 
 // adder is the flags of `decommission add`, which `cked decommission` takes too.
 type adder struct {
 	*request
 	yes, wait bool
-	timeout   time.Duration
+	limits    waitLimits
 }
 
 func (a *app) newAdder(cmd *cobra.Command) *adder {
 	ad := &adder{request: a.newRequest(cmd)}
 	flags := cmd.Flags()
-	flags.StringVar(&ad.Reason, "reason", "", "`text` to keep on the entries, such as a ticket number")
-	flags.StringVar(&ad.Batch, "batch", "", "`name` by which to list, approve, cancel or wait for these entries")
+	ad.remarkFlags(cmd)
 	flags.BoolVar(&ad.Hold, "hold", false, "touch nothing until someone approves")
 	flags.BoolVar(&ad.wait, "wait", false, "show progress until the nodes are done")
-	timeoutFlag(cmd, &ad.timeout)
+	ad.limits.flags(cmd)
 	yesFlag(cmd, &ad.yes)
 	return ad
 }
@@ -52,47 +52,56 @@ func (a *app) addCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if ad.wait || ad.timeout > 0 {
-			return s.waitFor(entries, waitGoal{status: cked.Done, timeout: ad.timeout})
+		if ad.wait || ad.limits != (waitLimits{}) {
+			return s.waitFor(entries, waitGoal{status: cked.Done, waitLimits: ad.limits})
 		}
 		return render(s, s.rows(entries), func() { s.say("Follow them with `ckecli decommission wait`.") })
 	})
 	return cmd
 }
 
-// prepare checks a request, and on a terminal shows its plan and asks. It changes nothing.
+// prepare checks a request, shows its plan, and on a terminal asks. It changes nothing.
 func (ad *adder) prepare(s *session, args []string) error {
 	c, err := ad.read(s, args)
 	if err != nil {
 		return err
 	}
 	ask := !ad.yes && s.interactive()
-	if err := ad.resolve(s, c, ask); err != nil {
+	if err := ad.resolve(s, c); err != nil {
 		return err
 	}
 	ad.Approved = ad.Approved || ad.yes || ask
 	entries, err := ad.entries(s)
-	if err != nil || !ask || len(entries) == 0 {
+	if err != nil || len(entries) == 0 {
 		return err
 	}
-	ad.Consent, err = s.confirmPlan(ad.view, entries)
+	ad.Consent, err = s.showPlan(ad.view, entries, ask)
 	return err
+}
+
+// showPlan shows the summary of a plan. If it asks, it returns the data that a yes has consented to lose.
+func (s *session) showPlan(view *live.View, entries []*cked.Entry, ask bool) (requests.Consent, error) {
+	if ask {
+		return s.confirmPlan(view, entries)
+	}
+	s.plan(view, entries).print(s.speech(), false)
+	s.say("")
+	return nil, nil
 }
 
 // submit stores the request, and returns its entries.
 func (ad *adder) submit(s *session) ([]*cked.Entry, error) {
-	out, err := s.submit(&ad.Request, ad.view)
+	out, err := ad.store(s, ad.view)
 	if err != nil {
 		return nil, err
 	}
 	entries := out.Entries
-	s.name("Gone already", ad.gone)
 	s.name("Retiring", where(entries, func(e *cked.Entry) bool { return e.Status != cked.Held }))
 	held := where(entries, func(e *cked.Entry) bool { return e.Status == cked.Held })
 	if s.name("Held until `ckecli decommission approve`", held); slices.ContainsFunc(held, heldAsTooMany) {
 		s.say("They are more than approve_above lets go unconfirmed. Next time, --yes confirms them at once.")
 	}
-	return slices.Concat(ad.gone, entries), nil
+	return slices.Concat(ad.gone, ad.repeated, entries), nil
 }
 
 func heldAsTooMany(e *cked.Entry) bool { return e.HeldFor == cked.ReasonMassRemoval }

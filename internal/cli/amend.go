@@ -62,10 +62,10 @@ func (s *session) eligible(entries []*cked.Entry, named bool, verb string, appli
 }
 
 func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask bool) error {
-	ask = ask && slices.ContainsFunc(entries, func(e *cked.Entry) bool {
+	planned := slices.ContainsFunc(entries, func(e *cked.Entry) bool {
 		return e.Status == cked.Held || approval.LeaveDataInTheWay(s.state.Progress[e.ID()].Blockers)
 	})
-	view, err := s.view(ask)
+	view, err := s.view(planned)
 	if err != nil {
 		return err
 	}
@@ -73,13 +73,13 @@ func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask
 		return err
 	}
 	edit := func(e *cked.Entry) bool { return approval.Apply(s.actor(), e, view.Node(e.Node)) }
-	if ask {
+	if planned {
 		supposed := where(entries, requests.Approvable)
 		for i, e := range supposed {
 			supposed[i] = e.Clone()
 			edit(supposed[i])
 		}
-		if approval.Consent, err = s.confirmPlan(view, supposed); err != nil {
+		if approval.Consent, err = s.showPlan(view, supposed, ask); err != nil {
 			return err
 		}
 	}

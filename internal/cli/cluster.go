@@ -79,7 +79,7 @@ func (a *app) clusterSetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := s.open(); err != nil {
+		if err := s.openOrCreate(); err != nil {
 			return err
 		}
 		return setCluster(s, c, yes)
@@ -93,6 +93,10 @@ func setCluster(s *session, c *cked.Cluster, yes bool) error {
 	}
 	ask := !yes && s.interactive()
 	d, err := s.compare(c, ask)
+	if err == nil && !ask && len(d.Retired) > 0 {
+		// For the plan, which only a file that retires nodes has.
+		d, err = s.compare(c, true)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -110,7 +114,6 @@ func setCluster(s *session, c *cked.Cluster, yes bool) error {
 		return fmt.Errorf("this file drops %s and also changes decommission, as one that was cut short would; "+
 			"check it with `ckecli cluster diff`, then pass --yes", phrase.List(d.Dropped))
 	case !s.structured():
-		d.plan = nil
 		d.print(s.out, false)
 	}
 	err = s.store.SetCluster(s.ctx, s.state, c)

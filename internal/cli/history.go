@@ -32,6 +32,7 @@ func (a *app) historyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		s.leave()
 		if follow {
 			slices.Reverse(records)
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,15 +13,8 @@ import (
 	"github.com/cked/cked/internal/rules/requests"
 )
 
-// Engine is a server that is ready to run.
-type Engine interface {
-	Run(context.Context) error
-	Close()
-}
-
-// OneCommand returns `cked decommission`. prepare returns the engine to run for as long as the
-// command takes, or nil if a server is running already.
-func OneCommand(flags *config.Flags, prepare func(*cobra.Command) (Engine, error)) *cobra.Command {
+// OneCommand returns `cked decommission`.
+func OneCommand(flags *config.Flags, newEngine NewEngine) *cobra.Command {
 	a := &app{flags: flags}
 	cmd := &cobra.Command{
 		Use:   "decommission NODE... | -l SELECTOR | -f FILE",
@@ -35,37 +27,23 @@ func OneCommand(flags *config.Flags, prepare func(*cobra.Command) (Engine, error
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel the named nodes' decommission instead, and wait until it is undone")
 	cmd.Flags().VarP(&a.format, "output", "o", "table, json or yaml")
 	_ = cmd.Flags().MarkHidden("wait")
-	cmd.RunE = a.unopened(func(s *session, args []string) error {
-		engine, err := prepare(cmd)
-		if err != nil {
-			return err
-		}
-		if engine != nil {
-			defer engine.Close()
-			defer s.close()
-		}
-		if err := s.open(); err != nil {
-			return err
-		}
-		// The engine starts only once the request is stored, so bad input sets nothing going.
-		entries, hoped, err := ad.store(s, args, cancel)
-		if err != nil {
-			return err
-		}
-		// A Node may also opt out once its entry is stored.
-		goal := waitGoal{status: hoped, timeout: ad.timeout, hopeless: heldForOptOut}
-		err = s.beside(engine, func() error { return s.waitFor(entries, goal) })
-		s.sayWhatOptedOut(where(s.current(entries), heldForOptOut), "cked decommission")
-		if engine != nil {
-			s.sayWhatStandsStill()
-		}
-		return err
+	cmd.RunE = a.withEngine(newEngine, func(s *session, args []string) (job, error) {
+		entries, hoped, err := ad.storeOrCancel(s, args, cancel)
+		return job{
+			entries: entries,
+			// A Node may also opt out once its entry is stored.
+			goal: waitGoal{status: hoped, waitLimits: ad.limits, hopeless: heldForOptOut},
+			advise: func(left []*cked.Entry) {
+				s.sayWhatOptedOut(where(left, heldForOptOut), "cked decommission")
+				sayHowToResume(s, where(left, func(e *cked.Entry) bool { return e.Status != cked.Held }), cancel)
+			},
+		}, err
 	})
 	return cmd
 }
 
-// store writes the request or the cancel, and returns the status that its entries should end in.
-func (ad *adder) store(s *session, args []string, cancel bool) ([]*cked.Entry, cked.Status, error) {
+// storeOrCancel writes the request or the cancel, and returns the status that its entries should end in.
+func (ad *adder) storeOrCancel(s *session, args []string, cancel bool) ([]*cked.Entry, cked.Status, error) {
 	if cancel {
 		if len(args) == 0 {
 			return nil, "", usageError(ad.cmd, errors.New("--cancel takes the names of the nodes"))
@@ -91,30 +69,15 @@ func (ad *adder) store(s *session, args []string, cancel bool) ([]*cked.Entry, c
 
 func heldForOptOut(e *cked.Entry) bool { return requests.OptedOut(e, nil) }
 
-// beside runs an engine, if there is one, for as long as work takes.
-func (s *session) beside(engine Engine, work func() error) error {
-	if engine == nil {
-		return work()
+func sayHowToResume(s *session, left []*cked.Entry, cancelling bool) {
+	if len(left) == 0 {
+		return
 	}
-	var stop context.CancelFunc
-	s.ctx, stop = context.WithCancel(s.ctx)
-	failure := make(chan error, 1)
-	go func() {
-		failure <- engine.Run(s.ctx)
-		stop()
-	}()
-	err := work()
-	stop()
-	if failed := <-failure; failed != nil {
-		return failed
-	}
-	return err
-}
-
-func (s *session) sayWhatStandsStill() {
-	left := slices.Compact(entryNodes(where(open(s.queue(cked.Decommissions)), func(e *cked.Entry) bool { return e.Status != cked.Held })))
-	if len(left) > 0 {
-		names := strings.Join(left, " ")
-		s.say("Unless another server runs, these stay as they are now. With the same flags:\n  to resume: cked decommission %s\n  to cancel: cked decommission --cancel %s", names, names)
+	names := strings.Join(slices.Compact(entryNodes(left)), " ")
+	s.say("Unless a server runs, these stay as they are now. With the same flags:")
+	if cancelling {
+		s.say("  to resume: cked decommission --cancel %s", names)
+	} else {
+		s.say("  to resume: cked decommission %s\n  to cancel: cked decommission --cancel %[1]s", names)
 	}
 }

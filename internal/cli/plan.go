@@ -12,10 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/config"
 	"github.com/cked/cked/internal/external/alerts"
 	"github.com/cked/cked/internal/external/members"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/reading"
+	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy"
@@ -44,16 +46,18 @@ The exit status is 2 if a blocker will not clear by itself.`,
 		if err := s.openOrAssume(); err != nil {
 			return err
 		}
-		if err := r.resolve(s, c, true); err != nil {
+		if err := r.resolve(s, c); err != nil {
 			return err
 		}
 		r.Approved = true
-		entries, err := r.entries(s)
-		if err != nil {
+		out := r.Apply(s.actor(), s.state, r.view)
+		if err := explain(out.Refusals); err != nil {
 			return err
 		}
-		s.name("Gone already", r.gone)
-		p := s.plan(r.view, entries)
+		s.leave()
+		r.repeated = out.Repeated
+		r.sayWhatIsSkipped(s)
+		p := s.plan(r.view, out.Entries)
 		if err := render(s, p, func() { p.print(s.out, detail) }); err != nil || !p.NeedsAction {
 			return err
 		}
@@ -64,6 +68,7 @@ The exit status is 2 if a blocker will not clear by itself.`,
 
 // plan is what retiring some nodes would do.
 type plan struct {
+	config.Target
 	Nodes []strategy.Forecast `json:"nodes"`
 	// Fits says whether the pods fit on the nodes that stay. It is nil if that is not checked.
 	Fits *bool `json:"fits"`
@@ -78,13 +83,16 @@ type plan struct {
 func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	settings := &s.state.Cluster.Decommission
 	snapshot := round.Snapshot{State: s.state, View: view, StateNode: s.config.StateNode, StateHost: s.config.StateHost()}
+	if s.oneCommand && s.state.Leader == "" {
+		snapshot.Scope = round.ScopeOf(state.RunOf(entries))
+	}
 	if settings.Alerts != nil {
 		snapshot.Alerts = readNow(s.ctx, func(ctx context.Context) ([]string, error) { return alerts.Firing(ctx, *settings.Alerts) })
 	}
 	if etcd := s.config.ClusterEtcd; etcd != nil {
 		snapshot.Members = new(readNow(s.ctx, members.Cluster{Config: *etcd}.List))
 	}
-	p := plan{Nodes: append([]strategy.Forecast{}, strategy.Plan(snapshot, entries, time.Now())...)}
+	p := plan{Target: s.target, Nodes: append([]strategy.Forecast{}, strategy.Plan(snapshot, entries, time.Now())...)}
 	p.losses = lossesOf(view, p.Nodes)
 	fits := true
 	for _, node := range p.Nodes {
@@ -123,6 +131,7 @@ func (p plan) print(w io.Writer, detail bool) {
 			unplaced.add(node.Node, phrase.List(node.Unplaced))
 		}
 	}
+	fmt.Fprintf(w, "%s.\n", p.Target)
 	fmt.Fprintf(w, "Plan for %s: %s.\n", phrase.Count(len(p.Nodes), "node"), tally(fates))
 	switch {
 	case p.Fits == nil:

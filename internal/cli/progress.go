@@ -15,9 +15,12 @@ import (
 	"github.com/cked/cked/internal/text/phrase"
 )
 
-// display shows the progress of entries. last says that no more is to come.
+// display shows the progress of entries.
 type display interface {
+	// show shows the rows. last says that no more is to come.
 	show(rows []row, last bool)
+	// keep leaves what has been shown where it is, so that other text can follow it.
+	keep()
 }
 
 func newDisplay(w io.Writer) display {
@@ -53,6 +56,8 @@ func (j *journal) show(rows []row, _ bool) {
 		}
 	}
 }
+
+func (*journal) keep() {}
 
 // board redraws a line for each node in place.
 type board struct {
@@ -95,6 +100,8 @@ func (b *board) show(rows []row, last bool) {
 	b.drawn = len(lines)
 	fmt.Fprint(b.terminal, frame.String(), "\x1b[J")
 }
+
+func (b *board) keep() { b.drawn = 0 }
 
 func idleness(r row) int {
 	switch {

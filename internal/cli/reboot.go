@@ -9,16 +9,18 @@ import (
 
 func (a *app) rebootCommand() *cobra.Command {
 	m := maintenance{a, cked.Reboots}
-	var w requests.Waivers
+	r := &repeatable{Request: requests.Request{Queue: cked.Reboots}}
 	add := &cobra.Command{
 		Use:   "add FILE",
 		Short: "Queue the nodes that a file names, or standard input if FILE is -",
 		Example: `  ckecli reboot-queue add nodes.txt
   kubectl get nodes -l rack=7 | ckecli reboot-queue add -`,
 		Args: exactly(1),
-		RunE: a.run(func(s *session, args []string) error { return s.addReboots(args[0], w) }),
+		RunE: a.run(func(s *session, args []string) error { return s.addReboots(args[0], r) }),
 	}
-	allowFlag(add, &w)
+	allowFlag(add, &r.Waivers)
+	r.remarkFlags(add)
+	r.notFoundFlag(add)
 	cancelAll := m.command("cancel-all", "Cancel every entry", func(s *session, _ []string) error {
 		_, err := s.store.Amend(s.ctx, m.entries(s), s.cancelEntry)
 		return err
@@ -28,30 +30,30 @@ func (a *app) rebootCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *session) addReboots(path string, w requests.Waivers) error {
+func (s *session) addReboots(path string, r *repeatable) error {
 	words, err := s.readWords(path)
 	if err != nil {
 		return err
 	}
-	r := &requests.Request{Queue: cked.Reboots, Waivers: w}
-	if err := r.Validate(s.state.Cluster); err != nil {
+	if err := r.validate(s); err != nil {
 		return err
 	}
 	view, err := s.view(false)
 	if err != nil {
 		return err
 	}
-	nodes, err := choice{words: words}.nodes(s, view)
+	nodes, err := r.skipMissing(s, view, choice{words: words}).nodes(s, view)
 	if err != nil {
 		return err
 	}
 	for _, node := range nodes {
 		r.Targets = append(r.Targets, requests.Target{Node: node, Address: requests.AddressOf(node, words)})
 	}
-	out, err := s.submit(r, view)
+	out, err := r.store(s, view)
 	if err == nil {
 		s.name("Queued already", out.Merged)
 		s.name("Queued", out.Made)
+		s.warnIfLeaderless()
 	}
 	return err
 }

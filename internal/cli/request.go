@@ -15,33 +15,31 @@ import (
 // request is what `add` asks for, and `plan` supposes.
 type request struct {
 	*selection
-	requests.Request
+	repeatable
 
 	view *live.View
-	// gone are the entries of nodes that were named, but whose Node is no longer there.
-	gone []*cked.Entry
 }
 
 func (a *app) newRequest(cmd *cobra.Command) *request {
-	r := &request{selection: a.newSelection(cmd), Request: requests.Request{Queue: cked.Decommissions}}
+	r := &request{selection: a.newSelection(cmd)}
+	r.Queue = cked.Decommissions
+	r.notFoundFlag(cmd)
 	waiverFlags(cmd, &r.Waivers)
 	cmd.Flags().BoolVar(&r.KeepNode, "keep-node", false, "drain the Node, and leave it cordoned for another tool to delete")
 	cmd.Flags().BoolVar(&r.Adopt, "adopt", false, "take over nodes that another run or installation of cked has marked")
 	return r
 }
 
-// resolve looks the chosen nodes up. whole reads all that a plan needs.
-func (r *request) resolve(s *session, c choice, whole bool) error {
-	err := r.Validate(s.state.Cluster)
-	if errors.Is(err, requests.ErrRemarkTooLong) {
-		return fmt.Errorf("--reason and --batch take up to %d bytes; shorten them", requests.MaxRemark)
-	} else if err != nil {
+// resolve looks the chosen nodes up.
+func (r *request) resolve(s *session, c choice) error {
+	err := r.validate(s)
+	if err != nil {
 		return err
 	}
-	if r.view, err = s.view(whole); err != nil {
+	if r.view, err = s.view(true); err != nil {
 		return err
 	}
-	c.words, r.gone = requests.SplitGone(s.state.Latest(r.Queue), r.view, c.words)
+	c = r.skipMissing(s, r.view, c)
 	r.Approved, r.Named = c.selector == nil, c.selector == nil
 	nodes, err := c.nodes(s, r.view)
 	for _, node := range nodes {

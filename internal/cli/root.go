@@ -18,6 +18,9 @@ import (
 // errShort gives exit status 2. The command has already said why.
 var errShort = errors.New("the outcome is not the one hoped for")
 
+// errNeedsAction gives exit status 3. The command has already said why.
+var errNeedsAction = errors.New("an entry needs action")
+
 // Main runs ckecli, and returns its exit status.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return Execute(ctx, newRoot(), args, stdin, stdout, stderr)
@@ -64,6 +67,8 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 		return 0
 	case errors.Is(err, errShort):
 		return 2
+	case errors.Is(err, errNeedsAction):
+		return 3
 	default:
 		fmt.Fprintf(root.ErrOrStderr(), "%s: %v\n", root.Name(), err)
 		return 1

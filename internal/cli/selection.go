@@ -54,6 +54,8 @@ func (a *app) complete(list func(*session) ([]string, error)) cobra.CompletionFu
 type choice struct {
 	words    []string
 	selector labels.Selector
+	// optional says that the selector need not match any Node.
+	optional bool
 }
 
 func (sel *selection) read(s *session, args []string) (c choice, err error) {
@@ -101,7 +103,7 @@ func (c choice) nodes(s *session, view *live.View) ([]*corev1.Node, error) {
 				nodes = append(nodes, node)
 			}
 		}
-		if len(nodes) == 0 {
+		if len(nodes) == 0 && !c.optional {
 			return nil, fmt.Errorf("no managed node matches %q; `kubectl get nodes --show-labels` shows their labels", c.selector)
 		}
 	}

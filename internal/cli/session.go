@@ -23,6 +23,7 @@ import (
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/storage"
+	"github.com/cked/cked/internal/storage/embedded"
 )
 
 var errNoLeader = errors.New("no cked server leads on this etcd; start `cked` with the same --config, or retire nodes in one go with `cked decommission NODE...`")
@@ -42,9 +43,14 @@ type session struct {
 
 	config *config.Config
 	store  *storage.Store
+	// visit is set while the command keeps an embedded etcd up.
+	visit *embedded.Visit
 	// state is what open or reload last read.
-	state *state.State
-	kube  *kube.Client
+	state  *state.State
+	kube   *kube.Client
+	target config.Target
+	// oneCommand says that the command brings its own engine.
+	oneCommand bool
 }
 
 type runner func(cmd *cobra.Command, args []string) error
@@ -66,33 +72,6 @@ func (a *app) run(run func(s *session, args []string) error) runner {
 		}
 		return run(s, args)
 	})
-}
-
-func (s *session) open() (err error) {
-	if s.config, err = s.flags.Load(); err != nil {
-		return err
-	}
-	if s.store, err = storage.Open(s.ctx, s.config); err != nil {
-		return err
-	}
-	return s.reload()
-}
-
-// openOrAssume is open for a command that needs no server.
-func (s *session) openOrAssume() error {
-	err := s.open()
-	if errors.Is(err, storage.ErrNoServer) {
-		fmt.Fprintf(s.err, "No server is running on %s, so this assumes the default settings and no open entries.\n\n", s.config.DataDir)
-		s.state, err = state.New(), nil
-	}
-	return err
-}
-
-func (s *session) close() {
-	if s.store != nil {
-		s.store.Close()
-		s.store = nil
-	}
 }
 
 func (s *session) reload() (err error) {
@@ -120,7 +99,7 @@ func (s *session) needLeader() error {
 }
 
 func (s *session) warnIfLeaderless() {
-	if s.state.Leader == "" {
+	if s.state.Leader == "" && !s.oneCommand {
 		fmt.Fprintln(s.err, "No server leads now. This takes effect when one does.")
 	}
 }
@@ -139,7 +118,7 @@ func (s *session) connect() error {
 		err = s.store.CheckBinding(s.ctx, client.UID)
 	}
 	if err == nil {
-		s.kube = client
+		s.kube, s.target = client, s.flags.Target()
 	}
 	return err
 }
@@ -195,6 +174,9 @@ func (s *session) prompter() io.Writer {
 // confirm asks a question whose default answer is no.
 func (s *session) confirm(question string) error {
 	fmt.Fprintf(s.prompter(), "\n%s [y/N] ", question)
+	// A person may take any time to answer, and others may want the data directory meanwhile.
+	visited := s.visit != nil
+	s.leave()
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(s.in).ReadString('\n')
@@ -202,7 +184,9 @@ func (s *session) confirm(question string) error {
 	}()
 	select {
 	case answer := <-answers:
-		if slices.Contains([]string{"y", "yes"}, answer) {
+		if yes := slices.Contains([]string{"y", "yes"}, answer); yes && visited {
+			return s.join()
+		} else if yes {
 			return nil
 		}
 	case <-s.ctx.Done():

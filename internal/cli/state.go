@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked/internal/storage"
-	"github.com/cked/cked/internal/storage/embedded"
 	"github.com/cked/cked/internal/text/phrase"
 )
 
@@ -23,15 +22,19 @@ func (a *app) stateExportCommand() *cobra.Command {
 		Short:   "Print the settings, entries and history as one JSON file; the server need not be running",
 		Example: "  ckecli state export > cked-state.json",
 		Args:    exactly(0),
-		RunE:    a.unopened(func(s *session, _ []string) error { return s.withStore(false, s.exportState) }),
+		RunE:    a.unopened(func(s *session, _ []string) error { return s.exportState() }),
 	}
 }
 
 func (s *session) exportState() error {
+	if err := s.openStore(failIfMissing); err != nil {
+		return err
+	}
 	backup, err := s.store.Export(s.ctx)
 	if err != nil {
 		return err
 	}
+	s.leave()
 	// Such a file would take the place of a good backup, and restore nothing.
 	if len(backup) == 0 {
 		return errors.New("there is no state to export; check --config and --data-dir")
@@ -110,41 +113,17 @@ func (s *session) importState(backup storage.Backup, ask bool) error {
 			return err
 		}
 	}
-	return s.withStore(true, func() error {
-		if err := s.store.Import(s.ctx, backup); err != nil {
-			return err
-		}
-		if s.say("Imported %s.", phrase.Count(len(backup), "key")); !ask {
-			section(s.speech(), "Open entries", resumed)
-		}
-		if !ask && len(resumed) > 0 {
-			s.say("\n%s", restoreRule)
-		}
-		return nil
-	})
-}
-
-// withStore opens etcd without reading the state. An embedded one whose server is not running is
-// run for the while, and made only if create is set.
-func (s *session) withStore(create bool, use func() error) (err error) {
-	if s.config, err = s.flags.Load(); err != nil {
+	if err := s.openStore(createIfMissing); err != nil {
 		return err
 	}
-	if s.store, err = storage.Open(s.ctx, s.config); errors.Is(err, storage.ErrNoServer) {
-		dir := s.config.DataDir
-		if !create && !embedded.Exists(dir) {
-			return fmt.Errorf("there is no state in %s; pass the server's --data-dir or --config", dir)
-		}
-		var etcd *embedded.Etcd
-		if etcd, err = embedded.Visit(s.ctx, dir); err != nil {
-			return err
-		}
-		defer etcd.Stop()
-		defer s.close()
-		s.store, err = storage.Open(s.ctx, s.config)
-	}
-	if err != nil {
+	if err := s.store.Import(s.ctx, backup); err != nil {
 		return err
 	}
-	return use()
+	if s.say("Imported %s.", phrase.Count(len(backup), "key")); !ask {
+		section(s.speech(), "Open entries", resumed)
+	}
+	if !ask && len(resumed) > 0 {
+		s.say("\n%s", restoreRule)
+	}
+	return nil
 }

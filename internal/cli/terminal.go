@@ -36,11 +36,17 @@ func oneLine(text string) string { return strings.Join(strings.Fields(text), " "
 
 // terminalOf returns the terminal behind a command's output, or nil.
 func terminalOf(w io.Writer) *os.File {
-	wrapped, _ := w.(inert)
-	if file, _ := wrapped.raw.(*os.File); isTerminal(file) {
+	if file := fileOf(w); isTerminal(file) {
 		return file
 	}
 	return nil
+}
+
+// fileOf returns the file behind a command's output, or nil.
+func fileOf(w io.Writer) *os.File {
+	wrapped, _ := w.(inert)
+	file, _ := wrapped.raw.(*os.File)
+	return file
 }
 
 func isTerminal(file *os.File) bool { return file != nil && term.IsTerminal(int(file.Fd())) }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,17 +13,16 @@ import (
 	"github.com/cked/cked/internal/text/phrase"
 )
 
-// patience is how long a wait outlasts the loss of etcd or of the leader.
-const patience = time.Minute
+// waitLimits is the flags that end a wait early.
+type waitLimits struct {
+	timeout  time.Duration
+	failFast bool
+}
 
-var (
-	errTimedOut    = errors.New("the wait has timed out")
-	errInterrupted = errors.New("interrupted")
-)
-
-func timeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
-	cmd.Flags().Func("timeout", "wait no longer than this `duration`, such as 30m; the entries go on (default no limit)", func(text string) (err error) {
-		if *timeout, err = time.ParseDuration(text); err != nil || *timeout < 0 {
+func (l *waitLimits) flags(cmd *cobra.Command) {
+	failFastFlag(cmd, &l.failFast)
+	cmd.Flags().Func("timeout", "wait no longer than this `duration`, such as 30m; the entries stay open (default no limit)", func(text string) (err error) {
+		if l.timeout, err = time.ParseDuration(text); err != nil || l.timeout < 0 {
 			return errors.New("use a length of time such as 30m")
 		}
 		return nil
@@ -32,7 +30,7 @@ func timeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
 }
 
 func (a *app) waitCommand() *cobra.Command {
-	var timeout time.Duration
+	var limits waitLimits
 	cmd := &cobra.Command{
 		Use:   "wait [NODE... | --batch NAME]",
 		Short: "Show progress until nodes are done; by default, all that have an open entry",
@@ -40,7 +38,7 @@ func (a *app) waitCommand() *cobra.Command {
   ckecli decommission wait --batch rack-7 --timeout 2h`,
 	}
 	sc := a.newScope(cmd)
-	timeoutFlag(cmd, &timeout)
+	limits.flags(cmd)
 	cmd.RunE = a.run(func(s *session, args []string) error {
 		sc.all = len(args) == 0 && !cmd.Flags().Changed("batch")
 		entries, err := sc.entries(s, args)
@@ -50,68 +48,37 @@ func (a *app) waitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.waitFor(entries, waitGoal{status: cked.Done, timeout: timeout})
+		return s.waitFor(entries, waitGoal{status: cked.Done, waitLimits: limits})
 	})
 	return cmd
-}
-
-// watch calls done with each new state, and at least once a second, until it returns true.
-func (s *session) watch(timeout time.Duration, done func() bool) error {
-	ctx, cancel := context.WithCancel(s.ctx)
-	defer cancel()
-	mirror, err := s.store.Watch(ctx, 10*time.Second)
-	if err != nil {
-		return err
-	}
-	var deadline <-chan time.Time
-	if timeout > 0 {
-		deadline = time.After(timeout)
-	}
-	for led := time.Now(); ; {
-		st, err := mirror.State(ctx)
-		if err == nil {
-			if s.state = st; done() {
-				return nil
-			}
-			err = s.needLeader()
-		}
-		if err == nil {
-			led = time.Now()
-		} else if time.Since(led) > patience {
-			return err
-		}
-		select {
-		case <-mirror.Changed():
-		case <-time.After(time.Second):
-		case <-deadline:
-			return errTimedOut
-		case <-ctx.Done():
-			return errInterrupted
-		}
-	}
 }
 
 // waitGoal says when a wait is over.
 type waitGoal struct {
 	// status is the one that the entries should end in.
-	status  cked.Status
-	timeout time.Duration
+	status cked.Status
+	waitLimits
 	// hopeless, if set, picks the open entries that are not waited for.
 	hopeless func(*cked.Entry) bool
 }
 
 func (g waitGoal) awaits(e *cked.Entry) bool {
-	return !e.Status.Finished() && (g.hopeless == nil || !g.hopeless(e))
+	return !e.Status.Finished() && e.Status != g.status && (g.hopeless == nil || !g.hopeless(e))
 }
 
 // waitFor shows the progress of entries until they have finished, and says how they did.
 func (s *session) waitFor(entries []*cked.Entry, goal waitGoal) error {
 	started, display := time.Now(), newDisplay(s.speech())
-	err := s.watch(goal.timeout, func() bool {
+	var stuck []*cked.Entry
+	since := stuckSince{}
+	err := s.watch(goal.timeout, display, func() bool {
 		entries = s.current(entries)
-		finished := !slices.ContainsFunc(entries, goal.awaits)
-		display.show(s.rows(entries), finished)
-		return finished
+		awaited := where(entries, goal.awaits)
+		if goal.failFast {
+			stuck = since.update(s.state, awaited)
+		}
+		display.show(s.rows(entries), len(awaited) == 0)
+		return len(awaited) == 0 || len(stuck) > 0
 	})
 	display.show(s.rows(entries), true)
 	if err != nil && !errors.Is(err, errTimedOut) && !errors.Is(err, errInterrupted) {
@@ -122,11 +89,14 @@ func (s *session) waitFor(entries []*cked.Entry, goal waitGoal) error {
 	}
 	reached := where(entries, func(e *cked.Entry) bool { return e.Status == goal.status })
 	s.say("%d of %s %s in %s.", len(reached), phrase.Count(len(entries), "node"), goal.status, time.Since(started).Round(100*time.Millisecond))
-	if left := open(entries); len(left) > 0 {
-		s.say("Still open: %s. `ckecli decommission show %s` says what it waits on.", phrase.List(entryNodes(left)), left[0].Node)
+	if left := where(open(entries), func(e *cked.Entry) bool { return e.Status != goal.status }); len(left) > 0 {
+		s.say("Still open: %s. `%s show %s` says what it waits on.", phrase.List(entryNodes(left)), left[0].Queue.Command(), left[0].Node)
 	}
 	if slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Result == cked.Removed && !ranPostRemove(e) }) {
 		s.say(stillRunning)
+	}
+	if len(stuck) > 0 {
+		return s.needAction(stuck)
 	}
 	if len(reached) < len(entries) {
 		return fmt.Errorf("%w: %w", errShort, cmp.Or(err, errors.New("some entries ended otherwise")))

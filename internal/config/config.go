@@ -123,10 +123,7 @@ func folderFor(server string) string {
 
 // Kubernetes finds the API server as kubectl does.
 func (f Flags) Kubernetes() (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.Kubeconfig
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.Context}
-	kube, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	kube, err := f.kubeconfig().ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err):
 		return nil, errors.New("no Kubernetes cluster is configured; set KUBECONFIG or pass --kubeconfig")
@@ -134,4 +131,10 @@ func (f Flags) Kubernetes() (*rest.Config, error) {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %s; check --kubeconfig, --context and KUBECONFIG", cked.RedactURLs(err.Error()))
 	}
 	return kube, nil
+}
+
+func (f Flags) kubeconfig() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.Kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.Context})
 }

@@ -77,6 +77,9 @@ func (s *Store) Commit(ctx context.Context, leaderKey string, basis *state.State
 			add(put(progressKey(id), progress))
 		}
 	}
+	for _, id := range change.Stopped {
+		add(remove(prefixRuns+id), nil)
+	}
 	if change.Listed != nil {
 		add(put(keyListed, change.Listed))
 	}

@@ -17,7 +17,7 @@ func TestADeposedLeaderWritesNothing(t *testing.T) {
 	l := f.lead("a", never)
 	history, err := f.OpenHistory(f.ctx, l.Key, noon)
 	must(t, err)
-	must(t, f.DeposeAll(f.ctx))
+	f.deposeAll()
 	st := f.load()
 	for name, err := range map[string]error{
 		"Commit":    f.Commit(f.ctx, l.Key, st, adding(st, 1)),

@@ -140,9 +140,7 @@ func (l *Lease) End(reason error) { l.lose(reason) }
 // runs out by itself.
 func (l *Lease) Resign() {
 	l.lose(fmt.Errorf("%w: it has resigned", ErrNotLeader))
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_, _ = l.store.client.Revoke(ctx, l.id)
+	l.store.revoke(l.id)
 }
 
 // SetStatus stores the leader's summary, for as long as it leads.
@@ -163,17 +161,26 @@ func (s *Store) Candidates(ctx context.Context) (int64, error) {
 	return resp.Responses[0].GetResponseRange().Count, nil
 }
 
-// DeposeAll revokes every candidate's lease. It is for the one server of an embedded etcd, which
-// knows that any such lease is its own from before a crash.
-func (s *Store) DeposeAll(ctx context.Context) error {
-	resp, err := s.txn(ctx, nil, clientv3.OpGet(prefixLeader, clientv3.WithPrefix()))
+// CheckLeader returns an error unless a server leads and is renewing its lease. That tells of one that
+// has died long before its lease runs out.
+func (s *Store) CheckLeader(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Second, errors.New("it does not answer"))
+	defer cancel()
+	resp, err := s.txn(ctx, nil, clientv3.OpGet(prefixLeader, clientv3.WithFirstCreate()...))
 	if err != nil {
 		return err
 	}
-	for _, kv := range resp.Responses[0].GetResponseRange().Kvs {
-		if _, err := s.client.Revoke(ctx, clientv3.LeaseID(kv.Lease)); err != nil && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
-			return s.explain(ctx, err)
-		}
+	leaders := resp.Responses[0].GetResponseRange().Kvs
+	if len(leaders) == 0 {
+		return errors.New("no server leads")
+	}
+	lease, err := s.client.TimeToLive(ctx, clientv3.LeaseID(leaders[0].Lease))
+	if err != nil {
+		return s.explain(ctx, err)
+	}
+	// It renews four times in a TTL, and what is left is rounded down to whole seconds.
+	if lease.GrantedTTL-lease.TTL > lease.GrantedTTL/4+2 {
+		return fmt.Errorf("the server on %s has stopped renewing its lease", leaders[0].Value)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -130,5 +131,14 @@ func (f *fixture) until(what string, holds func() bool) {
 		if delay.For(f.ctx, 5*time.Millisecond) != nil {
 			f.t.Fatal("gave up waiting until " + what)
 		}
+	}
+}
+
+// deposeAll revokes every candidate's lease.
+func (f *fixture) deposeAll() {
+	resp, err := f.client.Get(f.ctx, prefixLeader, clientv3.WithPrefix())
+	must(f.t, err)
+	for _, kv := range resp.Kvs {
+		f.revoke(clientv3.LeaseID(kv.Lease))
 	}
 }

@@ -17,7 +17,7 @@ func starts(n int) []*Start {
 
 func (f *fixture) history() *History {
 	f.t.Helper()
-	must(f.t, f.DeposeAll(f.ctx))
+	f.deposeAll()
 	h, err := f.OpenHistory(f.ctx, f.lead("a", never).Key, noon)
 	must(f.t, err)
 	return h

@@ -148,6 +148,7 @@ func (im *image) apply(key string, kv *mvccpb.KeyValue) {
 		}
 		im.applyInventory(key, value)
 		im.applyRollout(key, value)
+		im.applyRun(key, value)
 	}
 }
 

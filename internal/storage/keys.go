@@ -28,6 +28,7 @@ const (
 	keyNextRecord  = "records"
 	prefixRecords  = "records/"
 	prefixLeader   = "leader/"
+	prefixRuns     = "runs/"
 
 	keySabakanURL     = "sabakan/url"
 	keyTemplate       = "sabakan/template"

@@ -87,6 +87,9 @@ func (s *Store) Close() {
 	_ = s.client.Close()
 }
 
+// Reconnect ends the pause before the next try at an etcd that was down.
+func (s *Store) Reconnect() { s.client.ActiveConnection().ResetConnectBackoff() }
+
 // Ping checks that etcd has a quorum.
 func (s *Store) Ping(ctx context.Context) error {
 	_, err := s.txn(ctx, nil, clientv3.OpGet(keyFormat))

@@ -33,6 +33,8 @@ type Config struct {
 	Host Host
 	// Decide is strategy.DecideOps, or a wrapper that checks it.
 	Decide func(round.Snapshot, *strategy.Cache, time.Time) *round.Decision
+	// Scope, if set, confines each decision.
+	Scope func(*state.State) *round.Scope
 	// Interval is the longest time between two rounds.
 	Interval time.Duration
 	// RereadAfter is how often an outside system is asked while a gate depends on it.
@@ -101,6 +103,9 @@ func (l *Loop) decide(st *state.State) (d *round.Decision) {
 		now := l.host.Now()
 		refresh := l.memory.Refresh(s.View, now)
 		s.State, s.Memory, s.Alerts = st, l.memory, l.alerts.Of
+		if l.config.Scope != nil {
+			s.Scope = l.config.Scope(st)
+		}
 		if l.config.HasMembers {
 			s.Members = &l.members.Of
 		}

@@ -38,7 +38,9 @@ func DecideOps(s round.Snapshot, cache *Cache, now time.Time) *round.Decision {
 		g.Apply(nil, round.Notice(state.CutOff, "", phrase.Clip(err.Error())+"; what cked shows of the cluster may be out of date. "+
 			"Check the API server, and cked's route, credentials and role"))
 	}
-	sources.Follow(g.Round)
+	if s.Scope == nil {
+		sources.Follow(g.Round)
+	}
 	for _, e := range g.Open {
 		if !e.Decided {
 			g.Apply(e, advance(g, e))

@@ -14,7 +14,8 @@ import (
 // decommission takes a node out of the cluster for good.
 var decommission = workflow{
 	Policy: round.Policy{
-		Rank: 3, Fences: true,
+		OneCommand: "cked decommission",
+		Rank:       3, Fences: true,
 		AdmissionOrder: func(*round.Round, *entry) int { return 0 },
 		FirstStatus:    func(*round.Round, *entry) cked.Status { return cked.Draining },
 		Cancel:         cancelByName,

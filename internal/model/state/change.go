@@ -20,11 +20,14 @@ type Change struct {
 	// Listed and Notices replace the stored lists, unless they are nil.
 	Listed  *[]Listing
 	Notices *[]Notice
+	// Stopped are the IDs of the runs to delete.
+	Stopped []string
 }
 
 // Empty reports whether there is nothing to write.
 func (c *Change) Empty() bool {
-	return len(c.Entries) == 0 && len(c.Expired) == 0 && len(c.Rollouts) == 0 && len(c.ExpiredRollouts) == 0 && len(c.Progress) == 0 && c.Listed == nil && c.Notices == nil
+	return len(c.Entries) == 0 && len(c.Expired) == 0 && len(c.Rollouts) == 0 && len(c.ExpiredRollouts) == 0 &&
+		len(c.Progress) == 0 && c.Listed == nil && c.Notices == nil && len(c.Stopped) == 0
 }
 
 // SameJSON reports whether two values would be stored alike. It tells no empty list or map from a missing one.

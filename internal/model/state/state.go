@@ -48,6 +48,8 @@ type State struct {
 	// Leader is the host name of the leading server, if there is one, and Status its last word.
 	Leader string
 	Status *Status
+	// Runs holds the one-command runs by their IDs.
+	Runs map[string]Run
 	// Problems are the stored values that could not be read, ordered by key.
 	Problems []Problem
 	// Revisions holds the last change of each key that Commit compares.

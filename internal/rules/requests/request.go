@@ -64,10 +64,12 @@ type Request struct {
 
 // Outcome is what a request comes to. It must not be stored if there are refusals.
 type Outcome struct {
-	// Entries has one for each target: a new one, or its open one as the request leaves it.
+	// Entries has one for each target that is not repeated: a new one, or its open one as the request leaves it.
 	Entries []*cked.Entry
 	// Made are the new ones among them, and Merged are the others.
 	Made, Merged []*cked.Entry
+	// Repeated are the stored entries that stand for the remaining targets, which get no other.
+	Repeated []*cked.Entry
 	// Changed are those that have to be stored.
 	Changed  []*cked.Entry
 	Refusals []Refusal
@@ -88,11 +90,21 @@ func (r *Request) Validate(c *cked.Cluster) error {
 // the Nodes, and may be nil for a repair.
 func (r *Request) Apply(by Actor, st *state.State, view *live.View) (out Outcome) {
 	rules, latest, first := queues[r.Queue], st.Latest(r.Queue), st.NextIndex[r.Queue]
+	batched := r.Batched(st)
 	for _, target := range r.Targets {
-		var e *cked.Entry
-		if node := target.Node; node != nil && rules.covers != nil && latest[node.Name] != nil && rules.covers(latest[node.Name], node) &&
-			!marks.AdoptedFrom(node, st.ID, latest[node.Name].ID()) {
-			e = latest[node.Name].Clone()
+		var e, last *cked.Entry
+		node := target.Node
+		if node != nil {
+			last = latest[node.Name]
+		}
+		adoptedAway := last != nil && marks.AdoptedFrom(node, st.ID, last.ID())
+		covered := last != nil && rules.covers != nil && rules.covers(last, node) && !adoptedAway
+		if earlier := r.repeats(batched, last, target); earlier != nil && (earlier != last || !covered && !adoptedAway) {
+			out.Repeated = append(out.Repeated, earlier)
+			continue
+		}
+		if covered {
+			e = last.Clone()
 			out.refuse(e, rules.merge(r, by, e, node))
 			out.Merged = append(out.Merged, e)
 		} else {
@@ -151,8 +163,9 @@ func (r *Request) takeOver(by Actor, e *cked.Entry, node *corev1.Node) error {
 	return approve(by, e)
 }
 
-// releaseIfHeld is the merge of a request that has nothing to add to an entry but its waivers.
+// releaseIfHeld is the merge of a request that has nothing to add to an entry but its waivers and remarks.
 func (r *Request) releaseIfHeld(by Actor, e *cked.Entry, node *corev1.Node) error {
+	e.Reason, e.Batch = cmp.Or(r.Reason, e.Reason), cmp.Or(r.Batch, e.Batch)
 	if e.Status != cked.Held {
 		return nil
 	}

@@ -10,16 +10,24 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
+	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/lease"
 	"google.golang.org/grpc"
 
 	"github.com/cked/cked/internal/config"
+	"github.com/cked/cked/internal/delay"
 )
 
 // ErrInUse says that another server has the data directory.
 var ErrInUse = errors.New("another cked is running on this data directory")
+
+// errTaken says that another program runs etcd in the data directory, or is about to.
+var errTaken = errors.New("another program has the data directory")
 
 // maxSocketPath is the limit of macOS, which is a little below that of Linux.
 const maxSocketPath = 103
@@ -31,31 +39,104 @@ const etcdFolder, draftFolder = "etcd", "etcd.new"
 type Etcd struct {
 	etcd     *embed.Etcd
 	lock     *fileutil.LockedFile
+	server   lock
 	grpc     atomic.Pointer[grpc.Server]
 	stopping atomic.Bool
 }
 
-// Start returns once etcd serves on the socket in dataDir. It listens nowhere else, because
-// whoever can write the state can run hooks.
+// Start runs a server's etcd, and returns once that serves on the socket in dataDir. It waits for a
+// visitor that has the directory, and refuses to share it with another server.
 func Start(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error) {
-	socket := config.Socket(dataDir)
-	if len(socket) > maxSocketPath {
-		return nil, fmt.Errorf("%s is too long a path for a Unix socket; choose a shorter --data-dir", socket)
+	if err := prepare(dataDir); err != nil {
+		return nil, err
 	}
-	lock, err := claim(dataDir)
+	server, err := announce(ctx, dataDir)
 	if err != nil {
 		return nil, err
 	}
+	waiting := time.AfterFunc(5*time.Second, func() {
+		log.Warn("waiting for the data directory, which a ckecli command or a `cked decommission` may have", "dir", dataDir)
+	})
+	defer waiting.Stop()
+	for {
+		var e *Etcd
+		err := atDoor(ctx, dataDir, func() (err error) {
+			e, err = host(ctx, dataDir, log)
+			return err
+		})
+		if err == nil {
+			e.server = server
+			return e, nil
+		}
+		if errors.Is(err, errTaken) {
+			err = delay.For(ctx, lookAgain)
+		}
+		if err != nil {
+			server.release()
+			return nil, err
+		}
+	}
+}
 
+// announce takes the server's lock. From then on no visitor starts etcd.
+func announce(ctx context.Context, dataDir string) (server lock, err error) {
+	err = atDoor(ctx, dataDir, func() (err error) {
+		server, err = serverLock.try(dataDir, syscall.LOCK_EX)
+		return err
+	})
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		err = fmt.Errorf("%w (%s); drive it with ckecli, or give several servers an outside etcd", ErrInUse, dataDir)
+	}
+	return server, err
+}
+
+func atDoor(ctx context.Context, dataDir string, do func() error) error {
+	door, err := doorLock.await(ctx, dataDir, syscall.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer door.release()
+	return do()
+}
+
+// host runs etcd on the socket in dataDir. It listens nowhere else, because whoever can write the
+// state can run hooks. The caller holds doorLock.
+func host(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error) {
+	lock, err := fileutil.TryLockFile(filepath.Join(dataDir, "lock"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if errors.Is(err, fileutil.ErrLocked) {
+		return nil, errTaken
+	} else if err != nil {
+		return nil, unusable(err)
+	}
 	var e *Etcd
 	if err = found(ctx, dataDir, log); err == nil {
-		e, err = run(ctx, filepath.Join(dataDir, etcdFolder), log, url.URL{Scheme: "unix", Path: socket})
+		e, err = run(ctx, filepath.Join(dataDir, etcdFolder), log, url.URL{Scheme: "unix", Path: config.Socket(dataDir)})
+	}
+	if err == nil {
+		if err = e.revokeLeases(ctx); err != nil {
+			e.halt()
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting etcd in %s: %w", dataDir, err), lock.Close())
 	}
 	e.lock = lock
 	return e, nil
+}
+
+// revokeLeases removes the keys of programs that were killed, however long ago: etcd gives each
+// lease its whole TTL again when it starts. A program that still lives takes a new lease.
+func (e *Etcd) revokeLeases(ctx context.Context) error {
+	resp, err := e.etcd.Server.LeaseLeases(ctx, &pb.LeaseLeasesRequest{})
+	if err != nil {
+		return err
+	}
+	for _, held := range resp.Leases {
+		if _, err := e.etcd.Server.LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: held.ID}); err != nil && !errors.Is(err, lease.ErrLeaseNotFound) {
+			return err
+		}
+	}
+	return nil
 }
 
 // found makes etcd's folder, if there is none, whole or not at all. A first start that is cut short
@@ -112,25 +193,26 @@ func run(ctx context.Context, dir string, log *slog.Logger, listen ...url.URL) (
 	return e, nil
 }
 
-func claim(dataDir string) (*fileutil.LockedFile, error) {
+// prepare makes the data directory, and closes it to other users.
+func prepare(dataDir string) error {
+	if socket := config.Socket(dataDir); len(socket) > maxSocketPath {
+		return fmt.Errorf("%s is too long a path for a Unix socket; choose a shorter --data-dir", socket)
+	}
 	if shared(dataDir) {
-		return nil, fmt.Errorf("%s is shared with other users, and cked would close it to them; name a folder inside it with --data-dir", dataDir)
+		return fmt.Errorf("%s is shared with other users, and cked would close it to them; name a folder inside it with --data-dir", dataDir)
 	}
 	err := os.MkdirAll(dataDir, 0o700)
 	if err == nil {
 		err = os.Chmod(dataDir, 0o700)
 	}
-	var lock *fileutil.LockedFile
-	if err == nil {
-		lock, err = fileutil.TryLockFile(filepath.Join(dataDir, "lock"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return unusable(err)
 	}
-	switch {
-	case errors.Is(err, fileutil.ErrLocked):
-		return nil, fmt.Errorf("%w (%s); drive it with ckecli, or give several servers an outside etcd", ErrInUse, dataDir)
-	case err != nil:
-		return nil, fmt.Errorf("cannot use the data directory: %w; choose one that you own with --data-dir", err)
-	}
-	return lock, nil
+	return nil
+}
+
+func unusable(err error) error {
+	return fmt.Errorf("cannot use the data directory: %w; choose one that you own with --data-dir", err)
 }
 
 // shared reports whether dir is a folder like /tmp. A fresh tmpfs volume has that mode too, but is empty.
@@ -147,6 +229,7 @@ func shared(dir string) bool {
 func (e *Etcd) Stop() {
 	e.halt()
 	_ = e.lock.Close()
+	e.server.release()
 }
 
 func (e *Etcd) halt() {

@@ -160,7 +160,7 @@ func TestAVisitorLeavesAnotherUsersFolderAlone(t *testing.T) {
 		dir = shortDir(t)
 		must(t, os.Chown(dir, 1, 1))
 	}
-	if _, err := Visit(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "run this as that user") || Exists(dir) {
+	if _, err := Join(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "run this as that user") || Exists(dir) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -91,6 +91,7 @@ func (c *Controller) consider(e *round.Entry) {
 	c.Apply(e, out)
 	if out.Stop {
 		c.preemptStalled(e)
+		c.Apply(e, c.behindOutOfScope(e))
 		return
 	}
 	// Even if a task keeps it from starting this moment, its place is kept.

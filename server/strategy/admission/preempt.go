@@ -16,7 +16,7 @@ func (c *Controller) preemptStalled(e *round.Entry) {
 	var leaving, stalled []*round.Entry
 	for _, holder := range c.slots.holders {
 		switch {
-		case !unwinding(holder) && !c.yields(holder, e), c.slots.promised[holder]:
+		case holder.OutOfScope, !unwinding(holder) && !c.yields(holder, e), c.slots.promised[holder]:
 		case unwinding(holder):
 			leaving = append(leaving, holder)
 		default:

@@ -102,6 +102,9 @@ func (c *Controller) countAfresh() {
 	}
 	slices.SortFunc(c.slots.admissions, time.Time.Compare)
 	for _, e := range c.Open {
+		if e.OutOfScope && (e.Live == nil || !e.Live.Spec.Unschedulable) {
+			continue
+		}
 		if e.Attempt != nil && (!c.Revived(e) || !slices.Contains(c.Candidates, e)) {
 			c.take(e)
 		}

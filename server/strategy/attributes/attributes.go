@@ -39,7 +39,7 @@ func New(r *round.Round, drainer *drain.Drainer, cache *Cache) *Reconciler {
 func (a *Reconciler) Reconcile() (updating bool) {
 	r := a.r
 	for _, node := range r.View.AllNodes() {
-		if a.cache.idle[node] && !r.HasEntry(node) {
+		if a.cache.idle[node] && !r.HasEntry(node) || !r.Scope.Has(node.Name) {
 			continue
 		}
 		a.expireEvacuation(node)
@@ -48,7 +48,7 @@ func (a *Reconciler) Reconcile() (updating bool) {
 				continue
 			}
 		}
-		if !r.State.Declared || r.State.Halt() != nil || !r.Roster.Manages(node) {
+		if r.Scope != nil || !r.State.Declared || r.State.Halt() != nil || !r.Roster.Manages(node) {
 			a.noteIdle(node)
 			continue
 		}

@@ -20,7 +20,7 @@ func (d *Drainer) SettleSurges() {
 	for _, pod := range r.View.SurgedPods() {
 		r.Apply(nil, round.Proceed().Watching(round.WatchWorkloads))
 		e := r.Owner(pod.Node)
-		if d.surgeStands(e, pod) {
+		if !r.Scope.Has(pod.Node) || d.surgeStands(e, pod) {
 			continue
 		}
 		b := batches[pod.Node]
@@ -48,7 +48,7 @@ func (d *Drainer) surgeStands(e *round.Entry, pod *live.Pod) bool {
 		return false
 	}
 	return d.evacuating[pod.UID] ||
-		e != nil && e.Attempt != nil && e.Status != cked.Queued && e.Status != cked.Cancelling && !e.Back() && e.Bound() && !d.r.Paused(e.Queue).Stop
+		e != nil && !e.OutOfScope && e.Attempt != nil && e.Status != cked.Queued && e.Status != cked.Cancelling && !e.Back() && e.Bound() && !d.r.Paused(e.Queue).Stop
 }
 
 // settle ends a surge at the cost of no Ready replica. A ReplicaSet that gets a pod back deletes one,

@@ -18,6 +18,8 @@ type Entry struct {
 	Live *corev1.Node
 	// Decided says that the entry is being changed or made, so that nothing more is done about it.
 	Decided bool
+	// OutOfScope says that the round leaves it as it is. Such an entry is Decided too.
+	OutOfScope bool
 	// Planned says that it is one of those that a plan is about.
 	Planned bool
 	// Unrecorded says that it only stands in for a declared taint, and is not stored.

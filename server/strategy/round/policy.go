@@ -33,6 +33,8 @@ type Policy struct {
 	AwaitsPerson func(*Entry) bool
 	// Cancel gives the command line that cancels an entry.
 	Cancel func(*Entry) string
+	// OneCommand is the command that works on the queue with no server, if there is one.
+	OneCommand string
 	// IfUnreachable completes "bring it back, or" for a drain that a dead node holds up.
 	IfUnreachable func(*Entry) string
 }

@@ -38,6 +38,7 @@ func (r *Round) Decision(updating bool) *Decision {
 	if pacing := r.Ledger.pacing; pacing != nil {
 		d.Wake = earliest(d.Wake, pacing.wake)
 	}
+	d.Stopped = r.stoppedRuns()
 	dateNotices(r)
 	if !slices.Equal(r.notices, r.State.Notices) {
 		d.Notices = &r.notices
@@ -133,7 +134,7 @@ func dateNotices(r *Round) {
 func phase(r *Round, updating bool) state.Phase {
 	d := &r.decision
 	working := len(d.Entries) > 0 || slices.ContainsFunc(r.Open, func(e *Entry) bool {
-		return e.Status != cked.Held && (e.Status != cked.Queued || !e.Blocked())
+		return !e.OutOfScope && e.Status != cked.Held && (e.Status != cked.Queued || !e.Blocked())
 	})
 	switch {
 	case r.State.Halt() != nil:

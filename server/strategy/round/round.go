@@ -92,6 +92,9 @@ func (r *Round) EntryOf(stored *cked.Entry) *Entry {
 }
 
 func (r *Round) add(e *Entry) {
+	if !r.Scope.Advances(e.Entry) {
+		r.exclude(e)
+	}
 	r.Open, r.entered[e.Live] = append(r.Open, e), true
 	if rival := r.owners[e.Node]; rival == nil || claim(r, e) > claim(r, rival) {
 		r.owners[e.Node] = e
@@ -107,6 +110,8 @@ func claim(r *Round, e *Entry) int {
 	switch {
 	case e.Attempt != nil || e.Status == cked.Removing:
 		return started
+	case e.OutOfScope:
+		return -1
 	case e.Status == cked.Held || r.State.Paused[e.Queue] || r.Unable(e).Stop:
 		return 0
 	}
@@ -136,7 +141,7 @@ func (r *Round) Preparing(e *Entry) bool {
 	if other := r.OtherOwner(e.Live); other != nil && other.State != e.Adopts {
 		return false
 	}
-	if !r.Marking(e) || marks.Marked(e.Live, e.ID()) && (e.Status == cked.Queued || e.Live.Spec.Unschedulable) {
+	if e.OutOfScope || !r.Marking(e) || marks.Marked(e.Live, e.ID()) && (e.Status == cked.Queued || e.Live.Spec.Unschedulable) {
 		return false
 	}
 	if run := r.Memory.Running(e.Lane()); run != nil {

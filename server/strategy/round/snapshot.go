@@ -18,6 +18,8 @@ type Snapshot struct {
 	State  *state.State
 	View   *live.View
 	Memory *work.Memory
+	// Scope is nil for a server.
+	Scope *Scope
 	// Steps are those that the program added. A point's hook runs before them.
 	Steps map[cked.HookPoint][]cked.Step
 	// StateNode names the Node that holds the only copy of the state, if someone has said which.

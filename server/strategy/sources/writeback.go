@@ -32,7 +32,7 @@ func WriteBack(r *round.Round) {
 	for _, e := range r.State.Entries {
 		// RETIRING cannot be taken back, so it waits for the end unless a person has asked.
 		asked := underWay(e) && (e.Approved || e.Source == cked.FromRequest) && (e.Rollout == nil || e.Attempt != nil)
-		if e.Asset.Serial == "" || e.Asset.Retired || !asked && !e.Retired() {
+		if e.Asset.Serial == "" || e.Asset.Retired || !asked && !e.Retired() || !r.Scope.Has(e.Node) {
 			continue
 		}
 		next := inventory.Retiring
