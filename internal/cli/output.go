@@ -138,8 +138,6 @@ func age(t time.Time) string {
 	return duration.HumanDuration(time.Since(t))
 }
 
-func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
-
 // outlook says whether waiting will clear a blocker.
 func outlook(b cked.Blocker) string {
 	if b.NeedsAction {
