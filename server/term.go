@@ -181,7 +181,7 @@ func (t *term) Report(ctx context.Context, st *state.State, phase state.Phase) e
 	if phase == t.status.Phase && time.Since(t.status.Timestamp) < t.interval {
 		return nil
 	}
-	status := state.Status{Phase: phase, Timestamp: time.Now().UTC()}
+	status := state.Status{Phase: phase, Timestamp: time.Now().UTC(), OneCommand: t.isOneCommand()}
 	err := t.lease.SetStatus(ctx, status)
 	if err == nil {
 		t.status = status

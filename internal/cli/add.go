@@ -42,7 +42,7 @@ func (a *app) addCommand() *cobra.Command {
 	}
 	ad := a.newAdder(cmd)
 	cmd.RunE = a.run(func(s *session, args []string) error {
-		if err := s.needLeader(); err != nil {
+		if err := s.needServer(); err != nil {
 			return err
 		}
 		if err := ad.prepare(s, args); err != nil {
@@ -67,12 +67,12 @@ func (ad *adder) prepare(s *session, args []string) error {
 		return err
 	}
 	ask := !ad.yes && s.interactive()
-	if err := ad.resolve(s, c); err != nil {
+	if err := ad.resolve(s, c, ask); err != nil {
 		return err
 	}
 	ad.Approved = ad.Approved || ad.yes || ask
 	entries, err := ad.entries(s)
-	if err != nil || len(entries) == 0 {
+	if err != nil || !ad.whole || len(entries) == 0 {
 		return err
 	}
 	ad.Consent, err = s.showPlan(ad.view, entries, ask)

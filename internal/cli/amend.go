@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/text/phrase"
 )
@@ -65,7 +66,13 @@ func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask
 	planned := slices.ContainsFunc(entries, func(e *cked.Entry) bool {
 		return e.Status == cked.Held || approval.LeaveDataInTheWay(s.state.Progress[e.ID()].Blockers)
 	})
-	view, err := s.view(planned)
+	var view *live.View
+	var err error
+	if planned {
+		view, planned, err = s.viewForPlan(ask)
+	} else {
+		view, err = s.view(false)
+	}
 	if err != nil {
 		return err
 	}

@@ -95,7 +95,11 @@ func setCluster(s *session, c *cked.Cluster, yes bool) error {
 	d, err := s.compare(c, ask)
 	if err == nil && !ask && len(d.Retired) > 0 {
 		// For the plan, which only a file that retires nodes has.
-		d, err = s.compare(c, true)
+		if whole, err := s.compare(c, true); err == nil {
+			d = whole
+		} else {
+			fmt.Fprintf(s.err, "The plan cannot be shown: %v\n", err)
+		}
 	}
 	switch {
 	case err != nil:

@@ -46,7 +46,7 @@ The exit status is 2 if a blocker will not clear by itself.`,
 		if err := s.openOrAssume(); err != nil {
 			return err
 		}
-		if err := r.resolve(s, c); err != nil {
+		if err := r.resolve(s, c, true); err != nil {
 			return err
 		}
 		r.Approved = true

@@ -18,6 +18,8 @@ type request struct {
 	repeatable
 
 	view *live.View
+	// whole says that the view has all that a plan needs.
+	whole bool
 }
 
 func (a *app) newRequest(cmd *cobra.Command) *request {
@@ -30,13 +32,13 @@ func (a *app) newRequest(cmd *cobra.Command) *request {
 	return r
 }
 
-// resolve looks the chosen nodes up.
-func (r *request) resolve(s *session, c choice) error {
+// resolve looks the chosen nodes up. It fails if needPlan is set and it cannot read all that a plan needs.
+func (r *request) resolve(s *session, c choice, needPlan bool) error {
 	err := r.validate(s)
 	if err != nil {
 		return err
 	}
-	if r.view, err = s.view(true); err != nil {
+	if r.view, r.whole, err = s.viewForPlan(needPlan); err != nil {
 		return err
 	}
 	c = r.skipMissing(s, r.view, c)

@@ -98,8 +98,20 @@ func (s *session) needLeader() error {
 	return nil
 }
 
+// needServer is needLeader for a new request, which a one-command run would leave lying.
+func (s *session) needServer() error {
+	if s.state.Status != nil && s.state.Status.OneCommand {
+		return errors.New("only a `cked decommission` is running on this etcd, and it works on its own nodes alone; start `cked`, or run `cked decommission NODE...` beside it")
+	}
+	return s.needLeader()
+}
+
 func (s *session) warnIfLeaderless() {
-	if s.state.Leader == "" && !s.oneCommand {
+	switch {
+	case s.oneCommand || s.needServer() == nil:
+	case s.state.Leader != "":
+		fmt.Fprintln(s.err, "Only a `cked decommission` is running. For other nodes than its own, this takes effect when a server leads.")
+	default:
 		fmt.Fprintln(s.err, "No server leads now. This takes effect when one does.")
 	}
 }
@@ -145,6 +157,19 @@ func (s *session) nodesIfReachable() *live.View {
 		return live.NewView()
 	}
 	return view
+}
+
+// viewForPlan reads all that a plan needs. Unless a person is to confirm the plan, a command goes on
+// with the Nodes alone if it cannot, as when its user may not list pods.
+func (s *session) viewForPlan(required bool) (view *live.View, whole bool, err error) {
+	view, unreadable := s.view(true)
+	if unreadable == nil || required || s.kube == nil {
+		return view, unreadable == nil, unreadable
+	}
+	if view, err = s.view(false); err == nil {
+		fmt.Fprintf(s.err, "The plan cannot be shown: %v\n", unreadable)
+	}
+	return view, false, err
 }
 
 // actor returns whoever runs the command, for the timelines.

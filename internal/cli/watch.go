@@ -70,7 +70,7 @@ func (s *session) watch(timeout time.Duration, shown display, done func() bool) 
 				if s.glimpse() == nil && done() {
 					return nil
 				}
-				tell("Nothing is moving: %v. Waiting up to %s for a server to lead.", err, leaderlessLimit)
+				tell("Nothing is moving: %v. Waiting up to %.0f seconds for a server to lead.", err, leaderlessLimit.Seconds())
 				told = true
 			}
 		case <-deadline:

@@ -208,6 +208,8 @@ const (
 type Status struct {
 	Phase     Phase     `json:"phase"`
 	Timestamp time.Time `json:"timestamp"`
+	// OneCommand says that the leader is a one-command run, which takes no requests but those of its kind.
+	OneCommand bool `json:"one_command,omitempty"`
 }
 
 // Phase says what the leader is busy with.

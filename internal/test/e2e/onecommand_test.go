@@ -156,6 +156,8 @@ func TestARunThatIsStoppedHasItsHookEndedByTheRunThatLeads(t *testing.T) {
 	w.setCluster(hooks(hook, "max_concurrent: 2", cked.PreDrain))
 	first, out := w.run("cked", flags, "decommission n1")
 	w.awaitOutput(out, "n1 draining")
+	w.awaitLeader()
+	w.runs(1, "ckecli", flags, "decommission add n3", "its own nodes alone")
 	second, _ := w.run("cked", flags, "decommission n2")
 	pid := hook.awaitChild()
 
