@@ -87,6 +87,9 @@ type Entry struct {
 	Forgotten bool    `json:"forgotten,omitempty"`
 	Timeline  []Event `json:"timeline"`
 
+	// NodeMetadata is set only on the copy that a Step gets. It is nil if no server has seen the Node.
+	NodeMetadata *NodeMetadata `json:"-"`
+
 	// Revision is the etcd revision at which the entry was read. Saving compares it.
 	Revision int64 `json:"-"`
 }

@@ -1,6 +1,7 @@
 package cked
 
 import (
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,25 @@ type Machine struct {
 	// Addresses are those of the Node, internal ones first.
 	Addresses    []string `json:"addresses,omitempty"`
 	ControlPlane bool     `json:"control_plane,omitempty"`
+}
+
+// NodeMetadata holds a Node's labels and annotations as last seen. They must not be changed.
+type NodeMetadata struct {
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+}
+
+// MetadataOf returns those of a Node, or nil if node is.
+func MetadataOf(node *corev1.Node) *NodeMetadata {
+	if node == nil {
+		return nil
+	}
+	return &NodeMetadata{Labels: node.Labels, Annotations: node.Annotations}
+}
+
+// Equal reports whether both hold the same. Either may be nil.
+func (m *NodeMetadata) Equal(other *NodeMetadata) bool {
+	return m == other || m != nil && other != nil && maps.Equal(m.Labels, other.Labels) && maps.Equal(m.Annotations, other.Annotations)
 }
 
 // MachineOf returns the identity of a Node.

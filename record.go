@@ -8,9 +8,11 @@ type Record struct {
 	Status    RecordStatus `json:"status"`
 	Operation string       `json:"operation"`
 	// Command is the one that is running, or ran last.
-	Command Command   `json:"command"`
-	Targets []string  `json:"targets"`
-	Info    string    `json:"info"`
+	Command Command  `json:"command"`
+	Targets []string `json:"targets"`
+	Info    string   `json:"info"`
+	// By is who changed a setting, as they stated it. It is empty for the server's operations.
+	By      string    `json:"by,omitempty"`
 	Error   string    `json:"error"`
 	StartAt time.Time `json:"start-at"`
 	EndAt   time.Time `json:"end-at"`

@@ -15,8 +15,14 @@ type Event struct {
 	By      string   `json:"by,omitempty"`
 	Message string   `json:"message,omitempty"`
 	Pods    []string `json:"pods,omitempty"`
+	// MorePods counts those for whose names Pods had no room.
+	MorePods int `json:"more_pods,omitempty"`
 	// Point says where the hook or step of an EventStep ran.
 	Point HookPoint `json:"point,omitempty"`
+	// Reason and Object name the blocker of an EventWaited, and Seconds sums up all its spells. At is when the last one ended.
+	Reason  Reason `json:"reason,omitempty"`
+	Object  string `json:"object,omitempty"`
+	Seconds int64  `json:"seconds,omitempty"`
 }
 
 // EventKind says what an Event reports.
@@ -30,6 +36,7 @@ const (
 	EventWaived        EventKind = "waived"
 	EventAdopted       EventKind = "adopted"
 	EventAdmitted      EventKind = "admitted"
+	EventWaited EventKind = "waited"
 	EventMoved         EventKind = "moved"
 	EventStep          EventKind = "step"
 	EventCommand       EventKind = "command"
@@ -49,19 +56,52 @@ const (
 	EventForgotten     EventKind = "forgotten"
 )
 
-// maxTimeline keeps an entry that is retried for months within one etcd request.
-const maxTimeline = 300
+// These keep an entry that is retried for months within one etcd request.
+const (
+	maxTimeline  = 300
+	maxEventPods = 5000
+)
 
 // Note adds an event to the timeline. A full timeline drops the server's oldest event but the
-// first; what people did is always kept.
+// first. What people did, what the entry waited on and the names of the pods that it moved are kept.
 func (e *Entry) Note(event Event) {
 	event.At = event.At.UTC()
 	if len(e.Timeline) >= maxTimeline {
-		if i := slices.IndexFunc(e.Timeline[1:], func(old Event) bool { return old.By == "" }); i >= 0 {
-			e.Timeline = slices.Delete(e.Timeline, i+1, i+2)
-		}
+		e.shortenTimeline()
 	}
 	e.Timeline = append(e.Timeline, event)
+}
+
+// shortenTimeline drops one event. If that names pods, the first event of its sort takes them over.
+func (e *Entry) shortenTimeline() {
+	for i, old := range e.Timeline {
+		if i == 0 || old.By != "" || old.Kind == EventWaited {
+			continue
+		}
+		if len(old.Pods) > 0 {
+			first := slices.IndexFunc(e.Timeline[:i], func(other Event) bool { return other.Kind == old.Kind && other.Message == old.Message })
+			if first < 0 {
+				continue
+			}
+			into := &e.Timeline[first]
+			pods := slices.Compact(slices.Sorted(slices.Values(slices.Concat(into.Pods, old.Pods))))
+			into.Pods = pods[:min(len(pods), maxEventPods)]
+			into.MorePods += old.MorePods + len(pods) - len(into.Pods)
+		}
+		e.Timeline = slices.Delete(e.Timeline, i, i+1)
+		return
+	}
+}
+
+// NoteWaits puts each wait into the timeline, before whatever happened once it was over.
+func (e *Entry) NoteWaits(waits []Event) {
+	for _, wait := range waits {
+		i := len(e.Timeline)
+		for i > 1 && !e.Timeline[i-1].At.Before(wait.At) {
+			i--
+		}
+		e.Timeline = slices.Insert(e.Timeline, i, wait)
+	}
 }
 
 // NewEntry returns a queued decommission of a Node. request is the event that starts its timeline.

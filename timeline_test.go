@@ -21,6 +21,24 @@ func TestAFullTimelineKeepsItsStartAndWhatPeopleDid(t *testing.T) {
 	}
 }
 
+func TestAFullTimelineKeepsEveryPodThatWasMoved(t *testing.T) {
+	e := NewEntry(1, nodeOf(Machine{}), FromCluster, Event{At: noon})
+	const moved = maxEventPods + 2*maxTimeline
+	for batch := range moved / 8 {
+		event := Event{Kind: EventMoved, Message: "evicted"}
+		for i := range 8 {
+			event.Pods = append(event.Pods, strconv.Itoa(batch*8+i))
+		}
+		e.Note(event)
+	}
+	for range maxTimeline {
+		e.Note(Event{Kind: EventRequeued})
+	}
+	if all := e.Timeline[1]; len(e.Timeline) != maxTimeline || len(all.Pods) != maxEventPods || all.MorePods != moved-maxEventPods {
+		t.Errorf("of %d events, the second names %d pods and counts %d more", len(e.Timeline), len(all.Pods), all.MorePods)
+	}
+}
+
 func TestCancelStopsAtThePointOfNoReturn(t *testing.T) {
 	for queue, cancellable := range map[Queue][]Status{
 		Decommissions: {Held, Queued, Draining},

@@ -50,7 +50,7 @@ type MachineCommand struct {
 
 func (c MachineCommand) program(e *cked.Entry, more ...string) cked.Program {
 	if c.LikeHook {
-		return cked.Program{Args: c.Args, Stdin: input(e), Env: environment(e), Timeout: c.Timeout}
+		return cked.Program{Args: c.Args, Stdin: input(e, cked.MetadataOf(c.Node)), Env: environment(e), Timeout: c.Timeout}
 	}
 	// confirm has made sure that there is one.
 	address, _ := roster.CommandAddress(e)

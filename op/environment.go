@@ -27,9 +27,18 @@ func environment(e *cked.Entry) []string {
 	return env
 }
 
-// input returns what a hook or procedure reads on its standard input.
-func input(e *cked.Entry) []byte {
+// input returns what a hook or procedure reads on its standard input. seen may be nil.
+func input(e *cked.Entry, seen *cked.NodeMetadata) []byte {
+	// A script gets empty maps, and never null.
+	metadata := cked.NodeMetadata{Labels: map[string]string{}, Annotations: map[string]string{}}
+	if seen != nil {
+		maps.Copy(metadata.Labels, seen.Labels)
+		maps.Copy(metadata.Annotations, seen.Annotations)
+	}
 	// An entry has been read from JSON, or is about to be stored as such.
-	data, _ := json.Marshal(e)
+	data, _ := json.Marshal(struct {
+		*cked.Entry
+		cked.NodeMetadata
+	}{e, metadata})
 	return append(data, '\n')
 }

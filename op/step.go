@@ -52,6 +52,9 @@ func RunStep(e *cked.Entry, premise Premise, key string, operator cked.Operator,
 	finish := func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
 		point, _, _ := strings.Cut(key, "/")
 		done := cked.Event{At: now, Point: cked.HookPoint(point), Message: key + " succeeded"}
+		if hook, ok := operator.(*hookOperator); ok && hook.lastLine != "" {
+			done.Message += ": " + hook.lastLine
+		}
 		return amend(ctx, inf, leaderKey, e, func(e *cked.Entry) {
 			noteStep(e, key, done)
 			e.NoteFence(done.Point, premise.Node)

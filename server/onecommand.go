@@ -27,7 +27,9 @@ func (s *Server) scope(st *state.State) *round.Scope {
 	if !s.isOneCommand() {
 		return nil
 	}
-	return round.ScopeOf(slices.Collect(maps.Values(st.Runs))...)
+	// A run with other settings has to wait for its own turn.
+	foreign := func(run state.Run) bool { return run.Settings != s.settingsDigest && !run.Stopping }
+	return round.ScopeOf(slices.DeleteFunc(slices.Collect(maps.Values(st.Runs)), foreign)...)
 }
 
 // stopWhenFinished calls stop once finish is closed and no task is running. A task may be the hook

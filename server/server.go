@@ -33,6 +33,10 @@ type Config struct {
 	SessionTTL time.Duration
 	Interval   time.Duration
 	Logger     *slog.Logger
+	// ClusterFile is a cluster.yml that the stored one is kept in step with.
+	ClusterFile string
+	// Settings replaces the stored decommission, reboot, repair and procedures for this server alone, and is not stored.
+	Settings *cked.Cluster
 }
 
 // Server is one replica of the engine.
@@ -41,6 +45,9 @@ type Server struct {
 	ttl, interval time.Duration
 	log           *slog.Logger
 	steps         map[cked.HookPoint][]cked.Step
+	clusterFile   string
+	settings      *cked.Cluster
+	settingsDigest string
 
 	config *config.Config
 	kube   *kube.Client
@@ -73,10 +80,14 @@ func Run(ctx context.Context, c Config, options ...Option) error {
 func New(ctx context.Context, c Config, options ...Option) (*Server, error) {
 	s := &Server{
 		ttl: cmp.Or(c.SessionTTL, config.DefaultSessionTTL), interval: cmp.Or(c.Interval, config.DefaultInterval),
-		log: cmp.Or(c.Logger, slog.Default()), steps: map[cked.HookPoint][]cked.Step{}, metrics: metrics.New(),
+		log: cmp.Or(c.Logger, slog.Default()), steps: map[cked.HookPoint][]cked.Step{}, metrics: metrics.New(), 
+		settings: c.Settings, settingsDigest: state.SettingsDigest(c.Settings),
 	}
 	if s.ttl < time.Second || s.interval < 0 {
 		return nil, fmt.Errorf("--session-ttl is %s and --interval is %s; use a TTL of 1s or more, and a positive interval", s.ttl, s.interval)
+	}
+	if err := s.setClusterFile(c.ClusterFile); err != nil {
+		return nil, err
 	}
 	for _, option := range options {
 		if err := option.apply(s); err != nil {

@@ -37,6 +37,8 @@ type term struct {
 	alerts      alertSource
 	inventories inventories
 	events      *announcer
+	file        followedFile
+	runSettings runSettings
 	// background are all the goroutines that the term has started.
 	background sync.WaitGroup
 	// idle says that the last decision found nothing to do, in a view that is kept current.
@@ -73,6 +75,7 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 		return err
 	}
 	t.events = t.startAnnouncer(ctx)
+	t.watchClusterFile(ctx)
 	s.log.Info("leading")
 	for {
 		err := t.loop.Round(ctx)
@@ -112,6 +115,10 @@ func (t *term) Deliver() {
 func (t *term) State(ctx context.Context) (*state.State, error) {
 	st, err := t.mirror.State(ctx)
 	if err == nil {
+		st, err = t.followClusterFile(ctx, st)
+	}
+	if err == nil {
+		st = t.runSettings.over(st, t.settings)
 		t.metrics.Lead(st)
 		t.alerts.follow(st.Cluster.Decommission.Alerts)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cked/cked"
 	"github.com/cked/cked/internal/cli"
 	"github.com/cked/cked/internal/config"
 	"github.com/cked/cked/server"
@@ -23,6 +24,7 @@ type options struct {
 	sessionTTL, interval time.Duration
 	http, dashboard      string
 	dashboardHosts       []string
+	clusterFile          string
 }
 
 func main() {
@@ -46,7 +48,7 @@ func newRoot() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := o.newServer(cmd.Context(), slog.LevelInfo)
+			s, err := o.newServer(cmd.Context(), slog.LevelInfo, nil)
 			if err != nil {
 				return err
 			}
@@ -59,6 +61,7 @@ func newRoot() *cobra.Command {
 	o.register(flags)
 	flags.DurationVar(&o.sessionTTL, "session-ttl", config.DefaultSessionTTL, "how long a leader that has died keeps the others waiting")
 	flags.DurationVar(&o.interval, "interval", config.DefaultInterval, "how often to look again when nothing has changed, and to ask sabakan")
+	root.Flags().StringVar(&o.clusterFile, "cluster-file", "", "keep the stored cluster.yml in step with this `file`, such as a mounted ConfigMap")
 	root.Flags().StringVar(&o.http, "http", "127.0.0.1:10180", "`address` of /health, /version and /metrics; empty for none")
 	root.Flags().StringVar(&o.dashboard, "dashboard", "127.0.0.1:10181", "`address` of the read-only dashboard, which asks for no login; empty for none")
 	root.Flags().StringSliceVar(&o.dashboardHosts, "dashboard-host", nil, "a host `name` by which the dashboard is reached, besides localhost and IP addresses")
@@ -67,18 +70,18 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-func (o *options) newEngine(ctx context.Context, finish <-chan struct{}) (cli.Engine, error) {
+func (o *options) newEngine(ctx context.Context, settings *cked.Cluster, finish <-chan struct{}) (cli.Engine, error) {
 	// Progress and blockers say all that the log would.
-	return o.newServer(ctx, slog.LevelError, server.OneCommand(finish))
+	return o.newServer(ctx, slog.LevelError, settings, server.OneCommand(finish))
 }
 
-func (o *options) newServer(ctx context.Context, defaultLevel slog.Level, options ...server.Option) (*server.Server, error) {
+func (o *options) newServer(ctx context.Context, defaultLevel slog.Level, settings *cked.Cluster, options ...server.Option) (*server.Server, error) {
 	log, err := o.open(defaultLevel)
 	if err != nil {
 		return nil, err
 	}
 	return server.New(ctx, server.Config{
 		ConfigFile: o.File, DataDir: o.DataDir, Kubeconfig: o.Kubeconfig, Context: o.Context,
-		SessionTTL: o.sessionTTL, Interval: o.interval, Logger: log,
+		SessionTTL: o.sessionTTL, Interval: o.interval, Logger: log, ClusterFile: o.clusterFile, Settings: settings,
 	}, options...)
 }

@@ -3,14 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"reflect"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/storage"
-	"github.com/cked/cked/internal/text/phrase"
 )
 
 func (a *app) clusterCommand() *cobra.Command {
@@ -88,8 +86,8 @@ func (a *app) clusterSetCommand() *cobra.Command {
 }
 
 func setCluster(s *session, c *cked.Cluster, yes bool) error {
-	if s.state.Sabakan.WritesCluster {
-		return storage.ErrGenerated
+	if err := storage.CheckSettable(s.state); err != nil {
+		return err
 	}
 	ask := !yes && s.interactive()
 	d, err := s.compare(c, ask)
@@ -111,16 +109,12 @@ func setCluster(s *session, c *cked.Cluster, yes bool) error {
 		if err := s.confirm("Store this file?"); err != nil {
 			return err
 		}
-	case !yes && len(d.Dropped) > 0 && s.readable("cluster") != nil:
-		return fmt.Errorf("this file drops %s, and cannot be checked against the stored one, which is unreadable; "+
-			"make sure that it is whole, then pass --yes", phrase.List(d.Dropped))
-	case !yes && len(d.Dropped) > 0 && !reflect.DeepEqual(c.Decommission, s.state.Cluster.Decommission):
-		return fmt.Errorf("this file drops %s and also changes decommission, as one that was cut short would; "+
-			"check it with `ckecli cluster diff`, then pass --yes", phrase.List(d.Dropped))
+	case !yes && d.Doubt(s.state, c) != "":
+		return errors.New(d.Doubt(s.state, c) + "; check with `ckecli cluster diff` that it is whole, then pass --yes")
 	case !s.structured():
 		d.print(s.out, false)
 	}
-	err = s.store.SetCluster(s.ctx, s.state, c)
+	err = s.store.SetCluster(s.ctx, authorOf(s), s.state, c)
 	if errors.Is(err, cked.ErrChanged) {
 		return errors.New("someone else stored a cluster.yml meanwhile, so this one was not stored; compare them with `ckecli cluster diff`, and set it again")
 	}

@@ -41,7 +41,7 @@ func (a *app) constraintsCommand() *cobra.Command {
 			return s.retry(func() error {
 				c := s.state.Constraints
 				*constraintFields(&c)[args[0]] = value
-				return s.store.SetConstraints(s.ctx, s.state, c)
+				return s.store.SetConstraints(s.ctx, authorOf(s), s.state, c)
 			})
 		}),
 	}

@@ -25,7 +25,8 @@ type row struct {
 }
 
 func (s *session) row(e *cked.Entry) row {
-	r := row{e, s.state.Progress[e.ID()]}
+	var r row
+	r.Entry, r.Progress = s.state.Shown(e)
 	if r.Blockers == nil {
 		r.Blockers = []cked.Blocker{}
 	}

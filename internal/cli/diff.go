@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -49,11 +46,7 @@ func (a *app) clusterDiffCommand() *cobra.Command {
 
 // difference is what storing a file would change.
 type difference struct {
-	Settings []string `json:"settings"`
-	// Listed, Dropped and Redeclared are changes to the node list.
-	Listed     []string `json:"listed"`
-	Dropped    []string `json:"dropped"`
-	Redeclared []string `json:"redeclared"`
+	clusterfile.Changes
 	// Nodes holds the changes to each live Node.
 	Nodes   map[string][]string `json:"nodes"`
 	Retired []retirement        `json:"retired"`
@@ -78,18 +71,11 @@ func (s *session) compare(c *cked.Cluster, whole bool) (*difference, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &difference{Listed: []string{}, Dropped: []string{}, Redeclared: []string{}, Retired: []retirement{}}
-	if d.Settings, err = compareSettings(s.state.Cluster, c); err != nil {
+	d := &difference{Retired: []retirement{}}
+	if d.Changes, err = clusterfile.CompareStored(s.state, c); err != nil {
 		return nil, err
 	}
-	before := s.state.Cluster.Nodes
-	if s.readable("cluster") != nil {
-		for _, l := range s.state.Listed {
-			before = append(before, cked.Node{Hostname: l.Hostname, Address: l.Address})
-		}
-	}
-	d.compareLists(before, c)
-	d.stored = s.state.Declared && s.readable("cluster") == nil && d.none()
+	d.stored = s.state.Declared && !s.state.ClusterUnreadable() && d.none()
 
 	st := *s.state
 	st.Listed, st.Cluster, st.Declared, st.Problems = st.EverListed(), c, true, nil
@@ -110,79 +96,6 @@ func (d *difference) preview(s *session, view *live.View, whole bool) {
 	}
 }
 
-func (d *difference) compareLists(before []cked.Node, after *cked.Cluster) {
-	old := map[string]*cked.Node{}
-	for i := range before {
-		old[state.ListingOf(&before[i]).String()] = &before[i]
-	}
-	for i := range after.Nodes {
-		name := state.ListingOf(&after.Nodes[i]).String()
-		if old[name] == nil {
-			d.Listed = append(d.Listed, name)
-		} else if !state.SameJSON(old[name], &after.Nodes[i]) {
-			d.Redeclared = append(d.Redeclared, name)
-		}
-		delete(old, name)
-	}
-	d.Dropped = append(d.Dropped, slices.Sorted(maps.Keys(old))...)
-}
-
-// compareSettings lists the changes to all but the node list.
-func compareSettings(before, after *cked.Cluster) ([]string, error) {
-	var whole, shown [2]map[string]string
-	for i, c := range []cked.Cluster{*before, *after} {
-		c.Nodes = nil
-		data, err := json.Marshal(c)
-		if err != nil {
-			return nil, err
-		}
-		whole[i] = map[string]string{}
-		flatten("", data, whole[i])
-		shown[i] = masked(whole[i], clusterfile.Masks(&c))
-	}
-	for path, setting := range shown[1] {
-		if setting == shown[0][path] && whole[1][path] != whole[0][path] {
-			shown[1][path] += ", changed in what is not shown"
-		}
-	}
-	return append([]string{}, phrase.Changes("setting", shown[0], shown[1])...), nil
-}
-
-// masked returns flattened settings with masks in place of the values that can hold a secret.
-func masked(settings, masks map[string]string) map[string]string {
-	shown := maps.Clone(settings)
-	for path := range settings {
-		for owner := path; owner != ""; owner = owner[:max(0, strings.LastIndexAny(owner, ".["))] {
-			if mask, ok := masks[owner]; ok {
-				shown[path] = path + ": " + mask
-			}
-		}
-	}
-	return shown
-}
-
-// flatten puts "path: value" under the path of each value that has no object in it.
-func flatten(path string, value json.RawMessage, into map[string]string) {
-	var fields map[string]json.RawMessage
-	var items []json.RawMessage
-	if bytes.HasPrefix(value, []byte("[{")) && json.Unmarshal(value, &items) == nil {
-		for i, item := range items {
-			flatten(fmt.Sprintf("%s[%d]", path, i), item, into)
-		}
-		return
-	}
-	if json.Unmarshal(value, &fields) != nil || len(fields) == 0 {
-		into[path] = fmt.Sprintf("%s: %s", path, value)
-		return
-	}
-	if path != "" {
-		path += "."
-	}
-	for name, field := range fields {
-		flatten(path+name, field, into)
-	}
-}
-
 func (d *difference) none() bool {
 	return len(d.Settings)+len(d.Listed)+len(d.Dropped)+len(d.Redeclared)+len(d.Nodes)+len(d.Retired)+len(d.Kept) == 0
 }
@@ -190,16 +103,8 @@ func (d *difference) none() bool {
 // print names every node that would be retired, and every other change if all is set.
 func (d *difference) print(w io.Writer, all bool) {
 	var file, nodes, retired, notices table
-	for _, change := range d.Settings {
+	for _, change := range d.Lines() {
 		file.add(change)
-	}
-	for _, part := range []struct {
-		sign  string
-		names []string
-	}{{"+", d.Listed}, {"~", d.Redeclared}, {"-", d.Dropped}} {
-		if len(part.names) > 0 {
-			file.add(part.sign + " nodes " + phrase.List(part.names))
-		}
 	}
 	for _, node := range slices.Sorted(maps.Keys(d.Nodes)) {
 		for _, change := range d.Nodes[node] {

@@ -24,7 +24,8 @@ type Engine interface {
 }
 
 // NewEngine returns the engine of a one-command run, with the option server.OneCommand(finish).
-type NewEngine func(ctx context.Context, finish <-chan struct{}) (Engine, error)
+// settings are those of --cluster-file, or nil.
+type NewEngine func(ctx context.Context, settings *cked.Cluster, finish <-chan struct{}) (Engine, error)
 
 const (
 	// stopTimeout bounds how long a run that ends early waits for its hooks to end and its surged pods to be settled.
@@ -52,8 +53,11 @@ func (a *app) withEngine(newEngine NewEngine, request func(s *session, args []st
 			return err
 		}
 		s.oneCommand = s.visit == nil || !s.visit.Served
+		if err := checkOwnSettings(s); err != nil {
+			return err
+		}
 		finish := make(chan struct{})
-		engine, err := newEngine(s.ctx, finish)
+		engine, err := newEngine(s.ctx, s.settings.cluster, finish)
 		if err != nil {
 			return err
 		}
@@ -97,7 +101,9 @@ func (s *session) work(j job, engine Engine, finish chan<- struct{}) error {
 	s.ctx, stopWaiting = context.WithCancel(interrupted)
 	defer stopWaiting()
 
-	registration := s.store.Register(state.RunOf(j.entries))
+	run := state.RunOf(j.entries)
+	run.Settings = state.SettingsDigest(s.settings.cluster)
+	registration := s.store.Register(run)
 	kept := make(chan struct{})
 	go func(ctx context.Context) {
 		registration.Keep(ctx)

@@ -17,7 +17,7 @@ func (a *app) historyCommand() *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
 		Use:   "history",
-		Short: "Print the recorded operations, newest first",
+		Short: "Print the recorded operations and changes of settings, newest first",
 		Example: `  ckecli history -n 20
   ckecli history -f | jq .operation`,
 		Args: exactly(0),
@@ -56,7 +56,9 @@ func printRecords(s *session, t table, records ...*cked.Record) error {
 		}
 		err := render(s, r, func() {
 			detail := r.Command.Name
-			if !slices.Contains(r.Targets, r.Command.Target) {
+			if r.By != "" {
+				detail = "by " + r.By
+			} else if !slices.Contains(r.Targets, r.Command.Target) {
 				detail += " " + r.Command.Target
 			}
 			for _, more := range []string{r.Info, r.Error} {

@@ -24,6 +24,7 @@ func OneCommand(flags *config.Flags, newEngine NewEngine) *cobra.Command {
 	}
 	var cancel bool
 	ad := a.newAdder(cmd)
+	a.settingsFlag(cmd)
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel the named nodes' decommission instead, and wait until it is undone")
 	cmd.Flags().VarP(&a.format, "output", "o", "table, json or yaml")
 	_ = cmd.Flags().MarkHidden("wait")

@@ -37,6 +37,7 @@ The exit status is 2 if a blocker will not clear by itself.`,
   ckecli plan -l rack=7 --surge --detail`,
 	}
 	r := a.newRequest(cmd)
+	a.settingsFlag(cmd)
 	cmd.Flags().BoolVar(&detail, "detail", false, "show every node, pod and blocker")
 	cmd.RunE = a.unopened(func(s *session, args []string) error {
 		c, err := r.read(s, args)

@@ -31,6 +31,7 @@ func newRoot() *cobra.Command {
 	root := group("ckecli", "Retire, reboot and repair Kubernetes nodes through a cked server",
 		a.decommissionCommand(), a.planCommand(), a.clusterCommand(), a.rebootCommand(), a.repairCommand(),
 		a.sabakanCommand(), a.autoRepairCommand(),
+		a.pauseCommand(), a.resumeCommand(),
 		a.constraintsCommand(), a.historyCommand(), a.leaderCommand(), a.statusCommand(), a.stateCommand(),
 	)
 	root.Example = `  ckecli plan worker-1

@@ -33,7 +33,7 @@ func (a *app) sabakanURLCommands() []*cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.store.SetSabakanURL(s.ctx, url)
+			return s.store.SetSabakanURL(s.ctx, authorOf(s), s.state, url)
 		}),
 	}
 	get := &cobra.Command{
@@ -66,7 +66,7 @@ func (a *app) templateCommands() []*cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.store.SetTemplate(s.ctx, template)
+			return s.store.SetTemplate(s.ctx, authorOf(s), s.state, template)
 		}),
 	}
 	get := &cobra.Command{
@@ -107,7 +107,7 @@ func (a *app) searchCommands(source state.Inventory, what string) []*cobra.Comma
 			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
-			return s.store.SetSearchVariables(s.ctx, source, variables)
+			return s.store.SetSearchVariables(s.ctx, authorOf(s), source, variables)
 		}),
 	}
 	get := &cobra.Command{
@@ -128,5 +128,7 @@ func (a *app) searchCommands(source state.Inventory, what string) []*cobra.Comma
 	}
 	return append([]*cobra.Command{set, get}, a.switchCommands(parent, what,
 		func(s *session) bool { return s.state.Sabakan.Search(source).Disabled },
-		func(s *session, disabled bool) error { return s.store.SetSearchDisabled(s.ctx, source, disabled) })...)
+		func(s *session, disabled bool) error {
+			return s.store.SetSearchDisabled(s.ctx, authorOf(s), s.state, source, disabled)
+		})...)
 }

@@ -32,6 +32,8 @@ var errNoLeader = errors.New("no cked server leads on this etcd; start `cked` wi
 type app struct {
 	flags  *config.Flags
 	format format
+	// settings is set by settingsFlag.
+	settings settingsFile
 }
 
 // session is one run of a command. It connects to etcd and Kubernetes when first asked to.
@@ -75,7 +77,9 @@ func (a *app) run(run func(s *session, args []string) error) runner {
 }
 
 func (s *session) reload() (err error) {
-	s.state, err = s.store.Load(s.ctx)
+	if s.state, err = s.store.Load(s.ctx); err == nil {
+		s.state = s.state.WithSettings(s.settings.cluster)
+	}
 	return err
 }
 

@@ -73,7 +73,13 @@ func (d detail) print(w io.Writer) {
 		blockers.add(outlook(b), string(b.Reason), b.Object, "for "+age(b.Since), b.Message)
 	}
 	for _, event := range d.Timeline {
-		timeline.add(clock(event.At), string(event.Kind), event.By, event.Message+" "+phrase.List(event.Pods))
+		timeline.add(clock(event.At), string(event.Kind), event.By, event.Message+" "+strings.Join(event.Pods[:min(len(event.Pods), 1)], ""))
+		for _, pod := range event.Pods[min(len(event.Pods), 1):] {
+			timeline.add("", "", "", event.Message+" "+pod)
+		}
+		if event.MorePods > 0 {
+			timeline.add("", "", "", event.Message+" "+phrase.Count(event.MorePods, "more pod"))
+		}
 	}
 	section(w, "Waits on", blockers)
 	section(w, "Pods on the node", podTable(d.Pods))

@@ -102,7 +102,7 @@ func (s *session) importState(backup storage.Backup, ask bool) error {
 	var resumed table
 	for _, e := range open(st.Entries) {
 		status := string(e.Status)
-		if st.Paused[e.Queue] {
+		if st.Stopped(e.Queue) {
 			status += ", in a paused queue"
 		}
 		resumed.add(e.Node, string(e.Queue), status)

@@ -38,6 +38,9 @@ type status struct {
 	Paused   []cked.Queue                       `json:"paused"`
 	Notices  []state.Notice                     `json:"notices"`
 	Problems []state.Problem                    `json:"problems"`
+	// Pause is the one of `ckecli pause`. Paused lists the queues that are disabled.
+	Pause       *state.Pause       `json:"pause,omitempty"`
+	ClusterFile *state.ClusterFile `json:"cluster_file,omitempty"`
 	// Inventories holds those that are set up and enabled.
 	Inventories map[state.Inventory]state.Poll `json:"inventories"`
 }
@@ -65,6 +68,7 @@ func statusOf(st *state.State) status {
 	s := status{
 		Status: *st.Status, Leader: st.Leader, Open: map[cked.Queue]map[cked.Status]int{}, Paused: []cked.Queue{},
 		Notices: append([]state.Notice{}, st.Notices...), Problems: append([]state.Problem{}, st.Problems...), Inventories: st.Polls,
+		Pause: st.Pause, ClusterFile: st.ClusterFile,
 	}
 	for _, e := range open(st.Entries) {
 		if s.Open[e.Queue] == nil {
@@ -88,6 +92,12 @@ func (s status) print(w io.Writer) {
 			counts = append(counts, fmt.Sprintf("%d %s", s.Open[queue][status], status))
 		}
 		facts.add("Open "+string(queue)+"s:", strings.Join(counts, ", "))
+	}
+	if s.ClusterFile != nil {
+		facts.add("Cluster file:", s.ClusterFile.String())
+	}
+	if s.Pause != nil {
+		facts.add("Paused:", "every queue, "+s.Pause.String())
 	}
 	for _, queue := range s.Paused {
 		facts.add("Disabled:", "the "+string(queue)+" queue")

@@ -40,8 +40,12 @@ func (s *session) openOrCreate() error {
 func (s *session) openOrAssume() error {
 	err := s.open()
 	if errors.Is(err, errNoState) {
-		fmt.Fprintf(s.err, "There is no state in %s, so this assumes the default settings and no open entries.\n\n", s.config.DataDir)
-		s.state, err = state.New(), nil
+		assumed := "the default settings and no open entries"
+		if s.settings.cluster != nil {
+			assumed = "no open entries"
+		}
+		fmt.Fprintf(s.err, "There is no state in %s, so this assumes %s.\n\n", s.config.DataDir, assumed)
+		s.state, err = state.New().WithSettings(s.settings.cluster), nil
 	}
 	return err
 }

@@ -34,7 +34,8 @@ func entryOf(e *cked.Entry, st *state.State, object *corev1.Node) *entry {
 	case e.Retired() && object != nil && e.Machine.Runs(object):
 		l = retired
 	}
-	return &entry{e, st.Progress[e.ID()], l}
+	shown, progress := st.Shown(e)
+	return &entry{shown, progress, l}
 }
 
 // Word is the status, or the result once there is one.

@@ -15,10 +15,11 @@ var (
 	phase      = gauge("cked_phase", "1 for what the leader is busy with, and 0 for the other phases.", "phase")
 	statusTime = gauge("cked_status_timestamp_seconds", "When the leader last stored its phase, as it does after a decision once in each interval.")
 	unreadable = gauge("cked_unreadable_values", "Values in etcd that are unreadable or invalid.")
+	pauseTime  = gauge("cked_pause_timestamp_seconds", "When `ckecli pause` stopped every queue, or 0 if there is no pause.")
 	notices    = gauge("cked_notices", "Matters that need attention and belong to no entry.", "kind")
 
 	entries       = gauge("cked_entries", "Entries, including the finished ones that are still kept.", "queue", "status")
-	paused        = gauge("cked_queue_paused", "1 if the queue is disabled, else 0.", "queue")
+	paused        = gauge("cked_queue_paused", "1 if the queue is disabled or all are paused, else 0.", "queue")
 	podsLeft      = gauge("cked_pods_left", "Pods that have yet to leave the nodes that are draining.", "queue")
 	stalled       = gauge("cked_stalled_drains", "Entries whose drain has outlasted its timeout or been requeued, and is still not complete.", "queue")
 	needAction    = gauge("cked_entries_needing_action", "Entries with a blocker that waiting will not clear, apart from those that are held or paused.", "queue")
@@ -36,7 +37,7 @@ var (
 	phases      = []state.Phase{state.Completed, state.UpdatingNodes, state.Working, state.Waiting, state.Halted}
 	noticeKinds = []state.NoticeKind{
 		state.Awaited, state.Doubtful, state.TooLate, state.TaintWithheld, state.RepairWithheld, state.Failing, state.StrayMarks,
-		state.Uncordoned, state.CutOff,
+		state.Uncordoned, state.BadClusterFile, state.CutOff,
 	}
 	statuses = []cked.Status{
 		cked.Held, cked.Queued, cked.Draining, cked.Removing, cked.Rebooting, cked.Repairing, cked.Done, cked.Cancelling, cked.Cancelled,
@@ -89,6 +90,11 @@ func collect(s scrape, st *state.State, now time.Time) {
 	for _, notice := range st.Notices {
 		byKind[notice.Kind]++
 	}
+	var pausedAt int64
+	if st.Pause != nil {
+		pausedAt = st.Pause.At.Unix()
+	}
+	s.put(pauseTime, float64(pausedAt))
 	putCounts(s, phase, byPhase)
 	putCounts(s, notices, byKind)
 	s.put(unreadable, float64(len(st.Problems)))
@@ -118,7 +124,7 @@ func collectEntries(s scrape, st *state.State, queue cked.Queue) {
 		failures += one(e.Status == cked.Done && e.Result == cked.Failed)
 	}
 	putCounts(s, entries, byStatus, string(queue))
-	s.put(paused, one(st.Paused[queue]), string(queue))
+	s.put(paused, one(st.Stopped(queue)), string(queue))
 	s.put(podsLeft, pods, string(queue))
 	s.put(stalled, stalls, string(queue))
 	s.put(needAction, stuck, string(queue))

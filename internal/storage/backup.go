@@ -42,7 +42,8 @@ const (
 // one; without it, a server acts on no stored machine until sabakan has answered again.
 func transient(key string) bool {
 	_, part, _ := strings.Cut(key, "/")
-	return key == keyStatus || key == keyImport || strings.HasPrefix(key, prefixLeader) || strings.HasPrefix(key, prefixRuns) || part == partPoll
+	return key == keyStatus || key == keyImport || key == keyClusterFile ||
+		strings.HasPrefix(key, prefixLeader) || strings.HasPrefix(key, prefixRuns) || part == partPoll
 }
 
 // Export reads everything at one revision, unreadable values included.

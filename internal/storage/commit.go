@@ -22,9 +22,12 @@ func (s *Store) Commit(ctx context.Context, leaderKey string, basis *state.State
 	guards := guardsOf(basis, settingKeys()...)
 	var writes []write
 	var errs []error
+	unreadable := func(key string) bool {
+		return slices.ContainsFunc(basis.Problems, func(p state.Problem) bool { return p.Key == key })
+	}
 	add := func(w write, err error) {
 		errs = append(errs, err)
-		if !slices.ContainsFunc(basis.Problems, func(p state.Problem) bool { return p.Key == w.key }) {
+		if !unreadable(w.key) {
 			writes = append(writes, w)
 		}
 	}
@@ -49,12 +52,18 @@ func (s *Store) Commit(ctx context.Context, leaderKey string, basis *state.State
 			add(putRaw(queueKey(queue, partNextIndex), encodeCount(next[queue])), nil)
 		}
 	}
+	ended := map[cked.EntryID]bool{}
 	for _, e := range change.Entries {
 		// If basis has another revision of the entry, it does not show what this write replaces.
 		if stored := basis.Entry(e.ID()); stored != nil && stored.Revision == e.Revision {
 			errs = append(errs, stored.CheckStatus(e.Status))
 		}
-		add(saveEntry(e))
+		w, err := saveEntry(e)
+		if progress, changed := change.Progress[e.ID()]; changed && progress == nil && !unreadable(progressKey(e.ID())) {
+			// An entry that ends takes in the waits of its progress, which must stay if it is left out.
+			w.ops, ended[e.ID()] = append(w.ops, remove(progressKey(e.ID())).ops...), true
+		}
+		add(w, err)
 	}
 	for _, e := range change.Expired {
 		w := remove(entryKey(e.ID()))
@@ -71,10 +80,10 @@ func (s *Store) Commit(ctx context.Context, leaderKey string, basis *state.State
 		add(removeRollout(r), nil)
 	}
 	for id, progress := range change.Progress {
-		if progress == nil {
+		if progress != nil {
+			add(putFacts(progressKey(id), progress))
+		} else if !ended[id] {
 			add(remove(progressKey(id)), nil)
-		} else {
-			add(put(progressKey(id), progress))
 		}
 	}
 	for _, id := range change.Stopped {

@@ -62,9 +62,9 @@ func TestAChangeFromAStaleBasisWritesNothing(t *testing.T) {
 	f.add(1)
 	l := f.lead("a", never)
 	for name, rival := range map[string]func(*state.State) error{
-		"the cluster":     func(st *state.State) error { return f.SetCluster(f.ctx, st, clusterOf(1, 0)) },
-		"the constraints": func(st *state.State) error { return f.SetConstraints(f.ctx, st, st.Constraints) },
-		"the pause":       func(*state.State) error { return f.SetPaused(f.ctx, cked.Decommissions, true) },
+		"the cluster":     func(st *state.State) error { return f.SetCluster(f.ctx, ana, st, clusterOf(1, 0)) },
+		"the constraints": func(st *state.State) error { return f.SetConstraints(f.ctx, ana, st, st.Constraints) },
+		"the pause":       func(*state.State) error { return f.SetPaused(f.ctx, ana, cked.Decommissions, true) },
 		"a new entry":     func(st *state.State) error { return f.Commit(f.ctx, "", st, adding(st, 1)) },
 		"an admission": func(st *state.State) error {
 			return f.Commit(f.ctx, l.Key, st, state.Change{Entries: []*cked.Entry{admitted(st.Entries[0])}})
@@ -86,7 +86,7 @@ func TestAPauseStopsTheRestOfALongCommit(t *testing.T) {
 	for i := range int64(fanOut*fanOut + 1) {
 		writes = append(writes, putRaw(numbered("test/", i), "x"))
 	}
-	writes[0].done = func(int64) { must(t, f.SetPaused(f.ctx, cked.Decommissions, true)) }
+	writes[0].done = func(int64) { must(t, f.SetPaused(f.ctx, ana, cked.Decommissions, true)) }
 	wantError(t, f.commit(f.ctx, "", guardsOf(st, settingKeys()...), writes), cked.ErrChanged)
 	if f.raw(writes[len(writes)-1].key) != "" {
 		t.Error("the last write took effect")

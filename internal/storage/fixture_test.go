@@ -27,6 +27,8 @@ const (
 
 var noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
 
+var ana = state.Author{At: noon, By: "ana@ops1"}
+
 // fixture is a Store on an etcd of its own.
 type fixture struct {
 	*Store

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // maxRecords is how many records are kept.
@@ -65,7 +67,90 @@ func (s *Store) FollowRecords(ctx context.Context, after int64, see func(*cked.R
 type History struct {
 	store     *Store
 	leaderKey string
-	next      int64
+	counter   recordCounter
+}
+
+// recordCounter hands out the IDs of records. The leader and administrators share it, so each
+// write of it compares the revision at which it was read.
+type recordCounter struct{ next, revision int64 }
+
+func (s *Store) readCounter(ctx context.Context) (recordCounter, error) {
+	resp, err := s.txn(ctx, nil, newestRecords(1), clientv3.OpGet(keyNextRecord))
+	if err != nil {
+		return recordCounter{}, err
+	}
+	return counterOf(resp), nil
+}
+
+// counterOf takes the reply to a read of some records, and then of the counter.
+func counterOf(resp *clientv3.TxnResponse) recordCounter {
+	c := recordCounter{next: 1}
+	for _, kv := range resp.Responses[0].GetResponseRange().Kvs {
+		id, _ := numberOf(string(kv.Key), prefixRecords)
+		c.next = max(c.next, id+1)
+	}
+	for _, kv := range resp.Responses[1].GetResponseRange().Kvs {
+		// The keys of the records tell as much, so an unreadable counter is no loss.
+		next, _ := decodeCount(kv.Value)
+		c.next, c.revision = max(c.next, next), kv.ModRevision
+	}
+	return c
+}
+
+// commitRecords commits the writes that build returns. build takes the IDs of new records from
+// nextID, and is called again if someone else has taken those first.
+func (s *Store) commitRecords(ctx context.Context, leaderKey string, c *recordCounter, guards []clientv3.Cmp, build func(nextID func() int64) ([]write, error)) error {
+	for {
+		next, taken := c.next, false
+		writes, err := build(func() int64 { next++; return next - 1 })
+		if err != nil {
+			return err
+		}
+		counter := putRaw(keyNextRecord, encodeCount(next))
+		if oldest := next - maxRecords; oldest > 1 {
+			counter.ops = append(counter.ops, clientv3.OpDelete(prefixRecords, clientv3.WithRange(numbered(prefixRecords, oldest))))
+		}
+		counter.done = func(revision int64) { *c, taken = recordCounter{next, revision}, true }
+		err = s.commit(ctx, leaderKey, append(slices.Clone(guards), unchanged(keyNextRecord, c.revision)), append([]write{counter}, writes...))
+		if taken || !errors.Is(err, cked.ErrChanged) {
+			return err
+		}
+		fresh, err := s.readCounter(ctx)
+		if err != nil {
+			return err
+		}
+		if fresh.revision == c.revision {
+			return cked.ErrChanged
+		}
+		*c = fresh
+	}
+}
+
+// settingChange is a write of a setting, and what the history says of it.
+type settingChange struct {
+	state.Author
+	// info must hold no secret.
+	operation, info string
+	guards          []clientv3.Cmp
+}
+
+// recordRoom is what a settingChange adds to the size of its request, at most.
+const recordRoom = 8 << 10
+
+// commitSetting makes a write and its record in one transaction.
+func (s *Store) commitSetting(ctx context.Context, leaderKey string, change settingChange, w write) error {
+	counter, err := s.readCounter(ctx)
+	if err != nil {
+		return err
+	}
+	return s.commitRecords(ctx, leaderKey, &counter, change.guards, func(nextID func() int64) ([]write, error) {
+		r := cked.Record{
+			ID: nextID(), Status: cked.RecordCompleted, Operation: change.operation, Command: cked.Command{Name: "store", Target: w.key},
+			Targets: []string{}, Info: phrase.Clip(change.info), By: change.By, StartAt: change.At.UTC(), EndAt: change.At.UTC(),
+		}
+		record, err := put(numbered(prefixRecords, r.ID), r)
+		return []write{w, record}, err
+	})
 }
 
 // OpenHistory marks the records that earlier leaders left open as cancelled.
@@ -74,16 +159,9 @@ func (s *Store) OpenHistory(ctx context.Context, leaderKey string, now time.Time
 	if err != nil {
 		return nil, err
 	}
-	h := &History{store: s, leaderKey: leaderKey, next: 1}
-	for _, kv := range resp.Responses[1].GetResponseRange().Kvs {
-		// The keys of the records tell as much, so an unreadable counter is no loss.
-		next, _ := decodeCount(kv.Value)
-		h.next = max(h.next, next)
-	}
+	h := &History{store: s, leaderKey: leaderKey, counter: counterOf(resp)}
 	var orphans []*cked.Record
 	for _, kv := range resp.Responses[0].GetResponseRange().Kvs {
-		id, _ := numberOf(string(kv.Key), prefixRecords)
-		h.next = max(h.next, id+1)
 		for _, r := range decodeRecords(kv) {
 			if r.Status == cked.RecordNew || r.Status == cked.RecordRunning {
 				r.Status, r.Error, r.EndAt = cked.RecordCancelled, "its leader stopped", now.UTC()
@@ -107,27 +185,27 @@ type Start struct {
 // Begin records operations, except those whose entry, or whose settings, have changed since basis.
 // It is not safe for concurrent use.
 func (h *History) Begin(ctx context.Context, basis *state.State, starts []*Start) error {
-	var writes []write
-	for _, start := range starts {
-		if start.Record.ID == 0 || start.Record.ID < h.next-maxRecords/2 {
-			start.Record.ID = h.next
-			h.next++
-		}
-		w, err := put(numbered(prefixRecords, start.Record.ID), start.Record)
-		if err != nil {
-			return err
-		}
-		if start.Entry != nil {
-			w.guards = entryUnchanged(start.Entry)
-		}
-		w.done = func(int64) { start.Recorded = true }
-		writes = append(writes, w)
+	fresh := make([]bool, len(starts))
+	for i, start := range starts {
+		fresh[i] = start.Record.ID == 0 || start.Record.ID < h.counter.next-maxRecords/2
 	}
-	counter := putRaw(keyNextRecord, encodeCount(h.next))
-	if oldest := h.next - maxRecords; oldest > 1 {
-		counter.ops = append(counter.ops, clientv3.OpDelete(prefixRecords, clientv3.WithRange(numbered(prefixRecords, oldest))))
-	}
-	err := h.store.commit(ctx, h.leaderKey, guardsOf(basis, settingKeys()...), append(writes, counter))
+	err := h.store.commitRecords(ctx, h.leaderKey, &h.counter, guardsOf(basis, settingKeys()...), func(nextID func() int64) (writes []write, _ error) {
+		for i, start := range starts {
+			if fresh[i] {
+				start.Record.ID = nextID()
+			}
+			w, err := put(numbered(prefixRecords, start.Record.ID), start.Record)
+			if err != nil {
+				return nil, err
+			}
+			if start.Entry != nil {
+				w.guards = entryUnchanged(start.Entry)
+			}
+			w.done = func(int64) { start.Recorded = true }
+			writes = append(writes, w)
+		}
+		return writes, nil
+	})
 	if errors.Is(err, cked.ErrChanged) {
 		return nil
 	}

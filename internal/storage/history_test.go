@@ -2,9 +2,11 @@ package storage
 
 import (
 	"io"
+	"sync"
 	"testing"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/state"
 )
 
 func starts(n int) []*Start {
@@ -69,9 +71,9 @@ func TestAnOperationDecidedFromStaleStateIsNotRecorded(t *testing.T) {
 	_, err := f.Amend(f.ctx, entries[:1], cancelEntry)
 	must(t, err)
 	must(t, h.Begin(f.ctx, st, ops[:2]))
-	must(t, f.SetPaused(f.ctx, cked.Decommissions, true))
+	must(t, f.SetPaused(f.ctx, ana, cked.Decommissions, true))
 	must(t, h.Begin(f.ctx, st, ops[2:]))
-	if ops[0].Recorded || !ops[1].Recorded || ops[2].Recorded || len(f.records(0)) != 1 {
+	if ops[0].Recorded || !ops[1].Recorded || ops[2].Recorded || len(f.records(0)) != 2 {
 		t.Errorf("recorded: cancelled %t, untouched %t, paused %t", ops[0].Recorded, ops[1].Recorded, ops[2].Recorded)
 	}
 }
@@ -89,4 +91,42 @@ func TestFollowingStartsWhereTheReadEnded(t *testing.T) {
 		}
 		return io.EOF
 	}), io.EOF)
+}
+
+func TestTheLeaderAndAdministratorsNeverShareARecord(t *testing.T) {
+	f := setUp(t)
+	const rounds = 20
+	h, st := f.history(), f.load()
+	var admins sync.WaitGroup
+	for range rounds {
+		admins.Go(func() {
+			if err := f.SetSearchVariables(f.ctx, ana, state.AutoRepair, st.Sabakan.Repairs.Variables); err != nil {
+				t.Error(err)
+			}
+		})
+		must(t, h.Begin(f.ctx, st, starts(1)))
+	}
+	admins.Wait()
+	byWhom := map[string]int{}
+	for _, r := range f.records(0) {
+		byWhom[r.By]++
+	}
+	if byWhom[""] != rounds || byWhom[ana.By] != rounds {
+		t.Errorf("the records by author are %v, want %d of each", byWhom, rounds)
+	}
+}
+
+func TestAnEntryThatFailsToEndKeepsItsWaits(t *testing.T) {
+	f := setUp(t)
+	e := f.add(1)[0]
+	waits := &state.Progress{Waits: []cked.Event{{Kind: cked.EventWaited, Reason: cked.ReasonPDB}}}
+	must(t, f.Commit(f.ctx, "", f.load(), state.Change{Progress: map[cked.EntryID]*state.Progress{e.ID(): waits}}))
+	st, done := f.load(), e.Clone()
+	done.Status = cked.Done
+	_, err := f.Amend(f.ctx, []*cked.Entry{e}, cancelEntry)
+	must(t, err)
+	wantError(t, f.Commit(f.ctx, "", st, state.Change{Entries: []*cked.Entry{done}, Progress: map[cked.EntryID]*state.Progress{e.ID(): nil}}), cked.ErrChanged)
+	if got := f.load().Progress[e.ID()]; len(got.Waits) != 1 {
+		t.Errorf("the progress is %+v", got)
+	}
 }

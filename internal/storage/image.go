@@ -130,6 +130,12 @@ func (im *image) apply(key string, kv *mvccpb.KeyValue) {
 	case keyConstraints:
 		im.Constraints = cked.DefaultConstraints()
 		im.halt(key, "store them again with `ckecli constraints set`", decodeValid(value, &im.Constraints, (*cked.Constraints).Validate))
+	case keyPause:
+		im.Pause = nil
+		im.halt(key, "replace it with `ckecli pause` or `ckecli resume`", decodeValid(value, &im.Pause, nil))
+	case keyClusterFile:
+		im.ClusterFile = nil
+		im.report(key, decodeValid(value, &im.ClusterFile, nil))
 	case keyListed:
 		im.Listed = nil
 		im.halt(key, deleteIt, decodeValid(value, &im.Listed, nil))
@@ -266,7 +272,8 @@ func (im *image) snapshot() (*state.State, error) {
 
 // settingKeys are those whose change voids whatever was worked out before it.
 func settingKeys() []string {
-	keys := append(generationKeys(), keyCluster, keyPolicy, keyConstraints, keyListed, keyImport, keyRolloutTurn, inventoryKey(state.AutoRepair, partDisabled))
+	keys := append(generationKeys(), keyCluster, keyPolicy, keyClusterFile, keyConstraints, keyPause, keyListed, keyImport, keyRolloutTurn,
+		inventoryKey(state.AutoRepair, partDisabled))
 	for _, queue := range queues {
 		keys = append(keys, queueKey(queue, partDisabled))
 	}

@@ -1,12 +1,12 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -121,34 +121,45 @@ func (im *image) addInventories(st *state.State) {
 }
 
 // SetSabakanURL stores a URL from sabakan.ParseURL.
-func (s *Store) SetSabakanURL(ctx context.Context, url cked.URL) error {
-	return s.commit(ctx, "", nil, []write{putRaw(keySabakanURL, string(url))})
+func (s *Store) SetSabakanURL(ctx context.Context, by state.Author, basis *state.State, url cked.URL) error {
+	if err := checkNoClusterFile(basis); err != nil && basis.Sabakan.Template != nil && !basis.Sabakan.Membership.Disabled {
+		return err
+	}
+	return s.commitSetting(ctx, "", settingChange{Author: by, operation: "set-sabakan-url", info: url.String()}, putRaw(keySabakanURL, string(url)))
 }
 
 // SetTemplate stores the template from which sabakan's cluster is generated.
-func (s *Store) SetTemplate(ctx context.Context, template *cked.Cluster) error {
-	if err := template.ValidateTemplate(); err != nil {
+func (s *Store) SetTemplate(ctx context.Context, by state.Author, basis *state.State, template *cked.Cluster) error {
+	if err := cmp.Or(checkNoClusterFile(basis), template.ValidateTemplate()); err != nil {
 		return err
 	}
 	w, err := putCluster(keyTemplate, keyTemplatePolicy, template, compressAbove)
 	if err != nil {
 		return err
 	}
-	return s.commit(ctx, "", nil, []write{w})
+	changes, err := clusterfile.Compare(cmp.Or(basis.Sabakan.Template, cked.DefaultCluster()), template)
+	if err != nil {
+		return err
+	}
+	// A template's nodes have no names to list.
+	return s.commitSetting(ctx, "", settingChange{Author: by, operation: "set-sabakan-template", info: strings.Join(changes.Settings, "; ")}, w)
 }
 
 // SetSearchVariables stores the variables of state.Sabakan or state.AutoRepair.
-func (s *Store) SetSearchVariables(ctx context.Context, source state.Inventory, v inventory.Variables) error {
+func (s *Store) SetSearchVariables(ctx context.Context, by state.Author, source state.Inventory, v inventory.Variables) error {
 	w, err := put(inventoryKey(source, partVariables), v)
 	if err != nil {
 		return err
 	}
-	return s.commit(ctx, "", nil, []write{w})
+	return s.commitSetting(ctx, "", settingChange{Author: by, operation: "set-" + string(source) + "-variables", info: string(w.ops[0].ValueBytes())}, w)
 }
 
 // SetSearchDisabled disables or enables state.Sabakan or state.AutoRepair.
-func (s *Store) SetSearchDisabled(ctx context.Context, source state.Inventory, disabled bool) error {
-	return s.commit(ctx, "", nil, []write{putRaw(inventoryKey(source, partDisabled), strconv.FormatBool(disabled))})
+func (s *Store) SetSearchDisabled(ctx context.Context, by state.Author, basis *state.State, source state.Inventory, disabled bool) error {
+	if err := checkNoClusterFile(basis); err != nil && source == state.Sabakan && !disabled {
+		return err
+	}
+	return s.setDisabled(ctx, by, string(source), inventoryKey(source, partDisabled), disabled)
 }
 
 // Publish stores how a poll went and, in the same transaction, whatever it found that basis does

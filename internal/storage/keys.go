@@ -20,6 +20,8 @@ const (
 	keyCluster     = "cluster"
 	keyPolicy      = "policy"
 	keyConstraints = "constraints"
+	keyPause       = "pause"
+	keyClusterFile = "cluster-file"
 	keyStatus      = "status"
 	keyNotices     = "notices"
 	keyListed      = "listed"

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -175,6 +174,6 @@ func entryUnchanged(e *cked.Entry) []clientv3.Cmp {
 }
 
 // SetPaused disables or enables a queue.
-func (s *Store) SetPaused(ctx context.Context, queue cked.Queue, paused bool) error {
-	return s.commit(ctx, "", nil, []write{putRaw(queueKey(queue, partDisabled), strconv.FormatBool(paused))})
+func (s *Store) SetPaused(ctx context.Context, by state.Author, queue cked.Queue, paused bool) error {
+	return s.setDisabled(ctx, by, string(queue)+"-queue", queueKey(queue, partDisabled), paused)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -17,20 +18,36 @@ import (
 
 // SetCluster replaces the cluster that basis held, whole or not at all. If someone has replaced it
 // since, the error is cked.ErrChanged.
-func (s *Store) SetCluster(ctx context.Context, basis *state.State, c *cked.Cluster) error {
-	if basis.Sabakan.WritesCluster {
-		return ErrGenerated
+func (s *Store) SetCluster(ctx context.Context, by state.Author, basis *state.State, c *cked.Cluster) error {
+	if err := CheckSettable(basis); err != nil {
+		return err
 	}
-	w, err := replaceCluster(basis, c, maxRequest)
+	return s.setCluster(ctx, "", by, basis, c)
+}
+
+// CheckSettable fails if something else would overwrite a cluster that an administrator stores.
+func CheckSettable(st *state.State) error {
+	if err := checkNoClusterFile(st); err != nil || !st.Sabakan.WritesCluster {
+		return err
+	}
+	return ErrGenerated
+}
+
+func (s *Store) setCluster(ctx context.Context, leaderKey string, by state.Author, basis *state.State, c *cked.Cluster) error {
+	w, err := replaceCluster(basis, c, maxRequest-recordRoom)
 	if err != nil {
 		return err
 	}
-	return s.commit(ctx, "", clusterUnchanged(basis), []write{w})
+	changes, err := clusterfile.CompareStored(basis, c)
+	if err != nil {
+		return err
+	}
+	return s.commitSetting(ctx, leaderKey, settingChange{by, "set-cluster", strings.Join(changes.Lines(), "; "), clusterUnchanged(basis)}, w)
 }
 
 // clusterUnchanged compares the cluster, and the settings that say who writes it.
 func clusterUnchanged(basis *state.State) []clientv3.Cmp {
-	return guardsOf(basis, append(generationKeys(), keyCluster, keyPolicy)...)
+	return guardsOf(basis, append(generationKeys(), keyCluster, keyPolicy, keyClusterFile)...)
 }
 
 // replaceCluster returns a write that takes no more than room.
@@ -73,7 +90,7 @@ func putCluster(clusterKey, policyKey string, c *cked.Cluster, room int) (write,
 }
 
 // SetConstraints replaces the constraints that basis held, or returns cked.ErrChanged.
-func (s *Store) SetConstraints(ctx context.Context, basis *state.State, c cked.Constraints) error {
+func (s *Store) SetConstraints(ctx context.Context, by state.Author, basis *state.State, c cked.Constraints) error {
 	if err := c.Validate(); err != nil {
 		return err
 	}
@@ -81,7 +98,31 @@ func (s *Store) SetConstraints(ctx context.Context, basis *state.State, c cked.C
 	if err != nil {
 		return err
 	}
-	return s.commit(ctx, "", guardsOf(basis, keyConstraints), []write{w})
+	return s.commitSetting(ctx, "", settingChange{by, "set-constraints", string(w.ops[0].ValueBytes()), guardsOf(basis, keyConstraints)}, w)
+}
+
+// Pause stops every queue. It replaces a pause that is there already.
+func (s *Store) Pause(ctx context.Context, pause state.Pause) error {
+	pause.At = pause.At.UTC()
+	w, err := put(keyPause, pause)
+	if err != nil {
+		return err
+	}
+	return s.commitSetting(ctx, "", settingChange{Author: pause.Author, operation: "pause", info: pause.Reason}, w)
+}
+
+// Resume ends a pause. A queue that is disabled stays so.
+func (s *Store) Resume(ctx context.Context, by state.Author) error {
+	return s.commitSetting(ctx, "", settingChange{Author: by, operation: "resume"}, remove(keyPause))
+}
+
+// setDisabled sets the switch of a queue or an inventory.
+func (s *Store) setDisabled(ctx context.Context, by state.Author, what, key string, disabled bool) error {
+	verb := "enable-"
+	if disabled {
+		verb = "disable-"
+	}
+	return s.commitSetting(ctx, "", settingChange{Author: by, operation: verb + what}, putRaw(key, strconv.FormatBool(disabled)))
 }
 
 // Bind ties unbound state to the cluster whose kube-system namespace has this UID, and gives it its ID.

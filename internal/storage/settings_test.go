@@ -49,7 +49,7 @@ func TestWhatCKEsClientWritesIsUnderstoodAndKeepsThePolicy(t *testing.T) {
 
 	c := f.load().Cluster
 	c.Decommission.Unlisted, c.Nodes[1].Unschedulable = cked.UnlistedIgnore, new(true)
-	must(t, f.SetCluster(f.ctx, st, c))
+	must(t, f.SetCluster(f.ctx, ana, st, c))
 	f.put(keyCluster, strings.Replace(ckeCluster, "osaka", "kyoto", 1))
 	c.Name = "kyoto"
 	if diff := cmp.Diff(c, f.load().Cluster, cmp.AllowUnexported(cked.Share{})); diff != "" {
@@ -61,7 +61,7 @@ func TestALargeClusterIsStoredAndReadBack(t *testing.T) {
 	f := setUp(t)
 	// The second would fit uncompressed, but not beside the list of the first one's nodes.
 	for _, c := range []*cked.Cluster{clusterOf(5000, 15), clusterOf(4950, 5)} {
-		must(t, f.SetCluster(f.ctx, f.load(), c))
+		must(t, f.SetCluster(f.ctx, ana, f.load(), c))
 		if st := f.load(); !reflect.DeepEqual(c, st.Cluster) {
 			t.Errorf("read back %d nodes, with the problems %v", len(st.Cluster.Nodes), st.Problems)
 		}
@@ -77,7 +77,7 @@ func TestOfClustersSetAtOnceOneIsStoredWhole(t *testing.T) {
 		rivals.Go(func() {
 			c := clusterOf(i+1, 1)
 			c.Decommission.MaxConcurrent = cked.Percent(i + 1)
-			if err := f.SetCluster(f.ctx, st, c); err == nil {
+			if err := f.SetCluster(f.ctx, ana, st, c); err == nil {
 				won <- c
 			} else if !errors.Is(err, cked.ErrChanged) {
 				t.Error(err)
@@ -93,8 +93,8 @@ func TestOfClustersSetAtOnceOneIsStoredWhole(t *testing.T) {
 func TestAListThatNoServerSawLeavesItsTrace(t *testing.T) {
 	f := setUp(t)
 	first := clusterOf(2, 0)
-	must(t, f.SetCluster(f.ctx, f.load(), first))
-	must(t, f.SetCluster(f.ctx, f.load(), clusterOf(1, 0)))
+	must(t, f.SetCluster(f.ctx, ana, f.load(), first))
+	must(t, f.SetCluster(f.ctx, ana, f.load(), clusterOf(1, 0)))
 	if diff := cmp.Diff([]state.Listing{state.ListingOf(&first.Nodes[0]), state.ListingOf(&first.Nodes[1])}, f.load().Listed); diff != "" {
 		t.Error(diff)
 	}
@@ -104,7 +104,7 @@ func TestInvalidSettingsAreNotStored(t *testing.T) {
 	f := setUp(t)
 	st, template := f.load(), cked.DefaultCluster()
 	template.Nodes = []cked.Node{{ControlPlane: true}, {}}
-	if f.SetCluster(f.ctx, st, template) == nil || f.SetConstraints(f.ctx, st, cked.Constraints{}) == nil || f.load().Revision != st.Revision {
+	if f.SetCluster(f.ctx, ana, st, template) == nil || f.SetConstraints(f.ctx, ana, st, cked.Constraints{}) == nil || f.load().Revision != st.Revision {
 		t.Error("they were taken")
 	}
 }

@@ -29,7 +29,7 @@ var (
 func giveUpDrain(g *engine, e *entry) outcome {
 	timeout := g.DrainTimeout(e)
 	switch deadline := e.AdmittedAt.Add(timeout); {
-	case g.State.Paused[e.Queue] || g.Unable(e).Stop:
+	case g.State.Stopped(e.Queue) || g.Unable(e).Stop:
 		return g.Requeue(e, "its command may not run now")
 	case !g.Drains(e) || g.Now.Before(deadline):
 		return g.WakeAt(deadline)

@@ -38,6 +38,9 @@ func DecideOps(s round.Snapshot, cache *Cache, now time.Time) *round.Decision {
 		g.Apply(nil, round.Notice(state.CutOff, "", phrase.Clip(err.Error())+"; what cked shows of the cluster may be out of date. "+
 			"Check the API server, and cked's route, credentials and role"))
 	}
+	if file := s.State.ClusterFile; file != nil && file.Problem != "" {
+		g.Apply(nil, round.Notice(state.BadClusterFile, "", "the settings stay as they were, because "+file.String()+" was not applied: "+file.Problem))
+	}
 	if s.Scope == nil {
 		sources.Follow(g.Round)
 	}

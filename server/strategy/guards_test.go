@@ -76,6 +76,7 @@ repair: {repair_procedures: [{machine_types: [bmc], repair_operations: [
 		trip fact
 		want string
 	}{
+		"pause of all":    {func(s *scene) { s.State.Pause = &state.Pause{} }, "waits on paused|is queued"},
 		"pause":           {func(s *scene) { s.State.Paused[s.State.Entries[0].Queue] = true }, "waits on paused|is queued"},
 		"unreadable etcd": {func(s *scene) { s.State.Problems = []state.Problem{{Key: "cluster", Halts: true}} }, "waits on paused"},
 		"own state":       {func(s *scene) { s.StateNode, s.StateHost.InPod = "n1", true }, "waits on own-state"},

@@ -70,6 +70,7 @@ func sameMachine(_ *engine, e *entry) bool { return e.Live != nil && e.Machine.R
 func runStep(g *engine, e *entry, point cked.HookPoint) outcome {
 	step := g.nextStep(e, point)
 	key, given, premise := stepKey(point, step.Name), e.Clone(), premiseOf(g, e, point)
+	given.NodeMetadata = round.MetadataOf(g.Round, e)
 	if out := admission.Address(g.admission, e); out.Stop {
 		if !e.Allows(cked.ReasonAddress) {
 			out.Blockers[0].Message += ". " + string(point) + " does not run meanwhile" + e.Waiver(cked.ReasonAddress) + ", and runs it with no address"

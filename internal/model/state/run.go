@@ -13,6 +13,8 @@ type Run struct {
 	// Entries holds the indexes of their entries in Queue.
 	Queue   cked.Queue `json:"queue"`
 	Entries []int64    `json:"entries"`
+	// Settings is the SettingsDigest of its --cluster-file. Only a run with the same one does its work.
+	Settings string `json:"settings,omitempty"`
 	// Stopping asks the leader to end the hooks on those nodes, settle their surged pods, and then
 	// delete the run.
 	Stopping bool `json:"stopping,omitempty"`

@@ -28,7 +28,11 @@ type State struct {
 	// Listed is the node list as the server last acted on it, which shows what has been dropped
 	// and what is fresh.
 	Listed []Listing
+	// ClusterFile is set while a file, and not `ckecli cluster set`, says what the cluster is.
+	ClusterFile *ClusterFile
+	// Paused holds each queue's own switch, and Pause the one for all of them. Stopped asks both.
 	Paused map[cked.Queue]bool
+	Pause  *Pause
 
 	// Entries are those of all queues, finished ones included, ordered by queue and index.
 	Entries   []*cked.Entry
@@ -169,9 +173,23 @@ type Progress struct {
 	// PodsLeft counts the pods that have yet to leave.
 	PodsLeft int            `json:"pods_left"`
 	Blockers []cked.Blocker `json:"blockers"`
+	// Waits sums up the blockers that have cleared. They go into the timeline when the entry ends.
+	Waits []cked.Event `json:"waits,omitempty"`
+	// LastSeen is kept for the hooks that run once the Node is gone.
+	LastSeen *cked.NodeMetadata `json:"last_seen,omitempty"`
 }
 
-// Notice is something that needs attention and belongs to no entry. All but CutOff name a node.
+// Shown returns an entry and its progress as people see them, with the waits so far in the timeline.
+func (s *State) Shown(e *cked.Entry) (*cked.Entry, Progress) {
+	p := s.Progress[e.ID()]
+	if len(p.Waits) > 0 && !e.Status.Finished() {
+		e = e.Clone()
+		e.NoteWaits(p.Waits)
+	}
+	return e, Progress{PodsLeft: p.PodsLeft, Blockers: p.Blockers}
+}
+
+// Notice is something that needs attention and belongs to no entry. Node is empty if it is about no one node.
 type Notice struct {
 	Kind    NoticeKind `json:"kind"`
 	Node    string     `json:"node"`
@@ -200,6 +218,8 @@ const (
 	StrayMarks NoticeKind = "stray-marks"
 	// Uncordoned is a Node that was drained and kept, and that someone has uncordoned.
 	Uncordoned NoticeKind = "uncordoned"
+	// BadClusterFile is a --cluster-file whose content has not been stored.
+	BadClusterFile NoticeKind = "bad-cluster-file"
 	// CutOff is a leader that cannot watch the cluster.
 	CutOff NoticeKind = "cut-off"
 )

@@ -53,6 +53,7 @@ func (r *Round) FinishWith(e *Entry, status cked.Status, result cked.Result, cha
 		change(next)
 		// What it has taken goes on counting toward the pace, unless someone has given up on that.
 		next.Baselines = slices.DeleteFunc(next.Baselines, func(b cked.Baseline) bool { return e.Allows(cked.ReasonRecovery) || b.Stranded && !e.Policy.Returns })
+		next.NoteWaits(waitsAfter(r.State.Progress[e.ID()], nil, r.Now))
 		next.Result, next.FinishedAt, next.Attempt, next.StepsDone = result, r.Now.UTC(), nil, nil
 		next.Note(r.Event(cked.EventKind(status), string(result)))
 	})

@@ -81,8 +81,15 @@ func (r *Round) Halted() Outcome {
 
 // Paused stops the entries of a queue that stands still.
 func (r *Round) Paused(queue cked.Queue) Outcome {
-	if out := r.Halted(); out.Stop || !r.State.Paused[queue] {
+	if out := r.Halted(); out.Stop || !r.State.Stopped(queue) {
 		return out
 	}
-	return Stuck(cked.ReasonPaused, string(queue), "the queue is disabled; `%s enable` resumes it", queue.Command())
+	var out Outcome
+	if pause := r.State.Pause; pause != nil {
+		out = Stuck(cked.ReasonPaused, "all queues", "paused %s; `ckecli resume` ends that", pause)
+	}
+	if r.State.Paused[queue] {
+		out = out.And(Stuck(cked.ReasonPaused, string(queue), "the queue is disabled; `%s enable` resumes it", queue.Command()))
+	}
+	return out
 }

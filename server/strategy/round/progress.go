@@ -25,8 +25,11 @@ func (r *Round) Decision(updating bool) *Decision {
 		}
 		current[e.ID()] = true
 		stored := r.State.Progress[e.ID()]
-		progress := state.Progress{PodsLeft: e.podsLeft, Blockers: r.Blockers(e)}
-		if progress.PodsLeft != stored.PodsLeft || !slices.Equal(progress.Blockers, stored.Blockers) {
+		progress := state.Progress{PodsLeft: e.podsLeft, Blockers: r.Blockers(e), LastSeen: keptMetadata(r, e)}
+		if progress.PodsLeft != stored.PodsLeft || !slices.Equal(progress.Blockers, stored.Blockers) || !progress.LastSeen.Equal(stored.LastSeen) {
+			if !e.Status.Finished() {
+				progress.Waits = waitsAfter(stored, progress.Blockers, r.Now)
+			}
 			d.Progress[e.ID()] = &progress
 		}
 	}

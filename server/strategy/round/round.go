@@ -112,7 +112,7 @@ func claim(r *Round, e *Entry) int {
 		return started
 	case e.OutOfScope:
 		return -1
-	case e.Status == cked.Held || r.State.Paused[e.Queue] || r.Unable(e).Stop:
+	case e.Status == cked.Held || r.State.Stopped(e.Queue) || r.Unable(e).Stop:
 		return 0
 	}
 	return e.Policy.Rank

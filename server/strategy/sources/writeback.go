@@ -15,7 +15,7 @@ import (
 const writeBackLanes = 8
 
 func writesBack(r *round.Round) bool {
-	return r.State.Cluster.Sabakan.WriteBack && !r.State.Paused[cked.Decommissions]
+	return r.State.Cluster.Sabakan.WriteBack && !r.State.Stopped(cked.Decommissions)
 }
 
 // WriteBackLane is no node's own, so that a slow sabakan holds up no drain.
