@@ -35,7 +35,11 @@ type Rollout struct {
 	// SoakWaitsOn says what keeps the soak from running.
 	SoakWaitsOn string `json:"soak_waits_on,omitempty"`
 	// Skipped says, by node, why it is left out.
-	Skipped    map[string]string `json:"skipped,omitempty"`
+	Skipped map[string]string `json:"skipped,omitempty"`
+	// GivenUp says, by node, how it failed, if that was within MaxFailures and its entry was taken back.
+	GivenUp map[string]string `json:"given_up,omitempty"`
+	// ResumedAt is when a person last resumed it. That gives a new try to the nodes that only wait.
+	ResumedAt time.Time `json:"resumed_at,omitzero"`
 	FinishedAt time.Time         `json:"finished_at,omitzero"`
 	Timeline   []Event           `json:"timeline"`
 
@@ -48,11 +52,13 @@ type RolloutNode struct {
 	Name string `json:"name"`
 	// ID is its systemUUID, or else its Node's UID.
 	ID string `json:"id"`
+	// MayLose names its data that the prompt listed, and that a person agreed to lose.
+	MayLose []DataID `json:"may_lose,omitempty"`
 }
 
 // RolloutNodeOf returns how a rollout lists a Node.
 func RolloutNodeOf(node *corev1.Node) RolloutNode {
-	return RolloutNode{node.Name, cmp.Or(node.Status.NodeInfo.SystemUUID, string(node.UID))}
+	return RolloutNode{Name: node.Name, ID: cmp.Or(node.Status.NodeInfo.SystemUUID, string(node.UID))}
 }
 
 // RolloutRef says which rollout made an entry.
@@ -60,6 +66,12 @@ type RolloutRef struct {
 	Name string `json:"name"`
 	// Position is the index of the entry's node in the rollout's Nodes.
 	Position int `json:"position"`
+}
+
+// RetriedByHand reports whether a maintenance has been through its procedure once. It is queued again
+// only if a person asks, so its rollout neither holds it back nor withdraws it.
+func (e *Entry) RetriedByHand() bool {
+	return e.Maintenance != nil && !e.HandedOver() && slices.ContainsFunc(e.Timeline, func(event Event) bool { return event.Kind == EventCommand })
 }
 
 // RolloutStatus is where a rollout stands.
@@ -85,6 +97,12 @@ func (s RolloutStatus) Finished() bool { return s == RolloutDone || s == Rollout
 // Released reports whether the node at a position may start now.
 func (r *Rollout) Released(position int) bool {
 	return r.Status == RolloutRunning && position < r.WaveEnds[r.Wave]
+}
+
+// Made reports whether an entry is the rollout's own, and not that of an earlier one of the same name.
+func (r *Rollout) Made(e *Entry) bool {
+	ref := e.Rollout
+	return ref != nil && ref.Name == r.Name && ref.Position >= 0 && ref.Position < len(r.Nodes) && !e.RequestedAt.Before(r.Template.RequestedAt)
 }
 
 // WaveOf returns the index of the wave of the node at a position.
@@ -122,10 +140,21 @@ func (r *Rollout) Skip(node string, why Event) {
 	r.Note(why)
 }
 
+// GiveUp goes on without a node that has failed.
+func (r *Rollout) GiveUp(node string, why Event) {
+	if r.GivenUp == nil {
+		r.GivenUp = map[string]string{}
+	}
+	r.GivenUp[node] = why.Message
+	why.Kind, why.Message = EventKind(RolloutFailed), node+": "+why.Message
+	r.Note(why)
+}
+
 // Clone returns a copy that can be changed without changing r. Template and Nodes never change.
 func (r *Rollout) Clone() *Rollout {
 	c := *r
 	c.WaveEnds, c.Skipped, c.Timeline = slices.Clone(r.WaveEnds), maps.Clone(r.Skipped), slices.Clone(r.Timeline)
+	c.GivenUp = maps.Clone(r.GivenUp)
 	return &c
 }
 

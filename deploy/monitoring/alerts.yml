@@ -91,6 +91,13 @@ groups:
           summary: "Failed repairs: {{ $value }}."
           description: "`ckecli repair-queue list` shows them. Mend the machine, then delete its entry."
 
+      - alert: CkedRolloutFailed
+        expr: max without (instance, pod, node) (max_over_time(cked_rollouts{status="failed"}[2m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Failed rollouts: {{ $value }}."
+          description: "`ckecli rollout list` shows them. Resume each, or abort it."
+
       - alert: CkedInventoryStale
         # Age alone would fire between the polls of an inventory that is asked once an hour.
         expr: |

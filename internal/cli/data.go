@@ -109,7 +109,12 @@ func (p plan) listed() requests.Consent {
 // confirmPlan shows the summary of a plan, and asks whether to go ahead. It returns the data that a
 // yes has consented to lose.
 func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) (requests.Consent, error) {
-	p, question := s.plan(view, entries), "Retire "+phrase.Count(len(entries), "node")
+	return s.confirmPlanInOrder(view, entries, nil, "Retire "+phrase.Count(len(entries), "node"))
+}
+
+// confirmPlanInOrder is confirmPlan with a question of its own, and with a rollout's waves if there are any.
+func (s *session) confirmPlanInOrder(view *live.View, entries []*cked.Entry, waves table, question string) (requests.Consent, error) {
+	p := s.plan(view, entries)
 	listed := p.listed()
 	if len(listed) > 0 {
 		// The order and the blockers are shown as a yes would leave them.
@@ -121,7 +126,7 @@ func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) (requests.
 		p = s.plan(view, consenting)
 		p.losses, question = losses, question+", and lose the data listed above"
 	}
-	p.print(s.prompter(), false)
+	p.inOrder(waves).print(s.prompter(), false)
 	if p.needsConsent() {
 		fmt.Fprintln(s.prompter(), "\nA yes covers only the data that is listed. `ckecli decommission approve` then lists more.")
 	}

@@ -15,20 +15,23 @@ import (
 func (a *app) historyCommand() *cobra.Command {
 	var count int
 	var follow bool
+	var filter recordFilter
 	cmd := &cobra.Command{
 		Use:   "history",
 		Short: "Print the recorded operations and changes of settings, newest first",
 		Example: `  ckecli history -n 20
+  ckecli history --node worker-1 --since 24h
   ckecli history -f | jq .operation`,
 		Args: exactly(0),
 	}
 	cmd.Flags().IntVarP(&count, "count", "n", 0, "print only this many of the newest (default all)")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "print oldest first, and then each change as it happens")
+	filter.flags(cmd)
 	cmd.RunE = a.run(func(s *session, _ []string) error {
 		if count < 0 {
 			return errors.New("-n is negative; give the number of records to print")
 		}
-		records, revision, err := s.store.Records(s.ctx, count)
+		records, revision, err := filter.read(s, count)
 		if err != nil {
 			return err
 		}
@@ -39,7 +42,9 @@ func (a *app) historyCommand() *cobra.Command {
 		if err := printRecords(s.asCKE(), table{{"ID", "STARTED", "OPERATION", "NODES", "STATUS", "DETAIL"}}, records...); err != nil || !follow {
 			return err
 		}
-		err = s.store.FollowRecords(s.ctx, revision, func(r *cked.Record) error { return printRecords(s, nil, r) })
+		err = s.store.FollowRecords(s.ctx, revision, func(r *cked.Record) error {
+			return printRecords(s, nil, filter.keep([]*cked.Record{r})...)
+		})
 		if s.ctx.Err() != nil {
 			return nil
 		}

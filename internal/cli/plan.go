@@ -79,6 +79,13 @@ type plan struct {
 	MachinesKeepRunning bool `json:"machines_keep_running"`
 
 	losses []*loss
+	// rolloutWaves are shown in place of the order that the limits alone would give.
+	rolloutWaves table
+}
+
+func (p plan) inOrder(rolloutWaves table) plan {
+	p.rolloutWaves = rolloutWaves
+	return p
 }
 
 func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
@@ -143,9 +150,12 @@ func (p plan) print(w io.Writer, detail bool) {
 		fmt.Fprintln(w, "The pods do NOT fit on the nodes that stay.")
 	}
 	short := func(t table) table { return t.cut(detail, "ckecli plan --detail") }
-	if detail || len(p.Nodes) <= maxShown {
+	switch {
+	case p.rolloutWaves != nil:
+		section(w, "Waves", p.rolloutWaves)
+	case detail || len(p.Nodes) <= maxShown:
 		section(w, "Order", order)
-	} else {
+	default:
 		section(w, "Order", p.waves())
 	}
 	p.printLosses(w, detail)

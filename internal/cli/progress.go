@@ -19,6 +19,8 @@ import (
 type display interface {
 	// show shows the rows. last says that no more is to come.
 	show(rows []row, last bool)
+	// lead sets the lines above the rows. A display that cannot redraw leaves out the gauges.
+	lead(headlines, gauges []string)
 	// keep leaves what has been shown where it is, so that other text can follow it.
 	keep()
 }
@@ -34,6 +36,17 @@ func newDisplay(w io.Writer) display {
 type journal struct {
 	w    io.Writer
 	said map[cked.EntryID]string
+	// headlines are those that were printed last.
+	headlines []string
+}
+
+func (j *journal) lead(headlines, _ []string) {
+	for _, line := range headlines {
+		if !slices.Contains(j.headlines, line) {
+			fmt.Fprintln(j.w, time.Now().Format(time.TimeOnly), oneLine(line))
+		}
+	}
+	j.headlines = headlines
 }
 
 func (j *journal) show(rows []row, _ bool) {
@@ -63,8 +76,17 @@ func (*journal) keep() {}
 type board struct {
 	terminal *os.File
 	drawn    int
+	leading  []string
 	// most holds the most pods that each node was seen to have left.
 	most map[cked.EntryID]int
+}
+
+func (b *board) lead(headlines, gauges []string) {
+	var t table
+	for _, line := range headlines {
+		t.add(line)
+	}
+	b.leading = append(t.lines(), gauges...)
 }
 
 func (b *board) show(rows []row, last bool) {
@@ -72,8 +94,8 @@ func (b *board) show(rows []row, last bool) {
 	if err != nil || width == 0 || height == 0 {
 		width, height = 80, 24
 	}
-	hidden := 0
-	if room := max(height-3, 1); len(rows) > room && !last {
+	leading, hidden := b.leading[:min(len(b.leading), height/2)], 0
+	if room := max(height-3-len(leading), 1); len(rows) > room && !last {
 		// The cursor cannot go back above the screen, so the nodes at work get the room.
 		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(idleness(a), idleness(b)) })
 		rows, hidden = rows[:room], len(rows)-room
@@ -86,7 +108,7 @@ func (b *board) show(rows []row, last bool) {
 		}
 		t.add(r.Node, b.bar(r), standing(r.Entry), note)
 	}
-	lines := t.lines()
+	lines := slices.Concat(leading, t.lines())
 	if hidden > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", hidden))
 	}
@@ -114,17 +136,22 @@ func idleness(r row) int {
 }
 
 func (b *board) bar(r row) string {
-	const cells = 12
 	most := max(b.most[r.ID()], r.PodsLeft)
 	b.most[r.ID()] = most
-	moved, full := most-r.PodsLeft, 0
+	moved, drawn := most-r.PodsLeft, bar(0, 1)
 	switch {
-	case r.Status == cked.Done || r.Status == cked.Removing:
-		full = cells
+	case r.Status == cked.Done || r.Status == r.Queue.StatusAfterDrain() || r.Status == cked.Returning:
+		drawn = bar(1, 1)
 	case r.Status != cked.Draining:
 		moved = 0
 	case most > 0:
-		full = cells * moved / most
+		drawn = bar(moved, most)
 	}
-	return fmt.Sprintf("%s%s %d/%d", strings.Repeat("█", full), strings.Repeat("░", cells-full), moved, most)
+	return fmt.Sprintf("%s %d/%d", drawn, moved, most)
+}
+
+func bar(part, whole int) string {
+	const cells = 12
+	full := cells * part / max(whole, 1)
+	return strings.Repeat("█", full) + strings.Repeat("░", cells-full)
 }

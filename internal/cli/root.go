@@ -32,7 +32,7 @@ func newRoot() *cobra.Command {
 		a.decommissionCommand(), a.planCommand(), a.clusterCommand(), a.rebootCommand(), a.repairCommand(),
 		a.sabakanCommand(), a.autoRepairCommand(),
 		a.pauseCommand(), a.resumeCommand(),
-		a.constraintsCommand(), a.historyCommand(), a.leaderCommand(), a.statusCommand(), a.stateCommand(),
+		a.constraintsCommand(), a.rolloutCommand(), a.reportCommand(), a.historyCommand(), a.leaderCommand(), a.statusCommand(), a.stateCommand(),
 	)
 	root.Example = `  ckecli plan worker-1
   ckecli decommission add worker-1 --wait`

@@ -41,6 +41,8 @@ type status struct {
 	// Pause is the one of `ckecli pause`. Paused lists the queues that are disabled.
 	Pause       *state.Pause       `json:"pause,omitempty"`
 	ClusterFile *state.ClusterFile `json:"cluster_file,omitempty"`
+	// Rollouts are those that are not finished.
+	Rollouts []rolloutSummary `json:"rollouts"`
 	// Inventories holds those that are set up and enabled.
 	Inventories map[state.Inventory]state.Poll `json:"inventories"`
 }
@@ -59,6 +61,7 @@ func (a *app) statusCommand() *cobra.Command {
 				return errNoLeader
 			}
 			st := statusOf(s.state)
+			st.Rollouts = s.rolloutSummaries(func(r *cked.Rollout) bool { return !r.Status.Finished() })
 			return render(s.asCKE(), st, func() { st.print(s.out) })
 		}),
 	}
@@ -109,6 +112,9 @@ func (s status) print(w io.Writer) {
 	}
 	for _, p := range s.Problems {
 		problems.add(p.Key, p.Message)
+	}
+	if len(s.Rollouts) > 0 {
+		section(w, "Rollouts", rolloutTable(s.Rollouts))
 	}
 	section(w, "Inventories", pollTable(s.Inventories))
 	section(w, "Notices", notices)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/rules/rollout"
 )
 
 // The gauges are worked out from the state at each scrape, and so cost the loop nothing.
@@ -27,6 +28,9 @@ var (
 
 	blockers   = gauge("cked_blockers", "Blockers of all entries.", "queue", "reason")
 	blockerAge = gauge("cked_oldest_blocker_age_seconds", "How long the oldest blocker has been in the way.", "queue", "reason")
+
+	rollouts     = gauge("cked_rollouts", "Rollouts, including the finished ones that are still kept.", "status")
+	rolloutNodes = gauge("cked_rollout_nodes", "Nodes of the rollouts that are not finished.", "standing")
 
 	inventoryTime    = gauge("cked_inventory_last_success_timestamp_seconds", "When the inventory was last asked with a good reply, or 0 if never.", "inventory")
 	inventoryFailing = gauge("cked_inventory_failing", "1 if the last question to the inventory got no good reply, else 0.", "inventory")
@@ -102,6 +106,7 @@ func collect(s scrape, st *state.State, now time.Time) {
 		collectEntries(s, st, queue)
 		collectBlockers(s, st, queue, now)
 	}
+	collectRollouts(s, st, now)
 	for inventory, poll := range st.Polls {
 		s.put(inventoryTime, float64(max(poll.LastSuccess.Unix(), 0)), string(inventory))
 		s.put(inventoryFailing, one(poll.Failing()), string(inventory))
@@ -131,6 +136,21 @@ func collectEntries(s scrape, st *state.State, queue cked.Queue) {
 	if queue == cked.Repairs {
 		s.put(failedRepairs, failures)
 	}
+}
+
+func collectRollouts(s scrape, st *state.State, now time.Time) {
+	byStatus, byStanding := zeros(cked.RolloutStatuses()), zeros(rollout.Standings())
+	for _, r := range st.Rollouts {
+		byStatus[r.Status]++
+		if r.Status.Finished() {
+			continue
+		}
+		for _, n := range rollout.Assess(r, st, nil, now).Nodes {
+			byStanding[n.Standing]++
+		}
+	}
+	putCounts(s, rollouts, byStatus)
+	putCounts(s, rolloutNodes, byStanding)
 }
 
 // maxReasons is more than cked has. An added step may make up others.

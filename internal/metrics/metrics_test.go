@@ -46,6 +46,10 @@ func busy() *Metrics {
 	} {
 		st.Progress[st.Entries[i].ID()] = state.Progress{PodsLeft: 3, Blockers: []cked.Blocker{b}}
 	}
+	st.Rollouts = []*cked.Rollout{
+		{Status: cked.RolloutDone},
+		{Status: cked.RolloutFailed, Nodes: []cked.RolloutNode{{Name: "n1"}, {Name: "n2"}}, WaveEnds: []int{2}, GivenUp: map[string]string{"n1": "its command failed"}},
+	}
 	st.Paused[cked.Reboots] = true
 	st.Status = &state.Status{Phase: state.Working, Timestamp: time.Unix(1000, 0)}
 	st.Notices = []state.Notice{{Kind: state.Awaited}}
@@ -99,6 +103,10 @@ func TestGauges(t *testing.T) {
 		cked_entries_needing_action{queue="decommission"} 1
 		cked_entries_needing_action{queue="reboot"} 0
 		cked_failed_repairs 1
+		cked_rollouts{status="failed"} 1
+		cked_rollouts{status="running"} 0
+		cked_rollout_nodes{standing="failed"} 1
+		cked_rollout_nodes{standing="waiting"} 1
 		cked_inventory_last_success_timestamp_seconds{inventory="sabakan"} 900
 		cked_inventory_last_success_timestamp_seconds{inventory="provider"} 0
 		cked_inventory_failing{inventory="sabakan"} 0

@@ -22,6 +22,7 @@ var ownAlerts = []model.LabelValue{
 	"CkedEntryHeld",
 	"CkedQueuePaused",
 	"CkedRepairFailed",
+	"CkedRolloutFailed",
 	"CkedInventoryStale",
 }
 

@@ -155,3 +155,20 @@ tests:
               summary: cked gets no good reply from sabakan, and so misses what changes there.
               description: "`ckecli status` shows the last error."
       - {eval_time: 42m, alertname: CkedInventoryStale}
+
+  - name: a failed rollout fires across a change of leader, until it is resumed
+    interval: 1m
+    input_series:
+      - {series: 'cked_rollouts{status="running", instance="a"}', values: 1 1 0 0 stale}
+      - {series: 'cked_rollouts{status="failed", instance="a"}', values: 0 0 1 1 stale}
+      - {series: 'cked_rollouts{status="failed", instance="b"}', values: _x5 1 0 0 0}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: CkedRolloutFailed}
+      - eval_time: 4m
+        alertname: CkedRolloutFailed
+        exp_alerts:
+          - exp_labels: {status: failed, severity: warning}
+            exp_annotations:
+              summary: "Failed rollouts: 1."
+              description: "`ckecli rollout list` shows them. Resume each, or abort it."
+      - {eval_time: 8m, alertname: CkedRolloutFailed}

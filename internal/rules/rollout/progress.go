@@ -27,6 +27,9 @@ const (
 	Skipped   Standing = "skipped"
 )
 
+// Standings returns every standing.
+func Standings() []Standing { return []Standing{Waiting, UnderWay, Passed, Unchanged, Failed, Skipped} }
+
 // Node is one node of a rollout.
 type Node struct {
 	Name string `json:"name"`
@@ -50,8 +53,8 @@ type Progress struct {
 func Assess(r *cked.Rollout, st *state.State, view *live.View, now time.Time) (p Progress) {
 	p.Nodes = make([]Node, len(r.Nodes))
 	for _, e := range st.Entries {
-		if ref := e.Rollout; ref != nil && ref.Name == r.Name && ref.Position < len(p.Nodes) && !e.RequestedAt.Before(r.Template.RequestedAt) {
-			p.Nodes[ref.Position].Entry = e
+		if r.Made(e) {
+			p.Nodes[e.Rollout.Position].Entry = e
 		}
 	}
 	for i, listed := range r.Nodes {
@@ -60,9 +63,11 @@ func Assess(r *cked.Rollout, st *state.State, view *live.View, now time.Time) (p
 		switch why, skipped := r.Skipped[n.Name]; {
 		case skipped:
 			n.Standing, n.Why = Skipped, why
+		case r.GivenUp[n.Name] != "":
+			n.Standing, n.Why = Failed, r.GivenUp[n.Name]
 		case n.Entry != nil && !withdrawn(n.Entry):
-			n.Standing, n.Why = p.judge(n.Entry, st, now)
-		case view != nil && !r.Status.Finished() && (view.Node(n.Name) == nil || cked.RolloutNodeOf(view.Node(n.Name)) != listed):
+			n.Standing, n.Why = p.judge(r, n.Entry, st, now)
+		case view != nil && !r.Status.Finished() && (view.Node(n.Name) == nil || cked.RolloutNodeOf(view.Node(n.Name)).ID != listed.ID):
 			n.Standing, n.Why = Skipped, whyGone
 		default:
 			n.Standing = Waiting
@@ -78,7 +83,7 @@ func withdrawn(e *cked.Entry) bool {
 	return e.Forgotten && (e.Status == cked.Cancelling || e.Status == cked.Cancelled)
 }
 
-func (p *Progress) judge(e *cked.Entry, st *state.State, now time.Time) (Standing, string) {
+func (p *Progress) judge(r *cked.Rollout, e *cked.Entry, st *state.State, now time.Time) (Standing, string) {
 	switch {
 	case e.Status == cked.Cancelling, e.Status == cked.Cancelled:
 		return Skipped, "its entry was cancelled"
@@ -89,14 +94,18 @@ func (p *Progress) judge(e *cked.Entry, st *state.State, now time.Time) (Standin
 	case e.Attempt != nil && e.Attempt.Run != nil && e.Attempt.Run.Overdue:
 		return Failed, "it has not come back in time"
 	// It went back to the queue because its command had no effect.
-	case e.Status == cked.Queued && e.Requeues > 0 && slices.ContainsFunc(e.Timeline, func(event cked.Event) bool { return event.Kind == cked.EventCommand }):
+	case e.Status == cked.Queued && e.Requeues > 0 && !e.RetriedByHand() &&
+		slices.ContainsFunc(e.Timeline, func(event cked.Event) bool { return event.Kind == cked.EventCommand && event.At.After(r.ResumedAt) }):
 		return Failed, "its command failed"
+	// What is in a node's way is no failure before its turn has come.
+	case r.WaveOf(e.Rollout.Position) > r.Wave:
+		return Waiting, ""
 	}
 	for _, b := range st.Progress[e.ID()].Blockers {
 		if !b.NeedsAction || b.Reason == cked.ReasonPaused {
 			continue
 		}
-		due := b.Since.Add(st.Cluster.Decommission.Drain.RecoveryTimeout.Duration)
+		due := slices.MaxFunc([]time.Time{b.Since, r.ResumedAt}, time.Time.Compare).Add(st.Cluster.Decommission.Drain.RecoveryTimeout.Duration)
 		if !now.Before(due) {
 			return Failed, fmt.Sprintf("it has needed action for too long: %s %s", b.Reason, b.Object)
 		}

@@ -106,7 +106,7 @@ func Address(c *Controller, e *round.Entry) round.Outcome {
 // NoneOverdue takes no machine down while another has failed to come back, as its command may be at fault.
 func NoneOverdue(c *Controller, e *round.Entry) round.Outcome {
 	for _, other := range c.Open {
-		if other != e && other.TakenDown() && other.Attempt.Run != nil && other.Attempt.Run.Overdue && !other.ProcedureFailed() {
+		if other != e && other.TakenDown() && other.Attempt.Run != nil && other.Attempt.Run.Overdue && !other.ProcedureFailed() && !other.Parked() {
 			return round.Wait(cked.ReasonOverdue, other.Node, "that node has not come back from its %s; it opens when it is back, repaired or retired, or its entry is cancelled", other.Queue)
 		}
 	}

@@ -30,7 +30,7 @@ func NotBefore(c *Controller, e *round.Entry) round.Outcome {
 
 // RolloutWave is closed until the wave of an entry's node has started, and while its rollout is stopped.
 func RolloutWave(c *Controller, e *round.Entry) round.Outcome {
-	if e.Rollout == nil {
+	if e.Rollout == nil || e.RetriedByHand() {
 		return round.Proceed()
 	}
 	switch ro := c.State.Rollout(e.Rollout.Name); {

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 // rolloutSources returns a source for each rollout.
 func rolloutSources(r *round.Round) (all []source) {
 	for _, ro := range r.State.Rollouts {
-		if ro.Status != cked.RolloutDone {
+		if !ro.Status.Finished() || slices.ContainsFunc(r.Open, func(e *round.Entry) bool { return ro.Made(e.Entry) }) {
 			all = append(all, func(r *round.Round) wants { return feed(r, ro) })
 		}
 	}
@@ -26,43 +27,58 @@ func rolloutSources(r *round.Round) (all []source) {
 
 // feed wants entries for the nodes of a rollout whose turn it is, and takes back those that must not start.
 func feed(r *round.Round, stored *cked.Rollout) (w wants) {
-	if stored.Status == cked.RolloutAborted && !slices.ContainsFunc(r.Open, func(e *round.Entry) bool { return e.Rollout != nil && e.Rollout.Name == stored.Name }) {
-		return w
-	}
 	ro, progress := stored.Clone(), rollout.Assess(stored, r.State, r.View, r.Now)
 	w.ask(r.WakeAt(progress.Wake))
-	if failed := progress.Names(rollout.Failed); ro.Status == cked.RolloutRunning && len(failed) > ro.MaxFailures {
-		ro.SetStatus(cked.RolloutFailed, r.Event("", fmt.Sprintf("%s failed, and --max-failures is %d", phrase.List(failed), ro.MaxFailures)))
-	}
+	takeStock(r, ro, &progress)
 	for _, e := range r.Open {
-		if ref := e.Rollout; ref != nil && ref.Name == ro.Name && ref.Position < len(ro.Nodes) && progress.Nodes[ref.Position].Entry == e.Entry {
-			w.tend(ro, e, progress.Nodes[ref.Position].Standing)
+		if ro.Made(e.Entry) && progress.Nodes[e.Rollout.Position].Entry == e.Entry {
+			w.tend(r, ro, e, progress.Nodes[e.Rollout.Position].Standing)
 		}
 	}
 	if ro.Status == cked.RolloutRunning && !r.Paused(ro.Template.Queue).Stop {
 		w.release(r, ro, &progress)
 		w.ask(advanceWave(r, ro, &progress))
 	}
-	if len(ro.Timeline) != len(stored.Timeline) || ro.Status != stored.Status || ro.Wave != stored.Wave || len(ro.Skipped) != len(stored.Skipped) ||
-		!slices.Equal(ro.WaveEnds, stored.WaveEnds) || ro.SoakingSince != stored.SoakingSince || ro.SoakWaitsOn != stored.SoakWaitsOn {
+	if !reflect.DeepEqual(ro, stored) {
 		w.rollout = ro
 	}
 	return w
 }
 
+// takeStock stops a rollout that has too many failures, and records the nodes that it goes on without.
+func takeStock(r *round.Round, ro *cked.Rollout, progress *rollout.Progress) {
+	if failed := progress.Names(rollout.Failed); ro.Status == cked.RolloutRunning && len(failed) > ro.MaxFailures {
+		ro.SetStatus(cked.RolloutFailed, r.Event("", fmt.Sprintf("%s failed, and --max-failures is %d", phrase.List(failed), ro.MaxFailures)))
+	}
+	for _, n := range progress.Nodes {
+		switch _, skipped := ro.Skipped[n.Name]; {
+		case skipped || n.Entry == nil || ro.Status.Finished():
+		// Once forgotten, the entry would look like one that the rollout took back and may make again.
+		case n.Entry.Status == cked.Cancelled && !n.Entry.Forgotten:
+			ro.Skip(n.Name, r.Event("", n.Why))
+		case n.Standing == rollout.Failed && ro.Status == cked.RolloutRunning && n.Entry.Status.Cancellable() && !n.Entry.HandedOver() && !n.Entry.RetriedByHand():
+			ro.GiveUp(n.Name, r.Event("", n.Why))
+		}
+	}
+}
+
 // tend sees to an open entry of a rollout. A node whose procedure has failed is never uncordoned for
 // the rollout's sake: it is parked, so that the others can have its slot.
-func (w *wants) tend(ro *cked.Rollout, e *round.Entry, standing rollout.Standing) {
+func (w *wants) tend(r *round.Round, ro *cked.Rollout, e *round.Entry, standing rollout.Standing) {
 	_, skipped := ro.Skipped[e.Node]
-	stopped := ro.Status == cked.RolloutFailed && standing != rollout.Failed || ro.Status == cked.RolloutAborted
+	leftOut := skipped || standing == rollout.Failed && ro.Status == cked.RolloutRunning
+	stopped := ro.Status == cked.RolloutFailed && standing != rollout.Failed || ro.Status.Finished()
 	started := e.Status != cked.Held && e.Status != cked.Queued
+	overdue := e.Attempt != nil && e.Attempt.Run != nil && e.Attempt.Run.Overdue && !e.Attempt.Run.Abandoned
 	switch {
 	case e.HandedOver():
-		if !e.Parked() && (skipped || e.ProcedureFailed() && ro.Status == cked.RolloutRunning) {
+		// One that is skipped while its procedure runs keeps its slot until that has ended badly.
+		if !e.Parked() && leftOut && (e.ProcedureFailed() || overdue || r.State.NeedsAction(e.Entry)) {
 			w.apply = append(w.apply, application{e, round.Update(e, func(next *cked.Entry) { next.Maintenance.Parked = true })})
 		}
-	case skipped && e.Attempt != nil && e.Attempt.Run != nil && e.Attempt.Run.Overdue && !e.Attempt.Run.Abandoned, skipped && e.Status.Cancellable():
-		w.withdraw = append(w.withdraw, withdrawal{e, "rollout " + ro.Name + " skips this node"})
+	case e.RetriedByHand():
+	case leftOut && (overdue || e.Status.Cancellable()):
+		w.withdraw = append(w.withdraw, withdrawal{e, "rollout " + ro.Name + " goes on without this node"})
 	case !e.Status.Cancellable():
 	// A drain under way would go on to the very command that is in doubt.
 	case !started && ro.Status == cked.RolloutPaused, stopped && (!started || e.Status == cked.Draining):
@@ -83,6 +99,7 @@ func (w *wants) release(r *round.Round, ro *cked.Rollout, progress *rollout.Prog
 		}
 		node := r.View.Node(n.Name)
 		e := entryFrom(ro, i, node, r.Now)
+		keepWaivers(e, n.Entry)
 		switch {
 		case r.Retirement(node) != nil || !returns && openRetirement(r, n.Name) != nil:
 			ro.Skip(n.Name, r.Event("", "another entry retires it"))
@@ -98,6 +115,7 @@ func entryFrom(ro *cked.Rollout, position int, node *corev1.Node, now time.Time)
 	e := ro.Template.Clone()
 	e.Node, e.Machine, e.Status, e.Source = node.Name, cked.MachineOf(node), cked.Queued, cked.FromRollout
 	e.Rollout, e.Timeline = &cked.RolloutRef{Name: ro.Name, Position: position}, nil
+	e.MayLose = slices.Clone(ro.Nodes[position].MayLose)
 	// The clock of whoever started the rollout may be ahead.
 	if now.After(e.RequestedAt) {
 		e.RequestedAt = now.UTC()
@@ -107,4 +125,13 @@ func entryFrom(ro *cked.Rollout, position int, node *corev1.Node, now time.Time)
 	}
 	e.Note(cked.Event{At: now, Kind: cked.EventRequested, Message: fmt.Sprintf("wave %d of rollout %s", ro.WaveOf(position)+1, ro.Name)})
 	return e
+}
+
+// keepWaivers carries over what people have granted to an entry that the rollout took back, if there is one.
+func keepWaivers(e, withdrawn *cked.Entry) {
+	if withdrawn == nil {
+		return
+	}
+	e.Allow, e.MayLose = slices.Clone(withdrawn.Allow), slices.Clone(withdrawn.MayLose)
+	e.Named, e.Surge, e.NoSurge = withdrawn.Named, withdrawn.Surge, withdrawn.NoSurge
 }
