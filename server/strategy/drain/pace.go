@@ -89,10 +89,10 @@ func (d *Drainer) AwaitRecovery(e *round.Entry, inService bool) (out round.Outco
 		}
 		stranded, wake := d.strandedByNow(e, h)
 		b.Stranded = b.Stranded || stranded
-		kept = append(kept, b)
+		kept, out = append(kept, b), out.And(h.watch).And(wake)
 		if !b.Stranded || inService {
 			out = out.And(d.recoveryWait(e, h, round.Wait(cked.ReasonRecovery, h.Describe(), "%d of %s available; waiting for %s%s",
-				h.available, phrase.Count(want, "replica"), d.laggard(h), e.Waiver(cked.ReasonRecovery)))).And(wake)
+				h.available, phrase.Count(want, "replica"), d.laggard(h), e.Waiver(cked.ReasonRecovery))))
 		}
 	}
 	if !slices.Equal(kept, e.Baselines) {
