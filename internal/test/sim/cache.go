@@ -67,6 +67,17 @@ func (s *server) receive(from stream, latency time.Duration, deliver func()) {
 	s.after(max(latency, s.stalled[from]-s.w.now), deliver)
 }
 
+// synced returns the time of the first change that the view lacks, budgets apart, or else the present.
+func (s *server) synced() moment {
+	until := s.w.now
+	for _, from := range [...]stream{nodes, pods, workloads} {
+		if unseen := s.w.history[from][s.seen[from]:]; len(unseen) > 0 {
+			until = min(until, unseen[0].at)
+		}
+	}
+	return until
+}
+
 // catchUp takes in a watch's changes up to a moment, and signals as kube.Cache does.
 func (s *server) catchUp(from stream, until moment) {
 	seen := s.seen[from]

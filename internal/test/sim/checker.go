@@ -122,7 +122,10 @@ func (c *checker) warrant(m *machine, by *task, fits func(*cked.Entry) bool) *ck
 	return nil
 }
 
-func isDeclared(m mark) bool { return m.key == declaredTaint }
+// dedicated reports whether a machine's Node has the declared taint, or has been replaced since a task began.
+func (c *checker) dedicated(m *machine, by *task) bool {
+	return m.registered >= by.began || slices.ContainsFunc(marksOf(m.node), func(on mark) bool { return on.key == declaredTaint })
+}
 
 func admitted(e *cked.Entry) bool {
 	return e.Attempt != nil && e.Status != cked.Queued && e.Status != cked.Cancelling
@@ -231,7 +234,7 @@ func (c *checker) podSentAway(p *pod, evicted bool, by *task) {
 	c.replicaTaken(p, e, by)
 	switch {
 	// A surge is settled whatever has become of its entry, and a declared taint's pods are evicted first.
-	case evicted && (p.surged() || by.Entry == nil && p.app.replicated() && p.app.budget == nil && slices.ContainsFunc(marksOf(p.node.node), isDeclared)):
+	case evicted && (p.surged() || by.Entry == nil && p.app.replicated() && p.app.budget == nil && c.dedicated(p.node, by)):
 	case e == nil:
 		c.broken(onlyMeant, "%s is sent away from %s, whose machine is not being drained", p.name, p.node.name)
 	case by.basis.Halt() != nil || by.basis.Paused[e.Queue]:

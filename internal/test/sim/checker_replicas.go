@@ -2,7 +2,6 @@ package sim
 
 import (
 	"slices"
-	"time"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
@@ -76,14 +75,14 @@ func (n *census) extremes(since moment) (low, high sample) {
 // drain does it.
 func (c *checker) replicaTaken(p *pod, e *cked.Entry, by *task) {
 	a, n, drain := p.app, c.censuses[p.app], by.basis.Cluster.Decommission.Drain
-	if n == nil || a.pinned != nil || !c.available(p) || p.since+a.minReady >= by.began-c.blur || !c.steady(p.node) || !p.node.ready() {
+	if n == nil || a.pinned != nil || !c.available(p) || p.changed >= by.synced || p.since+a.minReady >= by.began || p.node.changed >= by.synced || !p.node.ready() {
 		return
 	}
 	if a.budget == nil && drain.WithoutPDB == cked.WithoutPDBEvict || e != nil && (e.Allows(cked.ReasonRecovery) || !c.surelyUp(e)) {
 		return
 	}
 	// What a cache may have shown when the decision was made.
-	low, high := n.extremes(by.began - c.blur)
+	low, high := n.extremes(by.synced)
 	noSurge := e != nil && e.NoSurge || a.annotations[live.SurgeAnnotation] == "false"
 	switch pace := paceOf(a, high.replicas); {
 	case e != nil && c.mayStrand(a, e):
@@ -92,7 +91,7 @@ func (c *checker) replicaTaken(p *pod, e *cked.Entry, by *task) {
 		c.met[surgeFinished] = true
 		others := high.available - 1
 		// A surge that is given up need only cost no Ready replica.
-		if by.Entry == nil || a.edited >= p.surgedAt-c.blur {
+		if by.Entry == nil || a.edited >= p.surgedAt {
 			others = high.ready - 1
 		}
 		if others < min(p.baseline, low.replicas) {
@@ -148,21 +147,21 @@ func (c *checker) recovered(e *cked.Entry) {
 
 // podPatched judges a surge, or a put-back. A ReplicaSet that gets a pod back deletes one if it then has too many.
 func (c *checker) podPatched(p *pod, wasSurged bool, by *task) {
-	a, set, seen := p.app, p.set, by.began-c.blur
+	a, set, seen := p.app, p.set, by.synced
 	switch {
 	case set == nil || len(p.owners) != 1 || p.surged() == wasSurged:
 		c.broken(onlyMeant, "%s is patched, and gets the owners %v", p.name, p.owners)
 	case p.surged():
 		low, _ := c.censuses[a].extremes(seen)
-		p.baseline, p.surgedAt = min(low.available, low.replicas), by.began
+		p.baseline, p.surgedAt = min(low.available, low.replicas), seen
 	case p.owners[0].UID != uidOf(loneSet, set.name):
 		c.broken(exactUndo, "%s is put back into %s, which did not make it", p.name, p.owners[0].Name)
 	case a.deleted || a.replicas == 0 || a.edited >= seen:
-	case set.deleted != 0 && set.deleted < by.began:
+	case set.deleted != 0 && set.deleted < seen:
 		c.broken(staysUp, "%s is put back into a ReplicaSet that is gone", p.name)
 	default:
 		c.met[putBack] = true
-		ready := c.countPods(func(other *pod) bool { return set.owns(other) && other.ready && other.since+time.Second < seen })
+		ready := c.countPods(func(other *pod) bool { return set.owns(other) && other.ready && other.changed < seen })
 		if p.ready && ready > set.replicas && set.scaled < seen {
 			c.broken(staysUp, "%s is put back, which makes its ReplicaSet delete one of %d Ready pods", p.name, ready)
 		}

@@ -13,9 +13,9 @@ import (
 
 // decided is a server's last decision, and what it was made from.
 type decided struct {
-	at       moment
-	snapshot round.Snapshot
-	acts     bool
+	at, synced moment
+	snapshot   round.Snapshot
+	acts       bool
 }
 
 func acts(d *round.Decision) bool { return len(d.Tasks)+len(d.Entries) > 0 }
@@ -23,7 +23,7 @@ func acts(d *round.Decision) bool { return len(d.Tasks)+len(d.Entries) > 0 }
 // decide also checks, in one round of a few, that the cache changes no answer.
 func (s *server) decide(snapshot round.Snapshot, cache *strategy.Cache, now time.Time) *round.Decision {
 	d := strategy.DecideOps(snapshot, cache, now)
-	s.last = decided{s.w.now, snapshot, acts(d)}
+	s.last = decided{s.w.now, s.synced(), snapshot, acts(d)}
 	s.w.check.decided(acts(d))
 	s.rounds++
 	if s.rounds%8 == 0 && !sameDecision(d, strategy.DecideOps(snapshot, nil, now)) {

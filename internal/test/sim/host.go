@@ -48,12 +48,12 @@ func (s *server) Observe(decide func(round.Snapshot) live.Focus) {
 // Start starts those tasks that History.Begin would record.
 func (s *server) Start(_ context.Context, basis *state.State, tasks []work.Task) (started []loop.Started, err error) {
 	var recorded []*task
-	began := s.last.at
+	began, synced := s.last.at, s.last.synced
 	err = s.writeEtcd("begin", func() error {
 		err := s.w.guard(s, basis, settingsKey)
 		for _, t := range tasks {
 			if err == nil && (t.Entry == nil || s.w.unchanged(t.Entry)) {
-				recorded = append(recorded, &task{Task: t, writer: writer{s, began, s.w.stored}, name: t.Operator.Name()})
+				recorded = append(recorded, &task{Task: t, writer: writer{s, began, s.w.stored, synced}, name: t.Operator.Name()})
 			}
 		}
 		if errors.Is(err, cked.ErrChanged) {
@@ -72,7 +72,7 @@ func (s *server) Start(_ context.Context, basis *state.State, tasks []work.Task)
 }
 
 func (s *server) Commit(_ context.Context, basis *state.State, change state.Change) error {
-	by := &writer{s, s.last.at, basis}
+	by := &writer{s, s.last.at, basis, s.last.synced}
 	return s.writeEtcd("commit", func() error { return s.w.commit(by, change) })
 }
 

@@ -111,6 +111,9 @@ func servingFleet(w *world) {
 			}
 		})
 	}
+	if w.chance(70) {
+		l.upsetSurge(busy)
+	}
 	if w.chance(50) {
 		newFaults(l).rage(busy)
 	}

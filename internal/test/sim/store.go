@@ -63,6 +63,8 @@ type writer struct {
 	// began is when it decided, and basis what etcd held when it was let start.
 	began moment
 	basis *state.State
+	// synced is until when its cache had shown all changes of Nodes, pods and workloads.
+	synced moment
 }
 
 func (w *world) logEntry(before, e *cked.Entry) {

@@ -297,7 +297,7 @@ func (l *workload) mendAddress(e *cked.Entry, b cked.Blocker) {
 // finish gives the entries all the time that they could need, and has the checker judge the end.
 func (l *workload) finish() {
 	const patience = 24 * time.Hour
-	for deadline, step := l.now+patience, 30*time.Second; l.now < deadline && l.err == nil; step = min(step*5/4, 10*time.Minute) {
+	for deadline, step := l.now+patience, 30*time.Second; l.now < deadline && l.err == nil; step = min(step*5/4, 11*time.Minute) {
 		l.attend()
 		done := l.check.unfinished() == nil
 		if l.pass(step); done && l.check.unfinished() == nil {

@@ -31,10 +31,33 @@ func (l *workload) deployReplicas() {
 // upset does to one workload what its owners, or its bad luck, might.
 func (l *workload) upset() {
 	a := pick(l.world, slices.DeleteFunc(slices.Clone(l.apps), func(a *app) bool { return !a.replicated() || a.pinned != nil || a.name == "stubborn" })...)
-	// A surge is short, and chance alone would seldom meet one.
-	if i := slices.IndexFunc(l.pods, (*pod).surged); i >= 0 {
-		a = l.pods[i].app
+	l.upsetApp(a)
+}
+
+// upsetSurge waits for the first surge, which is too short for chance alone to meet, and then upsets
+// its workload, cancels its drain, or both.
+func (l *workload) upsetSurge(until moment) {
+	i := slices.IndexFunc(l.pods, (*pod).surged)
+	if i < 0 {
+		if l.now < until {
+			l.after(l.between(100*time.Millisecond, 2*time.Second), func() { l.upsetSurge(until) })
+		}
+		return
 	}
+	p := l.pods[i]
+	if l.chance(70) {
+		l.upsetApp(p.app)
+	}
+	if l.chance(60) && p.node != nil {
+		l.after(l.between(0, 2*time.Second), func() {
+			for _, queue := range cked.Queues() {
+				l.do("cancel " + p.node.name + " queue=" + string(queue))
+			}
+		})
+	}
+}
+
+func (l *workload) upsetApp(a *app) {
 	switch l.rand.IntN(9) {
 	case 0, 1:
 		l.do("roll-out " + a.name)
@@ -53,7 +76,8 @@ func (l *workload) lacksRoom(b cked.Blocker) bool {
 	_, name, _ := strings.Cut(b.Object, "/")
 	return slices.ContainsFunc(l.pods, func(p *pod) bool {
 		returns := func(m *machine) bool {
-			return p.app.selects(m) && l.check.hasEntry(m, func(e *cked.Entry) bool { return e.Queue != cked.Decommissions && e.Attempt != nil })
+			return p.app.selects(m) && m.node != nil && m.node.Annotations["cked/decommission"] != "" &&
+				l.check.hasEntry(m, func(e *cked.Entry) bool { return e.Queue != cked.Decommissions && e.Attempt != nil })
 		}
 		return p.app.name == name && p.unschedulable && !p.app.cramped && !slices.ContainsFunc(l.machines, returns)
 	})
