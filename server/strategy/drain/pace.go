@@ -83,8 +83,12 @@ func (d *Drainer) AwaitRecovery(e *round.Entry, inService bool) (out round.Outco
 			continue
 		}
 		h := d.healthOf(w)
-		want := min(b.Ready, h.Replicas)
-		if h.available >= want {
+		want, available := min(b.Ready, h.Replicas), h.available
+		// The clock alone makes a pod available, so a view that lags may count one that was evicted before then.
+		if h.MinReady > 0 {
+			available -= h.evicting
+		}
+		if available >= want {
 			continue
 		}
 		stranded, wake := d.strandedByNow(e, h)
@@ -92,7 +96,7 @@ func (d *Drainer) AwaitRecovery(e *round.Entry, inService bool) (out round.Outco
 		kept, out = append(kept, b), out.And(h.watch).And(wake)
 		if !b.Stranded || inService {
 			out = out.And(d.recoveryWait(e, h, round.Wait(cked.ReasonRecovery, h.Describe(), "%d of %s available; waiting for %s%s",
-				h.available, phrase.Count(want, "replica"), d.laggard(h), e.Waiver(cked.ReasonRecovery))))
+				available, phrase.Count(want, "replica"), d.laggard(h), e.Waiver(cked.ReasonRecovery))))
 		}
 	}
 	if !slices.Equal(kept, e.Baselines) {
