@@ -219,6 +219,13 @@ func (l *workload) attend() {
 			l.do("bring-back " + m.name)
 		}
 	}
+	// No eviction can end the surged pod of a Deployment at zero that has a budget, and no ReplicaSet to take it.
+	for _, p := range slices.Clone(l.pods) {
+		if p.surged() && p.app.replicas == 0 && p.app.budget != nil && p.set.deleted != 0 {
+			l.logf(everything, "pod %s is deleted by its owner", p.name)
+			l.terminate(p)
+		}
+	}
 	for _, e := range l.stored.Entries {
 		if e.Status == cked.Held {
 			l.do("approve " + e.Node + pick(l.world, "", " selected=true"))

@@ -73,6 +73,10 @@ func (d *Drainer) settle(pod *live.Pod) nextMove {
 	switch {
 	case rs != nil && (!pod.Ready || deployment.Replicas == 0 || deployment.Recreate && rs.Replicas == 0):
 		return restore()
+	// A budget that expects no pods lets none go.
+	case deployment.Replicas == 0 && d.eviction(pod).wait.Stop:
+		return nextMove{wait: d.eviction(pod).wait.And(round.Stuck(cked.ReasonSurge, h.String(),
+			"it is scaled to zero, and the surged pod %s has no ReplicaSet to go back to; run `kubectl delete pod -n %s %s`", pod.Name, pod.Namespace, pod.Name))}
 	case !pod.Ready || others >= d.surgeTarget(h):
 		return d.eviction(pod)
 	case rs != nil && deployment.Observed && d.readyIn(rs) < rs.Replicas:
