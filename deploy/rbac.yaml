@@ -32,3 +32,7 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments, csinodes]
     verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases] # the server's claim on the cluster, in kube-system; delete is for `ckecli uninstall`
+    resourceNames: [cked]
+    verbs: [get, list, watch, create, patch, delete]

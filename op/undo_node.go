@@ -37,3 +37,8 @@ func UnfenceNode(node *corev1.Node) cked.Operator {
 func AdmitDaemons(node *corev1.Node) cked.Operator {
 	return nodeEditor(undoNode, "undo-taint", node, marks.AdmitDaemons)
 }
+
+// CleanNode makes the edit by which an uninstall takes cked's traces from a Node.
+func CleanNode(node *corev1.Node, clean func(*corev1.Node)) cked.Operator {
+	return nodeEditor(undoNode, "uninstall", node, clean)
+}

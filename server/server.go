@@ -32,6 +32,7 @@ type Config struct {
 	Context    string
 	SessionTTL time.Duration
 	Interval   time.Duration
+	TakeOver   string
 	Logger     *slog.Logger
 	// ClusterFile is a cluster.yml that the stored one is kept in step with.
 	ClusterFile string
@@ -41,12 +42,12 @@ type Config struct {
 
 // Server is one replica of the engine.
 type Server struct {
-	name          string
-	ttl, interval time.Duration
-	log           *slog.Logger
-	steps         map[cked.HookPoint][]cked.Step
-	clusterFile   string
-	settings      *cked.Cluster
+	name           string
+	ttl, interval  time.Duration
+	log            *slog.Logger
+	steps          map[cked.HookPoint][]cked.Step
+	clusterFile    string
+	settings       *cked.Cluster
 	settingsDigest string
 
 	config *config.Config
@@ -59,6 +60,10 @@ type Server struct {
 	// finish is set for the engine of a one-command run. Each task holds working for reading.
 	finish  <-chan struct{}
 	working sync.RWMutex
+
+	takeOver cked.StateID
+	// leaseWatch is nil for a server that takes no claim on the cluster.
+	leaseWatch *kube.LeaseWatch
 
 	metrics *metrics.Metrics
 	// cache is set once Run has filled it.
@@ -80,8 +85,9 @@ func Run(ctx context.Context, c Config, options ...Option) error {
 func New(ctx context.Context, c Config, options ...Option) (*Server, error) {
 	s := &Server{
 		ttl: cmp.Or(c.SessionTTL, config.DefaultSessionTTL), interval: cmp.Or(c.Interval, config.DefaultInterval),
-		log: cmp.Or(c.Logger, slog.Default()), steps: map[cked.HookPoint][]cked.Step{}, metrics: metrics.New(), 
+		log: cmp.Or(c.Logger, slog.Default()), steps: map[cked.HookPoint][]cked.Step{}, metrics: metrics.New(),
 		settings: c.Settings, settingsDigest: state.SettingsDigest(c.Settings),
+		takeOver: cked.StateID(c.TakeOver),
 	}
 	if s.ttl < time.Second || s.interval < 0 {
 		return nil, fmt.Errorf("--session-ttl is %s and --interval is %s; use a TTL of 1s or more, and a positive interval", s.ttl, s.interval)
@@ -115,7 +121,11 @@ func (s *Server) connect(ctx context.Context, flags config.Flags) (err error) {
 	if s.kube, err = kube.Connect(ctx, access); err != nil {
 		return err
 	}
-	if err := s.kube.CheckRights(ctx, kube.ServerRights()); err != nil {
+	leaseVerbs := []string{"get", "list", "watch", "create", "patch"}
+	if s.isOneCommand() {
+		leaseVerbs = []string{"get"}
+	}
+	if err := errors.Join(s.kube.CheckRights(ctx, kube.ServerRights()), s.kube.CheckLeaseRights(ctx, leaseVerbs...)); err != nil {
 		return err
 	}
 	s.stateHost = s.config.StateHost()
@@ -160,6 +170,11 @@ func (s *Server) run(ctx context.Context) error {
 		return err
 	}
 	s.cache.Store(cache)
+	if !s.isOneCommand() {
+		if s.leaseWatch, err = s.kube.WatchLease(ctx); err != nil {
+			return err
+		}
+	}
 	s.store.Reconnect()
 	s.log.Info("campaigning", "name", s.name, "endpoints", s.config.Endpoints)
 	var last dedupLogger

@@ -75,6 +75,9 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 		return err
 	}
 	t.events = t.startAnnouncer(ctx)
+	if err := t.claimCluster(ctx); err != nil {
+		return err
+	}
 	t.watchClusterFile(ctx)
 	s.log.Info("leading")
 	for {

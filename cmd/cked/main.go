@@ -23,6 +23,7 @@ type options struct {
 	logOptions
 	sessionTTL, interval time.Duration
 	http, dashboard      string
+	takeOver             string
 	dashboardHosts       []string
 	clusterFile          string
 }
@@ -64,6 +65,7 @@ func newRoot() *cobra.Command {
 	root.Flags().StringVar(&o.clusterFile, "cluster-file", "", "keep the stored cluster.yml in step with this `file`, such as a mounted ConfigMap")
 	root.Flags().StringVar(&o.http, "http", "127.0.0.1:10180", "`address` of /health, /version and /metrics; empty for none")
 	root.Flags().StringVar(&o.dashboard, "dashboard", "127.0.0.1:10181", "`address` of the read-only dashboard, which asks for no login; empty for none")
+	root.Flags().StringVar(&o.takeOver, "take-over", "", "take the claim on the cluster from the server of the state with this `ID`")
 	root.Flags().StringSliceVar(&o.dashboardHosts, "dashboard-host", nil, "a host `name` by which the dashboard is reached, besides localhost and IP addresses")
 
 	root.AddCommand(cli.OneCommand(&o.Flags, o.newEngine))
@@ -83,5 +85,6 @@ func (o *options) newServer(ctx context.Context, defaultLevel slog.Level, settin
 	return server.New(ctx, server.Config{
 		ConfigFile: o.File, DataDir: o.DataDir, Kubeconfig: o.Kubeconfig, Context: o.Context,
 		SessionTTL: o.sessionTTL, Interval: o.interval, Logger: log, ClusterFile: o.clusterFile, Settings: settings,
+		TakeOver: o.takeOver,
 	}, options...)
 }

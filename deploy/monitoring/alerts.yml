@@ -30,6 +30,14 @@ groups:
           summary: The cked leader cannot watch Kubernetes, so nodes that are cordoned stay so.
           description: "`ckecli status` shows the error. Expired credentials are one cause."
 
+      - alert: CkedStandingBy
+        expr: max without (instance, pod, node) (cked_notices{kind=~"other-installation|uninstalled"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The cked leader does no work, because it does not have the claim on the cluster.
+          description: "`ckecli status` says who has it."
+
       - alert: CkedHalted
         expr: max without (instance, pod, node) (cked_phase{phase="halted"}) == 1
         for: 5m

@@ -45,6 +45,12 @@ func OneCommand(flags *config.Flags, newEngine NewEngine) *cobra.Command {
 
 // storeOrCancel writes the request or the cancel, and returns the status that its entries should end in.
 func (ad *adder) storeOrCancel(s *session, args []string, cancel bool) ([]*cked.Entry, cked.Status, error) {
+	// Undoing its own work is all that a state may do under the claim of another.
+	if !cancel || ad.Adopt {
+		if err := s.checkClaim(); err != nil {
+			return nil, "", err
+		}
+	}
 	if cancel {
 		if len(args) == 0 {
 			return nil, "", usageError(ad.cmd, errors.New("--cancel takes the names of the nodes"))

@@ -33,6 +33,7 @@ func newRoot() *cobra.Command {
 		a.sabakanCommand(), a.autoRepairCommand(),
 		a.pauseCommand(), a.resumeCommand(),
 		a.constraintsCommand(), a.rolloutCommand(), a.reportCommand(), a.historyCommand(), a.leaderCommand(), a.statusCommand(), a.stateCommand(),
+		a.uninstallCommand(),
 	)
 	root.Example = `  ckecli plan worker-1
   ckecli decommission add worker-1 --wait`

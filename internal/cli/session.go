@@ -99,6 +99,9 @@ func (s *session) needLeader() error {
 	if s.state.Leader == "" {
 		return errNoLeader
 	}
+	if why := s.state.StandingBy(); why != nil {
+		return errors.New(why.Message)
+	}
 	return nil
 }
 
@@ -117,6 +120,9 @@ func (s *session) warnIfLeaderless() {
 		fmt.Fprintln(s.err, "Only a `cked decommission` is running. For other nodes than its own, this takes effect when a server leads.")
 	default:
 		fmt.Fprintln(s.err, "No server leads now. This takes effect when one does.")
+	}
+	if why := s.state.StandingBy(); why != nil {
+		fmt.Fprintf(s.err, "This takes no effect for now: %s.\n", why.Message)
 	}
 }
 

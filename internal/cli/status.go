@@ -21,8 +21,8 @@ func (a *app) leaderCommand() *cobra.Command {
 		Example: "  ckecli leader",
 		Args:    exactly(0),
 		RunE: a.run(func(s *session, _ []string) error {
-			if err := s.needLeader(); err != nil {
-				return err
+			if s.state.Leader == "" {
+				return errNoLeader
 			}
 			return render(s, s.state.Leader, func() { fmt.Fprintln(s.out, s.state.Leader) })
 		}),
@@ -32,7 +32,8 @@ func (a *app) leaderCommand() *cobra.Command {
 // status is CKE's, and more.
 type status struct {
 	state.Status
-	Leader string `json:"leader"`
+	Leader  string       `json:"leader"`
+	StateID cked.StateID `json:"state_id"`
 	// Open counts the open entries of each queue by status.
 	Open     map[cked.Queue]map[cked.Status]int `json:"open"`
 	Paused   []cked.Queue                       `json:"paused"`
@@ -69,7 +70,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 func statusOf(st *state.State) status {
 	s := status{
-		Status: *st.Status, Leader: st.Leader, Open: map[cked.Queue]map[cked.Status]int{}, Paused: []cked.Queue{},
+		Status: *st.Status, Leader: st.Leader, StateID: st.ID, Open: map[cked.Queue]map[cked.Status]int{}, Paused: []cked.Queue{},
 		Notices: append([]state.Notice{}, st.Notices...), Problems: append([]state.Problem{}, st.Problems...), Inventories: st.Polls,
 		Pause: st.Pause, ClusterFile: st.ClusterFile,
 	}
@@ -88,7 +89,7 @@ func statusOf(st *state.State) status {
 }
 
 func (s status) print(w io.Writer) {
-	facts := table{{"Leader:", s.Leader}, {"Phase:", fmt.Sprintf("%s, as of %s ago", s.Phase, age(s.Timestamp))}}
+	facts := table{{"Leader:", s.Leader}, {"State ID:", string(s.StateID)}, {"Phase:", fmt.Sprintf("%s, as of %s ago", s.Phase, age(s.Timestamp))}}
 	for _, queue := range slices.Sorted(maps.Keys(s.Open)) {
 		var counts []string
 		for _, status := range slices.Sorted(maps.Keys(s.Open[queue])) {

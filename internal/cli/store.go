@@ -68,8 +68,10 @@ func (s *session) openStore(missing ifMissing) (err error) {
 			fmt.Fprintf(s.err, "Made a new state in %s.\n", dir)
 		}
 	}
-	s.store, err = storage.Open(s.ctx, s.config)
-	return err
+	if s.store, err = storage.Open(s.ctx, s.config); err != nil {
+		return err
+	}
+	return s.checkCluster()
 }
 
 // join keeps the embedded etcd up until leave.

@@ -34,6 +34,20 @@ func ServerRights() []Right {
 
 // CheckRights names each right that is missing, so that no drain stops half way for want of one.
 func (c *Client) CheckRights(ctx context.Context, rights []Right) error {
+	return c.checkRights(ctx, rights, "", "")
+}
+
+// CheckLeaseRights is CheckRights for some verbs on the Lease by which a server claims the cluster.
+func (c *Client) CheckLeaseRights(ctx context.Context, verbs ...string) error {
+	var rights []Right
+	for _, verb := range verbs {
+		rights = append(rights, Right{verb, "coordination.k8s.io", "leases"})
+	}
+	return c.checkRights(ctx, rights, metav1.NamespaceSystem, leaseName)
+}
+
+// checkRights asks about one object, or about all if name is empty.
+func (c *Client) checkRights(ctx context.Context, rights []Right, namespace, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
 	defer cancel()
 	missing := make([]string, len(rights))
@@ -43,7 +57,7 @@ func (c *Client) CheckRights(ctx context.Context, rights []Right) error {
 			resource, subresource, _ := strings.Cut(right.Resource, "/")
 			review := &authorizationv1.SelfSubjectAccessReview{}
 			review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-				Verb: right.Verb, Group: right.Group, Resource: resource, Subresource: subresource,
+				Verb: right.Verb, Group: right.Group, Resource: resource, Subresource: subresource, Namespace: namespace, Name: name,
 			}
 			review, err := c.api.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 			if err == nil && !review.Status.Allowed {
@@ -56,7 +70,11 @@ func (c *Client) CheckRights(ctx context.Context, rights []Right) error {
 		return fmt.Errorf("asking the API server for this user's rights: %w", err)
 	}
 	if missing = slices.DeleteFunc(missing, func(s string) bool { return s == "" }); len(missing) > 0 {
-		return fmt.Errorf("this Kubernetes user may not %s; %s", strings.Join(missing, ", "), grantRights)
+		list := strings.Join(missing, ", ")
+		if name != "" {
+			list += " for " + namespace + "/" + name
+		}
+		return fmt.Errorf("this Kubernetes user may not %s; %s", list, grantRights)
 	}
 	return nil
 }

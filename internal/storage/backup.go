@@ -163,7 +163,11 @@ func (s *Store) Import(ctx context.Context, b Backup) error {
 	if err != nil {
 		return err
 	}
-	if b, err = b.flagImported(st); err != nil {
+	replaced, err := s.read(ctx, clientv3.OpGet(keyStateID))
+	if err != nil {
+		return err
+	}
+	if b, err = b.flagImported(st, replaced.ID); err != nil {
 		return err
 	}
 	begun, err := s.beginImport(ctx, st)
@@ -195,7 +199,7 @@ func (s *Store) beginImport(ctx context.Context, incoming *state.State) (begun i
 	for _, kv := range resp.Responses[0].GetResponseRange().Kvs {
 		key := string(kv.Key)
 		interrupted = interrupted || key == keyImport
-		if !transient(key) && !slices.Contains([]string{keyFormat, keyClusterUID, keyStateID, keyNotices}, key) {
+		if !transient(key) && !slices.Contains([]string{keyFormat, keyClusterUID, keyStateID, keyClaim, keyNotices}, key) {
 			used = append(used, key)
 		}
 	}

@@ -10,9 +10,13 @@ import (
 )
 
 // flagImported returns a copy of a backup in which all that could take a node out is flagged, so
-// that the server checks it against the cluster first. st is the backup's State.
-func (b Backup) flagImported(st *state.State) (_ Backup, err error) {
+// that the server checks it against the cluster first. st is the backup's State. It inherits any claim of
+// replaced, the state of an idle server, which would otherwise keep the imported one from working.
+func (b Backup) flagImported(st *state.State, replaced cked.StateID) (_ Backup, err error) {
 	b = maps.Clone(b)
+	if b[keyClaim], err = encode(state.Claim{Generation: st.Claim.Generation, Imported: true, Displaced: replaced}); err != nil {
+		return nil, err
+	}
 	for _, e := range st.Entries {
 		// A held entry waits for a person as it is.
 		if e.Status.Finished() || e.Status == cked.Held {

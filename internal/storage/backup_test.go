@@ -41,9 +41,14 @@ func (f *fixture) exported() Backup {
 // flagged is what an import makes of a backup.
 func flagged(t *testing.T, b Backup) Backup {
 	t.Helper()
+	return flaggedOver(t, b, "")
+}
+
+func flaggedOver(t *testing.T, b Backup, replaced cked.StateID) Backup {
+	t.Helper()
 	st, err := b.State()
 	must(t, err)
-	b, err = b.flagImported(st)
+	b, err = b.flagImported(st, replaced)
 	must(t, err)
 	return b
 }
@@ -95,11 +100,12 @@ func TestALargeStateComesBackByteForByteAndCanBeWorkedOn(t *testing.T) {
 	f := setUp(t)
 	idle := f.lead("idle", never)
 	must(t, f.Bind(f.ctx, idle.Key, "uid-osaka"))
+	replaced := f.load().ID
 	must(t, f.Import(f.ctx, padded(t)))
 	<-idle.Context().Done()
 
 	leader := f.lead("next", never)
-	if !maps.Equal(f.exported(), flagged(t, padded(t))) {
+	if !maps.Equal(f.exported(), flaggedOver(t, padded(t), replaced)) {
 		t.Error("the export is not what was imported")
 	}
 	if b, err := f.Export(f.ctx); err != nil || b[leader.Key] != "" {

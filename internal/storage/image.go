@@ -121,6 +121,9 @@ func (im *image) apply(key string, kv *mvccpb.KeyValue) {
 		}
 	case keyClusterUID:
 		im.ClusterUID = types.UID(value)
+	case keyClaim:
+		im.Claim = state.Claim{}
+		im.report(key, decodeValid(value, &im.Claim, nil))
 	case keyStateID:
 		im.ID = cked.StateID(value)
 	case keyCluster:

@@ -16,6 +16,7 @@ const formatVersion = 1
 const (
 	keyFormat      = "format-version"
 	keyClusterUID  = "cluster-uid"
+	keyClaim       = "claim"
 	keyStateID     = "state-id"
 	keyCluster     = "cluster"
 	keyPolicy      = "policy"

@@ -48,7 +48,9 @@ func uncordon(g *engine, e *entry) outcome {
 func undoSteps(g *engine, e *entry) outcome {
 	switch {
 	case e.Attempt == nil:
-	case slices.ContainsFunc(g.View.PodsOn(e.Node), func(p *live.Pod) bool { return p.Surged() && p.Running() && g.View.DeploymentOf(p) != nil }):
+	case slices.ContainsFunc(g.View.PodsOn(e.Node), func(p *live.Pod) bool {
+		return p.Surged() && p.Running() && g.View.DeploymentOf(p) != nil && g.drainer.OwnsSurge(p)
+	}):
 		return round.Stop()
 	// A step knows the machine by its name, which must not lead it to a stranger.
 	case e.Attempt.Prepared && (e.Live == nil || e.Machine.Runs(e.Live)):

@@ -14,6 +14,7 @@ var ownAlerts = []model.LabelValue{
 	"CkedNoLeader",
 	"CkedNotDeciding",
 	"CkedCutOff",
+	"CkedStandingBy",
 	"CkedHalted",
 	"CkedUnreadableValue",
 	"CkedDrainStalled",

@@ -102,8 +102,17 @@ tests:
       - {series: 'cked_phase{phase="completed"}', values: 1x9 0x30}
       - {series: cked_unreadable_values, values: 0x9 1x30}
       - {series: 'cked_notices{kind="cut-off"}', values: 0x9 1x10 0x10}
+      - {series: 'cked_notices{kind="other-installation"}', values: 0x9 1x10 0x10}
       - {series: 'cked_notices{kind="awaited"}', values: 1x30}
     alert_rule_test:
+      - {eval_time: 14m, alertname: CkedStandingBy}
+      - eval_time: 15m
+        alertname: CkedStandingBy
+        exp_alerts:
+          - exp_labels: {kind: other-installation, severity: critical}
+            exp_annotations:
+              summary: The cked leader does no work, because it does not have the claim on the cluster.
+              description: "`ckecli status` says who has it."
       - {eval_time: 14m, alertname: CkedCutOff}
       - eval_time: 15m
         alertname: CkedCutOff

@@ -1,12 +1,18 @@
 package live
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/cked/cked"
+)
 
 // SurgeMark is the value of SurgedAnnotation.
 type SurgeMark struct {
 	// ReplicaSet is the one that owned the pod, and Generation that of the Deployment at the time.
 	ReplicaSet string `json:"replica_set"`
 	Generation int64  `json:"generation"`
+	// State is the one that surged the pod.
+	State cked.StateID `json:"state,omitempty"`
 }
 
 func (m SurgeMark) String() string {

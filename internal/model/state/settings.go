@@ -1,9 +1,9 @@
 package state
 
 import (
-"crypto/sha256"
-"encoding/json"
-"fmt"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"

@@ -18,7 +18,8 @@ type State struct {
 	// ClusterUID is the UID of kube-system in the cluster that this state is bound to.
 	ClusterUID types.UID
 	// ID is empty until the first leader has drawn it.
-	ID cked.StateID
+	ID    cked.StateID
+	Claim Claim
 
 	// Cluster holds the defaults if no file has been set, or if the stored one is unreadable.
 	Cluster *cked.Cluster
@@ -113,6 +114,15 @@ func (s *State) NeedsAction(e *cked.Entry) bool {
 	return e.Status != cked.Held && slices.ContainsFunc(s.Progress[e.ID()].Blockers, func(b cked.Blocker) bool {
 		return b.NeedsAction && b.Reason != cked.ReasonPaused
 	})
+}
+
+// StandingBy returns the notice that says why the leader does no work, or nil.
+func (s *State) StandingBy() *Notice {
+	i := slices.IndexFunc(s.Notices, func(n Notice) bool { return n.Kind == OtherInstallation || n.Kind == Uninstalled })
+	if i < 0 || s.Leader == "" {
+		return nil
+	}
+	return &s.Notices[i]
 }
 
 // Halt returns the problem, if any, that leaves the server unsure of what it is allowed to do.
@@ -220,6 +230,10 @@ const (
 	Uncordoned NoticeKind = "uncordoned"
 	// BadClusterFile is a --cluster-file whose content has not been stored.
 	BadClusterFile NoticeKind = "bad-cluster-file"
+	// OtherInstallation is a leader that does no work, because another state or copy has the claim.
+	OtherInstallation NoticeKind = "other-installation"
+	// Uninstalled is a leader that does no work, because `ckecli uninstall` has taken its claim away.
+	Uninstalled NoticeKind = "uninstalled"
 	// CutOff is a leader that cannot watch the cluster.
 	CutOff NoticeKind = "cut-off"
 )

@@ -111,7 +111,7 @@ func Stamp(node *corev1.Node, owner Owner) {
 func Adopt(node *corev1.Node, id cked.EntryID, owner Owner) {
 	if first := OtherOwner(node, owner.State); first != nil {
 		items := append(adopted(node), adoptedItem(first.State, node.Annotations[EntryAnnotation]))
-		node.Annotations[AdoptedAnnotation] = strings.Join(items[max(0, len(items)-maxAdopted):], ",")
+		setAdopted(node, items[max(0, len(items)-maxAdopted):])
 	}
 	node.Annotations[EntryAnnotation] = id.String()
 	Stamp(node, owner)
@@ -124,7 +124,10 @@ func AdoptedFrom(node *corev1.Node, state cked.StateID, id cked.EntryID) bool {
 
 // AcknowledgeAdoption removes the word that Adopt left for an entry.
 func AcknowledgeAdoption(node *corev1.Node, state cked.StateID, id cked.EntryID) {
-	items := slices.DeleteFunc(adopted(node), func(item string) bool { return item == adoptedItem(state, id.String()) })
+	setAdopted(node, slices.DeleteFunc(adopted(node), func(item string) bool { return item == adoptedItem(state, id.String()) }))
+}
+
+func setAdopted(node *corev1.Node, items []string) {
 	if node.Annotations[AdoptedAnnotation] = strings.Join(items, ","); len(items) == 0 {
 		delete(node.Annotations, AdoptedAnnotation)
 	}

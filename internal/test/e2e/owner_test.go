@@ -8,6 +8,10 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
 )
@@ -18,8 +22,10 @@ type laptop struct {
 	flags []string
 }
 
-func (w *world) newLaptop() laptop {
-	return laptop{w, []string{"--config", w.file("config.yml", ""), "--data-dir", string(w.newDataDir()), "--kubeconfig", w.kubeconfig}}
+func (w *world) newLaptop() laptop { return w.newLaptopWith(w.kubeconfig) }
+
+func (w *world) newLaptopWith(kubeconfig string) laptop {
+	return laptop{w, []string{"--config", w.file("config.yml", ""), "--data-dir", string(w.newDataDir()), "--kubeconfig", kubeconfig}}
 }
 
 // start starts a command line, whose first word is the program.
@@ -34,6 +40,29 @@ func (l laptop) expect(status int, line string, words ...string) {
 	p, out := l.start(line)
 	l.w.awaitExit(p, status)
 	l.w.must(contains(out.String(), words...))
+}
+
+// serve runs a server on the laptop's state, and returns once it has said all the words.
+func (l laptop) serve(flags string, words ...string) *process {
+	l.w.t.Helper()
+	p, out := l.start("cked --http= --dashboard= " + flags)
+	l.w.awaitOutput(out, words...)
+	return p
+}
+
+// output runs a ckecli command to its end, and returns its standard output.
+func (l laptop) output(command string) string {
+	cmd := l.w.command("ckecli", append(strings.Fields(command), l.flags...)...)
+	cmd.Stdout = nil
+	// The caller judges by the output.
+	out, _ := cmd.Output()
+	return string(out)
+}
+
+// await repeats a ckecli command until it prints all the words.
+func (l laptop) await(command string, words ...string) {
+	l.w.t.Helper()
+	l.w.eventually(command, func() error { return contains(l.output(command), words...) })
 }
 
 // stuckOn starts a drain of a blocked world, and returns once it waits for the PDB.
@@ -139,4 +168,56 @@ func TestAKeptNodeThatIsUncordonedByHandGetsANotice(t *testing.T) {
 	w.awaitPhase("completed", "uncordoned", "ckecli decommission forget n1")
 	w.ckecli("decommission", "forget", "n1")
 	w.awaitLooks("n1", "is as it was", func(l looks) bool { return cmp.Equal(l, before) })
+}
+
+// newGatedWorld returns a cluster whose pod of solo runs on n1, and whose later pods stay Pending until
+// they are let through.
+func newGatedWorld(t *testing.T) *world {
+	w := newWorld(t, "n1")
+	w.must(w.Deployment(w.ctx, "solo", 1, func(d *appsv1.Deployment) {
+		d.Spec.Template.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/test"}}
+	}))
+	w.awaitPods("solo", 1)
+	w.openGates("solo")
+	w.must(w.WaitReady(w.ctx, "solo", 1))
+	w.addNodes("n2")
+	return w
+}
+
+func (w *world) openGates(app string) {
+	w.t.Helper()
+	for _, pod := range w.pods(app) {
+		_, err := w.Client.CoreV1().Pods(w.Namespace).Patch(w.ctx, pod.Name, types.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`), metav1.PatchOptions{})
+		w.must(err)
+	}
+}
+
+func TestAnIdleServerLeavesTheSurgeOfAnotherStateAlone(t *testing.T) {
+	w := newGatedWorld(t)
+	report := w.watchReady()
+	run, _ := w.newLaptop().start("cked decommission n1 --surge")
+	w.awaitPods("solo", 2)
+
+	server := w.newLaptop()
+	server.serve("", "leading")
+	server.await("status", "stray-marks")
+	w.openGates("solo")
+
+	w.awaitExit(run, 0)
+	equal(w, "pods made", report().Created["solo"], 1)
+	equal(w, "pods patched", len(w.sent("patch", "pods")), 1)
+}
+
+func TestCancellingAnAdoptedNodeGivesItsSurgedPodBack(t *testing.T) {
+	w := newGatedWorld(t)
+	pod := w.pods("solo")[0].UID
+	run, _ := w.newLaptop().start("cked decommission n1 --surge")
+	w.awaitPods("solo", 2)
+	run.end(syscall.SIGKILL)
+
+	w.newLaptop().expect(0, "cked decommission --cancel --adopt n1")
+
+	w.awaitOwned(1)
+	equal(w, "the pod", w.pods("solo")[0].UID, pod)
+	equal(w, "cordoned", w.looks("n1").Cordoned, false)
 }

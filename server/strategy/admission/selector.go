@@ -1,10 +1,10 @@
 package admission
 
 import (
-"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/labels"
 
-"github.com/cked/cked"
-"github.com/cked/cked/server/strategy/round"
+	"github.com/cked/cked"
+	"github.com/cked/cked/server/strategy/round"
 )
 
 // selectorBudget is one of decommission.budgets, with the number of nodes that it selects.
@@ -54,4 +54,3 @@ func (c *Controller) selectorBudgets() []selectorBudget {
 	}
 	return c.budgets
 }
-

@@ -48,7 +48,7 @@ func (a *Reconciler) Reconcile() (updating bool) {
 				continue
 			}
 		}
-		if r.Scope != nil || !r.State.Declared || r.State.Halt() != nil || !r.Roster.Manages(node) {
+		if r.Scope != nil || !r.State.Declared || r.State.Halt() != nil || !r.Roster.Manages(node) || r.OtherOwner(node) != nil {
 			a.noteIdle(node)
 			continue
 		}

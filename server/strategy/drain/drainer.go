@@ -36,6 +36,8 @@ type Drainer struct {
 	nodeless, evacuating map[types.UID]bool
 	// discounted are the pods that have been taken from their budgets because their nodes are going down.
 	discounted map[types.UID]bool
+	// otherStateOut is nil until otherStateHasNodeOut has looked.
+	otherStateOut *bool
 	// staying holds the pods that each drain will leave on its node.
 	staying map[*round.Entry][]*live.Pod
 }

@@ -53,9 +53,6 @@ func (d *Drainer) awaitPace(e *round.Entry, pod *live.Pod, h *health) round.Outc
 		paceOf(h.Workload), phrase.Count(h.Replicas, "replica"), d.laggard(h), e.Waiver(cked.ReasonRecovery)))
 }
 
-// otherStateHasNodeOut reports whether another installation may be taking replicas too.
-func (d *Drainer) otherStateHasNodeOut() bool { return false }
-
 func (d *Drainer) recoveryWait(e *round.Entry, h *health, wait round.Outcome) round.Outcome {
 	return d.r.NeedsActionAfter(e, wait, d.r.Settings.Drain.RecoveryTimeout.Duration).And(h.watch)
 }

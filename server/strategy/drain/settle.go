@@ -14,10 +14,16 @@ import (
 
 // SettleSurges ends the surges that no drain wants any more, however that came about, and those
 // whose Deployment has changed. Rollouts and scaling do not see a surged pod.
-func (d *Drainer) SettleSurges() {
+func (d *Drainer) SettleSurges() { d.SettleSurgesOf(d.OwnsSurge) }
+
+// SettleSurgesOf is SettleSurges for the surged pods that a function picks.
+func (d *Drainer) SettleSurgesOf(picked func(*live.Pod) bool) {
 	r, batches := d.r, map[string]*batch{}
 	var order []*batch
 	for _, pod := range r.View.SurgedPods() {
+		if !picked(pod) {
+			continue
+		}
 		r.Apply(nil, round.Proceed().Watching(round.WatchWorkloads))
 		e := r.Owner(pod.Node)
 		if !r.Scope.Has(pod.Node) || d.surgeStands(e, pod) {
@@ -110,7 +116,7 @@ func (d *Drainer) migrate(pod *live.Pod) nextMove {
 	for rs := range d.r.View.ReplicaSets.All() {
 		deployment := d.r.View.Deployments.Get(live.Key{Namespace: rs.Namespace, Name: rs.Owner.Name})
 		if rs.Namespace == pod.Namespace && deployment != nil && deployment.UID == rs.Owner.UID && rs.Selector.Matches(labelled) {
-			move.Controller, move.Mark = &deployment.Workload, &live.SurgeMark{ReplicaSet: rs.Name, Generation: deployment.Generation}
+			move.Controller, move.Mark = &deployment.Workload, &live.SurgeMark{ReplicaSet: rs.Name, Generation: deployment.Generation, State: d.r.State.ID}
 		}
 	}
 	if move.Controller != nil {

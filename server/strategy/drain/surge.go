@@ -52,7 +52,7 @@ func (d *Drainer) startSurge(e *round.Entry, pod *live.Pod, h *health) nextMove 
 	case h.surged >= deployment.MaxSurge:
 		next.wait = d.surgeWait(e, h, false, fmt.Sprintf("its maxSurge of %d is in use; waiting for %s", deployment.MaxSurge, d.laggard(h)))
 	default:
-		next.Move = work.Move{Pod: pod, Method: work.Surge, Controller: h.Workload, Mark: &live.SurgeMark{ReplicaSet: own.Name, Generation: deployment.Generation}}
+		next.Move = work.Move{Pod: pod, Method: work.Surge, Controller: h.Workload, Mark: &live.SurgeMark{ReplicaSet: own.Name, Generation: deployment.Generation, State: d.r.State.ID}}
 	}
 	return next
 }
