@@ -147,7 +147,7 @@ type Asset struct {
 
 // Tally follows one owner's pods on a node.
 type Tally struct {
-	// Found are those that were there when the first of them was moved.
+	// Found are those that were there, or had no node yet, when the first of them was moved.
 	Found []types.UID `json:"found"`
 	// Returns counts the later ones that have been moved too.
 	Returns int `json:"returns,omitempty"`

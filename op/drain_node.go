@@ -28,7 +28,7 @@ func ReportDrained(node *corev1.Node, complete bool, now time.Time) cked.Operato
 }
 
 // DrainNode makes moves on one node, side by side, and notes them on the entry if there is one.
-// node is its Node, and present are all the pods on it.
+// node is its Node, and present are all the pods on it or on their way to it.
 func DrainNode(e *cked.Entry, node *corev1.Node, moves []work.Move, present []*live.Pod, now time.Time) cked.Operator {
 	names := make([]string, len(moves))
 	for i, move := range moves {

@@ -1,6 +1,10 @@
 package drain
 
 import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
@@ -62,8 +66,31 @@ func (d *Drainer) launch(b *batch) round.Outcome {
 	if b.entry != nil && !b.entry.Unrecorded {
 		b.Entry = b.entry.Entry
 	}
-	b.Operator = op.DrainNode(b.Entry, d.r.View.Node(b.Node), b.Moves, d.r.View.PodsOn(b.Node), d.r.Now)
+	b.Operator = op.DrainNode(b.Entry, d.r.View.Node(b.Node), b.Moves, d.podsOnOrNear(b), d.r.Now)
 	return d.r.Ledger.Start(b.Task)
+}
+
+// maxUnbound bounds the pods without a node that an entry keeps track of, for each task.
+const maxUnbound = 100
+
+// podsOnOrNear returns the pods on a batch's node, and the siblings of its moves that have no node yet.
+// The scheduler may have chosen this one for them before the cordon, which does not make them pods that return.
+func (d *Drainer) podsOnOrNear(b *batch) []*live.Pod {
+	var unbound []*live.Pod
+	seen := map[types.UID]bool{"": true}
+	for _, move := range b.Moves {
+		owner := move.Pod.Owner.UID
+		if seen[owner] {
+			continue
+		}
+		seen[owner] = true
+		for _, pod := range d.r.View.UnreadyPodsOf(owner) {
+			if pod.Node == "" && len(unbound) < maxUnbound {
+				unbound = append(unbound, pod)
+			}
+		}
+	}
+	return slices.Concat(d.r.View.PodsOn(b.Node), unbound)
 }
 
 // Evacuate moves some pods off a node at their workloads' pace, for an Unrecorded entry.
