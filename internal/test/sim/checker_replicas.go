@@ -106,11 +106,12 @@ func (c *checker) replicaTaken(p *pod, e *cked.Entry, by *task) {
 		c.met[severalOut] = true
 	}
 	// Replicas that were not available beforehand are not waited for.
-	before := low.available
-	if p.surged() {
-		before = p.baseline
+	before, left := p.baseline, n.samples[len(n.samples)-1].available-1
+	if !p.surged() {
+		// A rollout may just have ended a surplus that the cache showed.
+		before, left = low.available, left+max(high.available-low.replicas, 0)
 	}
-	short := min(before+n.owed, low.replicas) - (n.samples[len(n.samples)-1].available - 1)
+	short := min(before+n.owed, low.replicas) - left
 	if short <= 0 {
 		return
 	}
