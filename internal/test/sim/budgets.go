@@ -3,6 +3,7 @@ package sim
 import (
 	"maps"
 	"slices"
+	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,8 @@ type budget struct {
 	app            *app
 	maxUnavailable int
 	status         policyv1.PodDisruptionBudgetStatus
+	// closedSince is the last transition of its condition DisruptionAllowed, while that is false.
+	closedSince time.Time
 	// spec is all of it but the status, as a cache holds it.
 	spec *live.Budget
 }
@@ -37,6 +40,12 @@ func (w *world) protect(a *app, maxUnavailable int) {
 
 func (w *world) saveBudget(b *budget) {
 	seen, s := *b.spec, b.status
+	if s.DisruptionsAllowed > 0 {
+		b.closedSince = time.Time{}
+	} else if b.closedSince.IsZero() {
+		b.closedSince = w.time().Truncate(time.Second)
+	}
+	seen.ClosedSince = b.closedSince
 	seen.Version, seen.Disrupted = live.VersionOf(w.newVersion()), maps.Clone(s.DisruptedPods)
 	seen.Allowed, seen.Healthy, seen.Required, seen.Expected = int(s.DisruptionsAllowed), int(s.CurrentHealthy), int(s.DesiredHealthy), int(s.ExpectedPods)
 	w.publish(budgets, change{apply: func(v *live.View, f live.Focus) live.Urgency {
