@@ -1,13 +1,13 @@
 package cked
 
 import (
-"fmt"
-"slices"
-"time"
-"strings"
-"maps"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 
-corev1 "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // MaintenanceOrder is what a maintenance entry asks for, and what people have said about it since.
@@ -39,7 +39,9 @@ func NewMaintenance(index int64, node *corev1.Node, order MaintenanceOrder, sour
 func (e *Entry) HandedOver() bool { return e.Status == InMaintenance || e.Status == Returning }
 
 // Parked reports whether the entry's node is out, and holds no slot.
-func (e *Entry) Parked() bool { return e.Maintenance != nil && e.Maintenance.Parked && e.Attempt != nil }
+func (e *Entry) Parked() bool {
+	return e.Maintenance != nil && e.Maintenance.Parked && e.Attempt != nil
+}
 
 // ProcedureFailed reports whether the entry waits for a person because its procedure or its check has
 // failed, or may have.
@@ -79,4 +81,6 @@ func (c *Cluster) FindProcedure(name string) (*Procedure, error) {
 }
 
 // ParamVariable returns the environment variable in which a procedure gets a parameter.
-func ParamVariable(key string) string { return "CKED_PARAM_" + strings.ToUpper(strings.ReplaceAll(key, "-", "_")) }
+func ParamVariable(key string) string {
+	return "CKED_PARAM_" + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
+}

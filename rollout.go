@@ -39,9 +39,9 @@ type Rollout struct {
 	// GivenUp says, by node, how it failed, if that was within MaxFailures and its entry was taken back.
 	GivenUp map[string]string `json:"given_up,omitempty"`
 	// ResumedAt is when a person last resumed it. That gives a new try to the nodes that only wait.
-	ResumedAt time.Time `json:"resumed_at,omitzero"`
-	FinishedAt time.Time         `json:"finished_at,omitzero"`
-	Timeline   []Event           `json:"timeline"`
+	ResumedAt  time.Time `json:"resumed_at,omitzero"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+	Timeline   []Event   `json:"timeline"`
 
 	// Revision is the etcd revision at which the rollout was read. Saving compares it.
 	Revision int64 `json:"-"`

@@ -36,7 +36,7 @@ const (
 	EventWaived        EventKind = "waived"
 	EventAdopted       EventKind = "adopted"
 	EventAdmitted      EventKind = "admitted"
-	EventWaited EventKind = "waited"
+	EventWaited        EventKind = "waited"
 	EventMoved         EventKind = "moved"
 	EventStep          EventKind = "step"
 	EventCommand       EventKind = "command"

@@ -135,7 +135,7 @@ func (c MachineCommand) disrupt(ctx context.Context, inf cked.Infrastructure, le
 
 // confirmQuorum makes sure, by a fresh look, that etcd can do without a control-plane node for a while.
 func confirmQuorum(ctx context.Context, inf cked.Infrastructure, e *cked.Entry) error {
-	if !e.Machine.ControlPlane || inf.Members() == nil {
+	if !e.Machine.ControlPlane && e.Machine.UID != "" || inf.Members() == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)

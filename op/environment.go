@@ -1,12 +1,12 @@
 package op
 
 import (
-"encoding/json"
-"slices"
-"maps"
+	"encoding/json"
+	"maps"
+	"slices"
 
-"github.com/cked/cked"
-"github.com/cked/cked/internal/rules/roster"
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/rules/roster"
 )
 
 // environment returns the variables that every hook and command gets. Its operator has confirmed the

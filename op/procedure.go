@@ -1,10 +1,10 @@
 package op
 
 import (
-"time"
-"context"
+	"context"
+	"time"
 
-"github.com/cked/cked"
+	"github.com/cked/cked"
 )
 
 // HandOver stores that a node is in maintenance, once fresh reads show that it is empty and that etcd

@@ -12,6 +12,7 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/quorum"
 )
 
 // Premise is what the decision to run a step saw in the cache.
@@ -20,6 +21,8 @@ type Premise struct {
 	Node *corev1.Node
 	// Staying are the pods that may be on it. It is nil if the step does not need it empty.
 	Staying map[types.UID]bool
+	// StopsMember says that the step may power off a machine that runs a member of etcd.
+	StopsMember bool
 	// NoAddress says that the step has been given none.
 	NoAddress bool
 }
@@ -28,6 +31,12 @@ func (p Premise) confirm(ctx context.Context, inf cked.Infrastructure, e *cked.E
 	node, err := confirmNode(ctx, inf, e.Node, p.Node, sameMachineAndHealth)
 	if err == nil && node != nil && p.Staying != nil {
 		err = confirmEmpty(ctx, inf, e.Node, p.Staying)
+	}
+	if err == nil && p.StopsMember {
+		var members []cked.Member
+		if members, err = inf.Members().List(ctx); err == nil {
+			err = quorum.SurvivesStop(members, e)
+		}
 	}
 	if err != nil || p.NoAddress {
 		return err

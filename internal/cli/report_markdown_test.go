@@ -7,12 +7,12 @@ import (
 
 func TestTextStaysTextInMarkdown(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                  "-",
-		"[a](b) <i> @all":   "`[a](b) <i> @all`",
-		"one\n\n# two":      "`one # two`",
-		"`a` ``b``":         "``` `a` ``b`` ```",
-		"a|b":               "`a\\|b`",
-		"a\\|![b](c)":       "`a\\\\\\|![b](c)`",
+		"":                "-",
+		"[a](b) <i> @all": "`[a](b) <i> @all`",
+		"one\n\n# two":    "`one # two`",
+		"`a` ``b``":       "``` `a` ``b`` ```",
+		"a|b":             "`a\\|b`",
+		"a\\|![b](c)":     "`a\\\\\\|![b](c)`",
 	} {
 		var out strings.Builder
 		table{{literal(text)}}.printMarkdown(&out)

@@ -177,7 +177,9 @@ func (s *session) sayHowItEnded(r rolloutStatus) {
 	if r.Status.Finished() {
 		s.say("It took %s. `ckecli report --rollout %s` has the record.", r.FinishedAt.Sub(r.StartedAt).Round(time.Second), r.Name)
 	}
-	if slices.ContainsFunc(r.Nodes, func(n rolloutNode) bool { return n.Entry != nil && n.Entry.Result == cked.Removed && !ranPostRemove(n.Entry) }) {
+	if slices.ContainsFunc(r.Nodes, func(n rolloutNode) bool {
+		return n.Entry != nil && n.Entry.Result == cked.Removed && !ranPostRemove(n.Entry)
+	}) {
 		s.say(stillRunning)
 	}
 }

@@ -18,11 +18,21 @@ var (
 	returningLastGuards = []stage{recheck(admission.ControlPlanePeers), recheck(admission.OtherControlPlanesIn), recheck(admission.OutageKeepsQuorum)}
 	// prepareForCommand proceeds once the machine may be taken down, on the first try and on each retry.
 	prepareForCommand = sequence(
+		requeueIfRevived,
 		askGuards,
 		when(drains, noteDaemons, runSteps(cked.PreDrain), emptyNode, when(stepsPending(cked.PostDrain), askLastGuards, runSteps(cked.PostDrain)), settle),
 		askLastGuards,
 	)
 )
+
+// requeueIfRevived sends an entry through the gates that it skipped while its node was down. During a
+// drain, keepSlot sees to that.
+func requeueIfRevived(g *engine, e *entry) outcome {
+	if e.Attempt.Slot || e.Status == cked.Draining || g.Down(e) {
+		return round.Proceed()
+	}
+	return g.Requeue(e, "the node is no longer down, and has to wait for its turn")
+}
 
 // giveUpDrain sends an entry back to the queue rather than leave its node cordoned, because nothing
 // is gained until its command can run.

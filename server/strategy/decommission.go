@@ -132,7 +132,7 @@ func concludeRemoval(g *engine, e *entry) outcome {
 		// PostRemove may well power the machine off, under the pods that it has been given.
 		return restart(g, e)
 	case pending:
-		return g.run(e, paused, recheck(admission.OwnState), runSteps(cked.PostRemove), finish)
+		return g.run(e, paused, recheck(admission.OwnState), recheck(admission.PowerOffKeepsQuorum), runSteps(cked.PostRemove), finish)
 	}
 	return g.run(e, runSteps(cked.PostRemove), finish)
 }

@@ -57,7 +57,7 @@ func seekProof(g *engine, e *entry) outcome {
 // fenceGuards keep a fence step from starting on a machine that may be healthy, that the cluster
 // cannot do without, or beside another: a wrong guess then costs one machine.
 var fenceGuards = []stage{
-	awaitBackground, awaitDown, recheck(admission.Waivable(admission.ClusterHealth)), askLastGuards, recheck(admission.FenceKeepsQuorum), awaitFenceTurn,
+	awaitBackground, awaitDown, recheck(admission.Waivable(admission.ClusterHealth)), askLastGuards, recheck(admission.PowerOffKeepsQuorum), awaitFenceTurn,
 }
 
 func awaitDown(g *engine, e *entry) outcome {

@@ -43,6 +43,9 @@ func followMachine(g *engine, e *entry) outcome {
 	case e.Live == nil && (e.Status == cked.Held || !e.Approved && e.AdmittedAt.IsZero() || e.KeepNode || e.Policy.Returns):
 		// Neither a person nor the gates have let cked remove it, so PostRemove must not run.
 		return g.Finish(e, cked.Done, cked.AlreadyGone).AfterRead()
+	case e.Live == nil && waitedOnData(g, e):
+		// PostRemove may wipe the machine, and nobody has agreed to that. The blockers stay until this is stored.
+		return g.Finish(e, cked.Done, cked.AlreadyGone).AfterRead().And(outcome{Condensed: g.State.Progress[e.ID()].Blockers})
 	case e.Live == nil:
 		return round.Transition(e, cked.Removing, func(next *cked.Entry) {
 			next.Result, next.Attempt = cked.Removed, nil
@@ -59,6 +62,12 @@ func followMachine(g *engine, e *entry) outcome {
 		return out
 	}
 	return g.Finish(e, cked.Done, cked.Replaced).AfterRead()
+}
+
+func waitedOnData(g *engine, e *entry) bool {
+	return e.Status != cked.Removing && slices.ContainsFunc(g.State.Progress[e.ID()].Blockers, func(b cked.Blocker) bool {
+		return (b.Reason == cked.ReasonLocalVolume || b.Reason == cked.ReasonEmptyDir) && !e.Allows(b.Reason)
+	})
 }
 
 // restart binds an entry to the new Node object of the same machine.

@@ -26,8 +26,9 @@ var repair = workflow{
 			_, step := repairStep(r, e.Entry)
 			return step != nil && step.DestroysData
 		},
-		Cancel:        func(e *entry) string { return fmt.Sprintf("%s delete %d", e.Queue.Command(), e.Index) },
-		IfUnreachable: func(*entry) string { return "begin the repair with a step that has no need_drain" },
+		MayDestroyData: laterStepDestroysData,
+		Cancel:         func(e *entry) string { return fmt.Sprintf("%s delete %d", e.Queue.Command(), e.Index) },
+		IfUnreachable:  func(*entry) string { return "begin the repair with a step that has no need_drain" },
 	},
 	gates: func(g *engine, e *entry) []admission.Gate {
 		if g.Down(e) {
@@ -44,7 +45,7 @@ var repair = workflow{
 		cked.Draining:  {awaitBackground, giveUpDrain, halted, tryRepair},
 		cked.Repairing: {awaitCommand, halted, tryRepair, checkHealth, runSuccessCommand, returnToService(always(cked.Succeeded))},
 	},
-	cancel: cancel,
+	cancel: sequence(interruptSteps, awaitRepairEffect, cancel),
 }
 
 var (
@@ -77,6 +78,27 @@ func repairStep(r *round.Round, e *cked.Entry) (*cked.RepairOperation, *cked.Rep
 		return operation, nil
 	}
 	return operation, &operation.RepairSteps[e.Repair.Step]
+}
+
+func laterStepDestroysData(r *round.Round, e *entry) bool {
+	operation, step := repairStep(r, e.Entry)
+	return step != nil && slices.ContainsFunc(operation.RepairSteps[e.Repair.Step:], func(later cked.RepairStep) bool { return later.DestroysData })
+}
+
+// awaitRepairEffect keeps the slot of a deleted repair for as long as its command was to be watched,
+// as that may take the machine down yet.
+func awaitRepairEffect(g *engine, e *entry) outcome {
+	_, step := repairStep(g.Round, e.Entry)
+	if step == nil || !mayBeDown(g, e) || e.Allows(cked.ReasonNodeNotWorking) {
+		return round.Proceed()
+	}
+	run := e.Attempt.Run
+	until := run.ReturnDue(round.Seconds(step.WatchSeconds, 0))
+	if run.Check != "" || !g.Now.Before(until) || e.Ready() && run.BootID != "" && restarted(e) {
+		return round.Proceed()
+	}
+	return round.Wait(cked.ReasonNodeNotWorking, e.Node, "its command has run, so it keeps its slot until it has booted, or watch_seconds end at %s%s",
+		round.Clock(until), e.Waiver(cked.ReasonNodeNotWorking)).WakeAt(until)
 }
 
 func firstStatusOfStep(r *round.Round, e *cked.Entry) cked.Status {

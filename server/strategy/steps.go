@@ -107,6 +107,9 @@ func ask(step *cked.Step, e *cked.Entry) (operator cked.Operator, blocker *cked.
 // that the cache shows have been judged, and any other has not.
 func premiseOf(g *engine, e *entry, point cked.HookPoint) op.Premise {
 	p := op.Premise{Node: e.Live}
+	if point == cked.Fence || point == cked.PostRemove {
+		p.StopsMember = g.Members != nil && g.OfControlPlane(e) && !slices.Contains(e.StepsDone, op.MemberRemoved)
+	}
 	if point == cked.PostDrain || point == cked.PostRemove {
 		p.Staying = map[types.UID]bool{}
 		for _, pod := range g.View.PodsOn(e.Node) {

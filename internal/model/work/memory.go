@@ -143,8 +143,8 @@ func (m *Memory) note(run *Run, subject Subject, err error, now time.Time) {
 	case subject.Probe && !raced:
 		first, longest = 2*time.Second, 2*time.Minute
 	case raced || refusal.Reason == cked.ReasonPDB:
-		const patience = 5
-		first, s.Quiet = 50*time.Millisecond, raced && s.Count <= patience
+		const quietRaces = 5
+		first, s.Quiet = 50*time.Millisecond, raced && s.Count <= quietRaces
 	case refusal.NotYet:
 		longest = 10 * time.Second
 		if refusal.Reason == cked.ReasonHook {

@@ -206,7 +206,7 @@ func (m *Model) seat(s seat) {
 
 // unseat undoes the last seat on its node.
 func (m *Model) unseat(s seat) {
-	s.node.giveBack(s.pod)
+	s.node.release(s.pod)
 	if !s.held {
 		s.node.guests = s.node.guests[:len(s.node.guests)-1]
 		m.topology.move(s.pod, s.node, -1)

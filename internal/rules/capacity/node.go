@@ -92,8 +92,8 @@ func (n *node) take(pod *live.Pod) {
 	}
 }
 
-// giveBack frees what a pod on the node holds.
-func (n *node) giveBack(pod *live.Pod) {
+// release frees what a pod on the node holds.
+func (n *node) release(pod *live.Pod) {
 	n.free.Add(&pod.Requests, 1)
 	n.attached.add(pod, -1)
 	for _, port := range pod.HostPorts {

@@ -150,7 +150,7 @@ func (m *Model) shift(pod *live.Pod, n *node, delta int, topological bool) {
 	if delta > 0 {
 		n.take(pod)
 	} else {
-		n.giveBack(pod)
+		n.release(pod)
 	}
 	if topological {
 		m.topology.move(pod, n, delta)

@@ -126,8 +126,9 @@ func (c *Controller) checkGates(e *round.Entry) (out round.Outcome) {
 
 // readmit lets the drain of a node that is Ready again go on, if the gates that it skipped are open.
 func (c *Controller) readmit(e *round.Entry) round.Outcome {
-	indispensable := !e.Policy.Returns && (LastNode(c, e).Stop || ControlPlaneCount(c, e).Stop)
-	goesOn := !c.lacksSlot(e) && !Waivable(ClusterHealth)(c, e).Stop && !indispensable && !c.checkCapacity(&c.placement, e).Stop
+	// A node that leaves for good has passed the other gates while it was down.
+	held := e.Policy.Returns && c.checkGates(e).Stop || !e.Policy.Returns && (LastNode(c, e).Stop || ControlPlaneCount(c, e).Stop)
+	goesOn := !c.lacksSlot(e) && !Waivable(ClusterHealth)(c, e).Stop && !held && !c.checkCapacity(&c.placement, e).Stop
 	c.take(e)
 	if !goesOn {
 		return c.Requeue(e, "the node is no longer down, and has to wait for its turn")

@@ -118,23 +118,28 @@ func MemberRemovable(c *Controller, e *round.Entry) round.Outcome {
 	return out.And(noQuorum(cmp.Or(c.Members.Err, err), ""))
 }
 
-// FenceKeepsQuorum keeps a machine running whose kubelet is dead, but whose member etcd needs.
-func FenceKeepsQuorum(c *Controller, e *round.Entry) round.Outcome {
-	if c.Members == nil || !c.OfControlPlane(e) {
+// PowerOffKeepsQuorum keeps a machine running whose kubelet or Node is gone, but whose member etcd needs.
+func PowerOffKeepsQuorum(c *Controller, e *round.Entry) round.Outcome {
+	if c.Members == nil || !c.OfControlPlane(e) || slices.Contains(e.StepsDone, op.MemberRemoved) {
 		return round.Proceed()
 	}
-	return noQuorum(cmp.Or(c.Members.Err, quorum.SurvivesStop(c.Members.Value, e.Entry)),
-		"; it is fenced once etcd can do without it, or you have removed its member with etcdctl")
+	out := MembersKnown(c, e)
+	if out.Stop {
+		return out
+	}
+	return out.And(noQuorum(cmp.Or(c.Members.Err, quorum.SurvivesStop(c.Members.Value, e.Entry)),
+		"; its hook runs once etcd can do without it, or you have removed its member with etcdctl"))
 }
 
 // OutageKeepsQuorum takes a control-plane node down for a while only if the other healthy voters are
 // a majority of all voters. A node that is down must be repairable while etcd is too.
 func OutageKeepsQuorum(c *Controller, e *round.Entry) round.Outcome {
-	if c.Members == nil || e.Live == nil || c.Down(e) && c.Members.Err != nil {
+	if c.Members == nil || c.Down(e) && c.Members.Err != nil {
 		return round.Proceed()
 	}
 	out := MembersKnown(c, e)
-	if out.Stop || !c.OfControlPlane(e) {
+	// A machine that is no Node may well be a member.
+	if out.Stop || e.Live != nil && !c.OfControlPlane(e) {
 		return out
 	}
 	remedy := "; mend the unhealthy members first"

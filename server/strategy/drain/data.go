@@ -29,7 +29,7 @@ func (d *Drainer) dataOn(e *round.Entry) *nodeData {
 		j.data = &nodeData{node: e.Live}
 		rules := d.Rules(e)
 		j.data.addPods(e, rules, j.verdicts, d.goAllAtOnce(e))
-		if rules.DiskIsLost {
+		if d.r.LosesDisk(e) {
 			j.data.addVolumes(e, rules)
 		}
 	}

@@ -33,6 +33,9 @@ func newVerdict(pod *live.Pod, v pods.Verdict) podVerdict {
 // Rules returns the pod rules of an entry.
 func (d *Drainer) Rules(e *round.Entry) *pods.Rules {
 	rules := &pods.Rules{Settings: &d.r.Settings.Drain, Entry: e.Entry, View: d.r.View, Now: d.r.Now, DiskIsLost: d.r.LosesDisk(e)}
+	if later := e.Policy.MayDestroyData; later != nil && later(d.r, e) {
+		rules.DiskIsLost = true
+	}
 	if e.Policy.Eviction != nil {
 		selector := e.Policy.Eviction(d.r.State.Cluster).ProtectedJobPods
 		rules.WaitsForJob = func(pod *live.Pod) bool { return protects(selector, pod.Labels) }

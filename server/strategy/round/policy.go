@@ -25,6 +25,9 @@ type Policy struct {
 	Eviction func(*cked.Cluster) *cked.Eviction
 	// DestroysData, if set, says whether the entry's next act wipes the disks of a node that returns.
 	DestroysData func(*Round, *Entry) bool
+	// MayDestroyData, if set, says whether a later act would. Once a pod has been moved, nothing
+	// shows any more that its hostPath holds data.
+	MayDestroyData func(*Round, *Entry) bool
 	// SparesOwnHost says that a server outside a pod outlasts the workflow on its own host.
 	SparesOwnHost bool
 	// Fences says that a machine which is proved to be off has its pods taken away with no eviction.
