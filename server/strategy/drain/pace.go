@@ -17,6 +17,12 @@ func (d *Drainer) guarded(e *round.Entry, pod *live.Pod) *live.Workload {
 	return d.r.View.WorkloadOf(pod)
 }
 
+// unguarded reports whether the settings have given up the recovery of a workload that has a baseline.
+func (d *Drainer) unguarded(h *health) bool {
+	return d.r.Settings.Drain.WithoutPDB == cked.WithoutPDBEvict && len(h.unready) > 0 &&
+		!slices.ContainsFunc(h.unready, func(pod *live.Pod) bool { return len(d.BudgetsOf(pod)) > 0 })
+}
+
 // Paced reports whether a pod leaves only as fast as its workload recovers, for want of a PodDisruptionBudget.
 func (d *Drainer) Paced(e *round.Entry, pod *live.Pod) bool {
 	return pod.Ready && d.r.Settings.Drain.WithoutPDB == cked.WithoutPDBProtect && len(d.BudgetsOf(pod)) == 0 &&
@@ -85,7 +91,7 @@ func (d *Drainer) AwaitRecovery(e *round.Entry, inService bool) (out round.Outco
 		if h.MinReady > 0 {
 			available -= h.evicting
 		}
-		if available >= want {
+		if available >= want || d.unguarded(h) {
 			continue
 		}
 		stranded, wake := d.strandedByNow(e, h)

@@ -43,6 +43,9 @@ func (d *Drainer) strandedByNow(e *round.Entry, h *health) (bool, round.Outcome)
 	if e.Baseline(h.UID) == nil || !e.Allows(cked.ReasonCapacity) && (!e.Policy.Returns || d.r.Settings.Autoscaler) {
 		return false, round.Proceed()
 	}
+	if slices.ContainsFunc(d.r.View.PodsOf(h.UID), func(pod *live.Pod) bool { return pod.Node == e.Node && d.surgesRegardless(e, pod) }) {
+		return false, round.Proceed()
+	}
 	var wake round.Outcome
 	for _, pod := range h.unready {
 		if pod.Node != "" || pod.Unschedulable == "" {
@@ -55,6 +58,12 @@ func (d *Drainer) strandedByNow(e *round.Entry, h *health) (bool, round.Outcome)
 		}
 	}
 	return false, wake
+}
+
+// surgesRegardless reports whether a pod waits for its replacement although that has no node yet.
+// Waiving capacity does not take back a request for a surge, since a node may be on its way.
+func (d *Drainer) surgesRegardless(e *round.Entry, pod *live.Pod) bool {
+	return !e.Policy.Returns && d.Rules(e).AsksForSurge(pod) && (pod.Surged() || d.surgeable(pod) == nil)
 }
 
 // awaitsAnotherNode reports whether a workload is stranded by another entry, whose node will return.
@@ -96,7 +105,7 @@ func (d *Drainer) StrandedPods(e *round.Entry) (found []*live.Pod) {
 		}
 		trusted := d.r.Settings.CapacityCheck && (e.Policy.Returns || e.Allows(cked.ReasonCapacity))
 		for _, misfit := range d.model.Reserve(e.Live, moving) {
-			if misfit.Pinned || trusted && (!d.r.Settings.Autoscaler || !d.model.FitsNewNode(misfit)) {
+			if misfit.Pinned || trusted && !d.surgesRegardless(e, misfit.Pod) && (!d.r.Settings.Autoscaler || !d.model.FitsNewNode(misfit)) {
 				found = append(found, misfit.Pod)
 			}
 		}
