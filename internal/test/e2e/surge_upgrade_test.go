@@ -72,7 +72,7 @@ func TestADrainThatTheLastReleaseLeftInMidSurgeLosesNoReplica(t *testing.T) {
 		release, report := w.RemoveImage("solo"), w.watchReady()
 		w.leaveMidSurge(pods[1])
 		w.serve()
-		w.awaitGuard("n1", cked.ReasonSurge, "maxSurge of 2 is in use")
+		w.awaitPods("solo", 7) // a second pod is surged beside the first
 		release()
 		w.awaitDone("n1", cked.Removed)
 		equal(w, "fewest Ready", report().Fewest["solo"], 4)
