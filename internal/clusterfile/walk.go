@@ -170,9 +170,9 @@ func setString(v reflect.Value, s string) {
 	v.SetString(s)
 }
 
-// list leaves v nil if the list is empty.
+// list leaves v nil if the list is empty, except for job_kinds, where nil stands for the default.
 func (w *walker) list(n *yaml.Node, path string, v reflect.Value) {
-	if !w.is(yaml.SequenceNode, n, path) || len(n.Content) == 0 {
+	if !w.is(yaml.SequenceNode, n, path) || len(n.Content) == 0 && !strings.HasSuffix(path, ".job_kinds") {
 		return
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
