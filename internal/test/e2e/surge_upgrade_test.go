@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,15 +18,19 @@ import (
 // replacement. That release surged a pod by taking away its hash label, and with that its owner.
 func (w *world) leaveMidSurge(pod corev1.Pod) {
 	w.t.Helper()
-	node, replicas, now := w.node("n1"), len(w.pods("solo")), time.Now().UTC().Format(time.RFC3339)
+	node, now := w.node("n1"), time.Now().UTC().Format(time.RFC3339)
+	var found []string
+	for _, replica := range w.pods("solo") {
+		found = append(found, strconv.Quote(string(replica.UID)))
+	}
 	w.put("format-version", "1")
 	w.put("decommissions/write-index", "1")
 	w.put("decommissions/data/0000000000000000", fmt.Sprintf(`{"queue":"decommission","index":"0","node":"n1",
 		"machine":{"uid":%[1]q,"system_uuid":%[2]q,"addresses":[%[3]q]},"status":"draining","source":"request",
 		"requested_by":"ana@ops1","requested_at":%[4]q,"request":"0","approved":true,"surge":true,"admitted_at":%[4]q,
-		"attempt":{"cordoned_at":%[4]q,"slot":true,"owners":{%[5]q:{"found":[%[6]q]}}},
+		"attempt":{"cordoned_at":%[4]q,"slot":true,"owners":{%[5]q:{"found":[%[6]s]}}},
 		"timeline":[{"at":%[4]q,"kind":"requested","by":"ana@ops1"},{"at":%[4]q,"kind":"admitted"}]}`,
-		node.UID, node.Status.NodeInfo.SystemUUID, w.address("n1"), now, pod.OwnerReferences[0].UID, pod.UID))
+		node.UID, node.Status.NodeInfo.SystemUUID, w.address("n1"), now, pod.OwnerReferences[0].UID, strings.Join(found, ",")))
 	w.patchNode("n1", `{"metadata":{"labels":{"node.kubernetes.io/exclude-from-external-load-balancers":"cked"},
 		"annotations":{"cked/decommission":"0",
 			"cked/added":"cked/retiring:NoSchedule,cked/retiring:PreferNoSchedule,cordon,node.kubernetes.io/exclude-from-external-load-balancers"}},
@@ -32,7 +38,7 @@ func (w *world) leaveMidSurge(pod corev1.Pod) {
 	w.must(w.patchPod(pod.Name, fmt.Sprintf(`{"metadata":{"labels":{"pod-template-hash":null},"annotations":{"cked/surged":%q}}}`,
 		pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])))
 	// The ReplicaSet lets go of the pod before it makes another.
-	w.awaitPods("solo", replicas+1)
+	w.awaitPods("solo", len(found)+1)
 }
 
 func TestADrainThatTheLastReleaseLeftInMidSurgeLosesNoReplica(t *testing.T) {
