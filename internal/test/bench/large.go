@@ -138,7 +138,7 @@ func (c *churn) measure(ctx context.Context, s spell) error {
 		return err
 	}
 	requests, err := c.requests(func(e testcluster.AuditEvent) bool {
-		return e.User == testcluster.CkedUser && e.Verb != "watch" && e.Time.After(began)
+		return e.User == testcluster.CkedUser && e.Verb != "watch" && e.Resource != "leases" && e.Time.After(began)
 	})
 	c.record(s.rate, float64(n)/took)
 	c.record(s.cpu, 100*(after-before)/took)
