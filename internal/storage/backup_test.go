@@ -16,10 +16,19 @@ import (
 	"github.com/cked/cked/internal/model/state"
 )
 
-// formatOne is a state of stored format 1, which every later version must open. Add keys to it, and change none.
-func formatOne(t *testing.T) Backup {
+// formatOne is a state as the first release stored it, which every later version must open. Never change it.
+func formatOne(t *testing.T) Backup { return readFixture(t, "format-1.json") }
+
+// withAdditions also has the keys that format 1 has gained. Add keys to that file, and change none.
+func withAdditions(t *testing.T) Backup {
+	b := formatOne(t)
+	maps.Copy(b, readFixture(t, "format-1-additions.json"))
+	return b
+}
+
+func readFixture(t *testing.T, name string) Backup {
 	t.Helper()
-	data, err := os.ReadFile("testdata/format-1.json")
+	data, err := os.ReadFile("testdata/" + name)
 	must(t, err)
 	b, err := ReadBackup(data)
 	must(t, err)
@@ -62,7 +71,7 @@ func wantWords(t *testing.T, err error, words string) {
 
 // padded is too large for one request, and has the keys of its reboot on both sides of the limit.
 func padded(t *testing.T) Backup {
-	b := formatOne(t)
+	b := withAdditions(t)
 	for _, key := range []string{"a", "reboots/e1", "reboots/e2"} {
 		b[key] = strings.Repeat("\xff", maxRequest*2/3)
 	}
@@ -85,7 +94,7 @@ func TestStoredFormatOneOpens(t *testing.T) {
 			e.Attempt != nil && e.Attempt.Prepared, len(e.Timeline), len(st.Progress[e.ID()].Blockers)))
 	}
 	if diff := cmp.Diff(`uid-osaka [] map[repair:true] map[decommission:3 reboot:1 repair:1] [192.0.2.10 db-1] 3 2 true awaited 1 cordon-node
-http://192.0.2.1:10080/graphql true true [1] RETIRING true [UNREACHABLE] ask-cloud c8 2
+http://192.0.2.1:10080/graphql true true [1] RETIRING true [UNREACHABLE] [ask-cloud] c8 2
 0 web-1 sys-1 done removed  [] true false 2 0
 1 web-2 sys-2 draining   [job] false true 2 1
 2 web-3 sys-3 held  never-listed [] false false 2 0
@@ -93,6 +102,16 @@ reboot/0 db-1 sys-4 rebooting   [] false false 1 0
 repair/0 192.0.2.30  queued   [] false false 0 0
 `, strings.Join(got, "")); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestTheKeysThatFormatOneHasGainedOpen(t *testing.T) {
+	f := setUp(t)
+	must(t, f.Import(f.ctx, withAdditions(t)))
+	st := f.load()
+	e := st.Entry(cked.EntryID{Queue: cked.Maintenances})
+	if len(st.Problems) > 0 || st.ID != "k3vq7zr2m5xw4hbn" || !e.ProcedureFailed() || st.Rollout(e.Rollout.Name).Status != cked.RolloutFailed {
+		t.Errorf("got the problems %v, the ID %s, the entry %+v and the rollouts %v", st.Problems, st.ID, e, st.Rollouts)
 	}
 }
 

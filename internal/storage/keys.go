@@ -33,6 +33,10 @@ const (
 	prefixLeader   = "leader/"
 	prefixRuns     = "runs/"
 
+	prefixRollouts = "rollouts/data/"
+	// keyRolloutTurn changes whenever a person changes a rollout, which voids what was decided before.
+	keyRolloutTurn = "rollouts/turn"
+
 	keySabakanURL     = "sabakan/url"
 	keyTemplate       = "sabakan/template"
 	keyTemplatePolicy = "sabakan/template-policy"

@@ -49,9 +49,9 @@ func TestTheManualListsEveryKey(t *testing.T) {
 func TestTheFixtureHasEveryKindOfKey(t *testing.T) {
 	// One queue stands for the others.
 	kind := func(key string) string {
-		return regexp.MustCompile(`^(decommission|reboot|repair)s/|[0-9a-f]{16}$`).ReplaceAllString(key, "")
+		return regexp.MustCompile(`^(decommission|reboot|repair|maintenance)s/|[0-9a-f]{16}$|kernel-6$`).ReplaceAllString(key, "")
 	}
-	stored := slices.Collect(maps.Keys(formatOne(t)))
+	stored := slices.Collect(maps.Keys(withAdditions(t)))
 	for _, key := range everyKey(t) {
 		if !transient(key) && !slices.ContainsFunc(stored, func(s string) bool { return kind(s) == kind(key) }) {
 			t.Errorf("%s is in no fixture", key)

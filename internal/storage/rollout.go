@@ -12,12 +12,6 @@ import (
 	"github.com/cked/cked"
 )
 
-const (
-	prefixRollouts = "rollouts/data/"
-	// keyRolloutTurn changes whenever a person changes a rollout, which voids what was decided before.
-	keyRolloutTurn = "rollouts/turn"
-)
-
 func (im *image) applyRollout(key string, value []byte) {
 	name, ok := strings.CutPrefix(key, prefixRollouts)
 	if !ok {

@@ -172,7 +172,7 @@ func awaitEffect(g *engine, e *entry) outcome {
 	run := e.Attempt.Run
 	deadline := cmp.Or(run.EndedAt, run.StartedAt).Add(g.DrainTimeout(e))
 	switch {
-	case e.Ready() && restarted(e):
+	case e.Live != nil && e.Back(), e.Ready() && restarted(e):
 		return awaitNodeWorks(g, e)
 	case e.Ready() && run.Command != cked.OutcomeOK && !g.Now.Before(deadline):
 		return round.Proceed()

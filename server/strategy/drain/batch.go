@@ -34,6 +34,10 @@ func (d *Drainer) offer(b *batch, next *nextMove) round.Outcome {
 	}
 	subject := next.Subject()
 	due, out := d.r.Ledger.Due(subject)
+	if !due {
+		// Its budget may close meanwhile, and then calls for another kind of request.
+		out = out.Watching(round.WatchCluster)
+	}
 	if b.open && due {
 		b.Moves, b.Retry = append(b.Moves, next.Move), b.Retry && d.r.Memory.Backoff(subject) != nil
 		d.book(b.entry, next.Move)
