@@ -66,6 +66,9 @@ func (c MachineCommand) confirm(ctx context.Context, inf cked.Infrastructure, e 
 		node, err = r.inspect(ctx, inf)
 	} else if e.Machine.UID != "" {
 		node, err = readAdmitted(ctx, inf, e, c.Node)
+	} else {
+		// The machine may have registered again a moment ago, at another address.
+		node, err = confirmNode(ctx, inf, e.Node, c.Node, sameMachineAndHealth)
 	}
 	if err == nil {
 		err = confirmAddress(ctx, inf, e, node)
