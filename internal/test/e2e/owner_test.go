@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -65,11 +66,14 @@ func (l laptop) await(command string, words ...string) {
 	l.w.eventually(command, func() error { return contains(l.output(command), words...) })
 }
 
-// stuckOn starts a drain of a blocked world, and returns once it waits for the PDB.
+// stuckOn starts a drain of a blocked world, and returns once that can get no further.
 func (l laptop) stuckOn(line string) (*process, *transcript) {
 	l.w.t.Helper()
 	p, out := l.start(line)
-	l.w.awaitOutput(out, "n1 draining", "pdb")
+	l.w.awaitOutput(out, "n1 draining")
+	l.w.awaitLooks("n1", "has all its marks", func(l looks) bool {
+		return slices.Contains(l.Taints, "cked/retiring:NoSchedule") && l.Labels[corev1.LabelNodeExcludeBalancers] != ""
+	})
 	return p, out
 }
 
