@@ -37,6 +37,7 @@ const (
 	EventAdopted       EventKind = "adopted"
 	EventAdmitted      EventKind = "admitted"
 	EventWaited        EventKind = "waited"
+	EventOutage        EventKind = "outage"
 	EventMoved         EventKind = "moved"
 	EventStep          EventKind = "step"
 	EventCommand       EventKind = "command"

@@ -32,6 +32,12 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments, csinodes]
     verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io] # this rule and the next are for the plan
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [list]
   - apiGroups: [coordination.k8s.io]
     resources: [leases] # the server's claim on the cluster, in kube-system; delete is for `ckecli uninstall`
     resourceNames: [cked]

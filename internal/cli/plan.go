@@ -29,17 +29,23 @@ func (a *app) planCommand() *cobra.Command {
 	var detail bool
 	cmd := &cobra.Command{
 		Use:   "plan NODE... | -l SELECTOR | -f FILE",
-		Short: "Show what retiring nodes would do, and change nothing",
-		Long: `Show what retiring nodes would do: their order, what happens to each pod, data that would be lost,
-whether the rest fits, and every blocker with its remedy. It needs no server and changes nothing.
-The exit status is 2 if a blocker will not clear by itself.`,
+		Short: "Show what retiring or rebooting nodes would do, and change nothing",
+		Long: `Show what retiring or rebooting nodes would do: which workloads it would hurt, data that would be
+lost, the order, what happens to each pod, whether the rest fits, and every blocker with its remedy.
+It needs no server and changes nothing. The exit status is 2 if a blocker will not clear by itself.`,
 		Example: `  ckecli plan worker-1 worker-2
-  ckecli plan -l rack=7 --surge --detail`,
+  ckecli plan -l rack=7 --surge --detail
+  ckecli plan --action reboot -l rack=7`,
 	}
 	r := a.newRequest(cmd)
 	a.settingsFlag(cmd)
+	r.supposed = true
+	actionFlag(cmd, r)
 	cmd.Flags().BoolVar(&detail, "detail", false, "show every node, pod and blocker")
 	cmd.RunE = a.unopened(func(s *session, args []string) error {
+		if err := r.checkAction(); err != nil {
+			return err
+		}
 		c, err := r.read(s, args)
 		if err != nil {
 			return err
@@ -67,9 +73,11 @@ The exit status is 2 if a blocker will not clear by itself.`,
 	return cmd
 }
 
-// plan is what retiring some nodes would do.
+// plan is what taking some nodes out would do.
 type plan struct {
 	config.Target
+	// Harms are what it would do to workloads, the worst first.
+	Harms []drain.Harm        `json:"harms"`
 	Nodes []strategy.Forecast `json:"nodes"`
 	// Fits says whether the pods fit on the nodes that stay. It is nil if that is not checked.
 	Fits *bool `json:"fits"`
@@ -77,6 +85,8 @@ type plan struct {
 	NeedsAction bool `json:"needs_action"`
 	// MachinesKeepRunning says that Nodes are deleted and no post_remove hook is set.
 	MachinesKeepRunning bool `json:"machines_keep_running"`
+	// Advice qualifies the blockers.
+	Advice []string `json:"advice,omitempty"`
 
 	losses []*loss
 	// rolloutWaves are shown in place of the order that the limits alone would give.
@@ -100,20 +110,22 @@ func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	if etcd := s.config.ClusterEtcd; etcd != nil {
 		snapshot.Members = new(readNow(s.ctx, members.Cluster{Config: *etcd}.List))
 	}
-	p := plan{Target: s.target, Nodes: append([]strategy.Forecast{}, strategy.Plan(snapshot, entries, time.Now())...)}
+	nodes, harms := strategy.Plan(snapshot, entries, time.Now())
+	p := plan{Target: s.target, Harms: harms, Nodes: append([]strategy.Forecast{}, nodes...), Advice: adviceOn(nodes)}
 	p.losses = lossesOf(view, p.Nodes)
 	fits := true
 	for _, node := range p.Nodes {
-		fits = fits && len(node.Unplaced) == 0
+		fits = fits && node.Fits
 		for _, b := range node.Blockers {
-			p.NeedsAction, fits = p.NeedsAction || b.NeedsAction, fits && b.Reason != cked.ReasonCapacity
+			p.NeedsAction = p.NeedsAction || b.NeedsAction
 		}
 	}
 	if !fits || settings.CapacityCheck && !slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Allows(cked.ReasonCapacity) }) {
 		p.Fits = &fits
 	}
 	_, hooked := settings.Hooks[cked.PostRemove]
-	p.MachinesKeepRunning = !hooked && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return !e.KeepNode })
+	p.MachinesKeepRunning = !hooked && slices.ContainsFunc(entries, func(e *cked.Entry) bool { return !e.KeepNode }) &&
+		slices.ContainsFunc(nodes, func(node strategy.Forecast) bool { return !node.Returns })
 	return p
 }
 
@@ -150,6 +162,10 @@ func (p plan) print(w io.Writer, detail bool) {
 		fmt.Fprintln(w, "The pods do NOT fit on the nodes that stay.")
 	}
 	short := func(t table) table { return t.cut(detail, "ckecli plan --detail") }
+	section(w, "What will hurt", short(p.harmTable()))
+	p.printLosses(w, detail)
+	section(w, "To free the pods that stay Pending", short(p.commandTable()))
+	section(w, "Pods of dead nodes that would stay Pending", short(unplaced))
 	switch {
 	case p.rolloutWaves != nil:
 		section(w, "Waves", p.rolloutWaves)
@@ -158,14 +174,15 @@ func (p plan) print(w io.Writer, detail bool) {
 	default:
 		section(w, "Order", p.waves())
 	}
-	p.printLosses(w, detail)
-	section(w, "Pods of dead nodes that would stay Pending", short(unplaced))
 	section(w, "Will not clear by itself", short(p.blockers(true)))
 	section(w, "Will wait", short(p.blockers(false)))
 	for _, node := range p.Nodes {
 		if detail {
 			section(w, "Pods on "+node.Node, podTable(node.Pods))
 		}
+	}
+	for _, advice := range p.Advice {
+		fmt.Fprintln(w, "\n"+advice)
 	}
 	if p.MachinesKeepRunning {
 		fmt.Fprintln(w, "\n"+stillRunning)

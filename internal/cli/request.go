@@ -20,6 +20,8 @@ type request struct {
 	view *live.View
 	// whole says that the view has all that a plan needs.
 	whole bool
+	// supposed says that it is only for a plan, which shows a missing command as a blocker.
+	supposed bool
 }
 
 func (a *app) newRequest(cmd *cobra.Command) *request {
@@ -35,7 +37,7 @@ func (a *app) newRequest(cmd *cobra.Command) *request {
 // resolve looks the chosen nodes up. It fails if needPlan is set and it cannot read all that a plan needs.
 func (r *request) resolve(s *session, c choice, needPlan bool) error {
 	err := r.validate(s)
-	if err != nil {
+	if err != nil && !r.supposed {
 		return err
 	}
 	if r.view, r.whole, err = s.viewForPlan(needPlan); err != nil {
@@ -45,7 +47,7 @@ func (r *request) resolve(s *session, c choice, needPlan bool) error {
 	r.Approved, r.Named = c.selector == nil, c.selector == nil
 	nodes, err := c.nodes(s, r.view)
 	for _, node := range nodes {
-		r.Targets = append(r.Targets, requests.Target{Node: node})
+		r.Targets = append(r.Targets, requests.Target{Node: node, Address: requests.AddressOf(node, c.words)})
 	}
 	return err
 }

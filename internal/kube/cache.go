@@ -48,9 +48,16 @@ func (c *Client) Watch(ctx context.Context) (*Cache, error) {
 	return cache, nil
 }
 
-// View reads the cluster once.
+// View reads the cluster once, with the extensions of its API server.
 func (c *Client) View(ctx context.Context) (*live.View, error) {
-	return c.read(ctx, func(string) bool { return true })
+	view, err := c.read(ctx, func(string) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	if view.Extensions, err = c.extensions(ctx); err != nil {
+		return nil, explainRead(err)
+	}
+	return view, nil
 }
 
 // NodeView reads the Nodes once, and nothing else.

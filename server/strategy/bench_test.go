@@ -16,6 +16,7 @@ import (
 	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/test/testcluster/large"
 	"github.com/cked/cked/server/strategy"
+	"github.com/cked/cked/server/strategy/drain"
 	"github.com/cked/cked/server/strategy/round"
 )
 
@@ -77,10 +78,27 @@ func BenchmarkPlan(b *testing.B) {
 			var plan []strategy.Forecast
 			b.ReportAllocs()
 			for b.Loop() {
-				plan = strategy.Plan(s, entries, benchTime)
+				plan, _ = strategy.Plan(s, entries, benchTime)
 			}
 			if last := plan[len(entries)-1]; last.Wave < 2 || len(last.Pods) != large.PodsPerNode {
 				b.Fatalf("the last node is in wave %d with %d pods, want a later wave and %d", last.Wave, len(last.Pods), large.PodsPerNode)
+			}
+		})
+	}
+}
+
+// BenchmarkAudit times the audit of every node, once the cluster has been read.
+func BenchmarkAudit(b *testing.B) {
+	for _, nodes := range []int{500, 5000} {
+		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
+			s, _ := benchSnapshot(nodes, benchLoad{slots: 5})
+			var harms []drain.Harm
+			b.ReportAllocs()
+			for b.Loop() {
+				harms = strategy.Audit(s, s.View.AllNodes(), benchTime)
+			}
+			if len(harms) < s.View.Budgets.Len() {
+				b.Fatalf("%d harms were found, and each of %d budgets is closed", len(harms), s.View.Budgets.Len())
 			}
 		})
 	}

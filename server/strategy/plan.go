@@ -25,30 +25,44 @@ type Forecast struct {
 	Blockers []cked.Blocker `json:"blockers"`
 	// Unplaced are the pods of a dead node that fit nowhere else. They do not keep it from going.
 	Unplaced []string `json:"unplaced,omitempty"`
+	// Fits says that each of its pods has a place on another node, as far as that is checked.
+	Fits bool `json:"-"`
+	// Returns says that the node goes back into service.
+	Returns bool `json:"-"`
 }
 
 // Plan asks the gates and the pod rules about entries, without waiting for their turn. Each
 // entry is a new one, or stands in for the stored one of its ID. The result is in the order in
-// which the nodes would go.
-func Plan(s round.Snapshot, entries []*cked.Entry, now time.Time) []Forecast {
+// which the nodes would go. The harms are those of all the nodes together.
+func Plan(s round.Snapshot, entries []*cked.Entry, now time.Time) ([]Forecast, []drain.Harm) {
 	g, planned := suppose(s, entries, now)
-	g.admission.StartForecast()
+	// A node that returns waits for the room that the ones before it have taken.
+	alone := !slices.ContainsFunc(planned, func(e *entry) bool { return !e.Policy.Returns })
+	g.admission.StartForecast(alone)
+	forecaster := drain.NewForecaster(g.drainer, alone)
 	forecasts := make(map[*entry]*Forecast, len(planned))
-	var starting []*entry
+	var bound, starting []*entry
 	for _, e := range planned {
-		f := &Forecast{Node: e.Node, Pods: []drain.PodForecast{}, Claims: []string{}, Data: []pods.Data{}}
+		f := &Forecast{Node: e.Node, Pods: []drain.PodForecast{}, Claims: []string{}, Data: []pods.Data{}, Fits: true, Returns: e.Policy.Returns}
 		forecasts[e] = f
 		if e.Bound() {
+			bound = append(bound, e)
 			if starts := forecastAdmission(g, e); starts {
 				starting = append(starting, e)
 			}
 			f.Data, f.Unplaced = append(f.Data, g.drainer.Data(e)...), g.admission.Unplaced(e)
-			f.Pods, f.Claims = forecastDrain(g, e), append(f.Claims, g.drainer.Removal(e).Claims...)
+			f.Pods = forecastDrain(g, forecaster, e)
+			f.Fits = g.admission.Fits(e) && len(f.Unplaced)+len(g.drainer.StrandedPods(e)) == 0
+			if g.LosesDisk(e) {
+				f.Claims = append(f.Claims, g.drainer.Removal(e).Claims...)
+			}
 		}
 		f.Blockers = g.Blockers(e)
 	}
 	var plan []Forecast
+	widest := 1
 	for i, wave := range g.admission.Waves(starting) {
+		widest = max(widest, len(wave))
 		for _, e := range wave {
 			forecasts[e].Wave = i + 1
 			plan = append(plan, *forecasts[e])
@@ -59,7 +73,8 @@ func Plan(s round.Snapshot, entries []*cked.Entry, now time.Time) []Forecast {
 			plan = append(plan, *forecasts[e])
 		}
 	}
-	return plan
+	forecaster.Outages(bound, widest)
+	return plan, forecaster.Harms.List()
 }
 
 // PodsLeft says what becomes of each pod that is still on an open entry's node.
@@ -68,7 +83,7 @@ func PodsLeft(s round.Snapshot, open *cked.Entry, now time.Time) []drain.PodFore
 	if !planned[0].Bound() {
 		return nil
 	}
-	return forecastDrain(g, planned[0])
+	return forecastDrain(g, drain.NewForecaster(g.drainer, false), planned[0])
 }
 
 // suppose starts a round on a state that has these open entries in it.
@@ -101,13 +116,13 @@ func forecastAdmission(g *engine, e *entry) bool {
 	if e.Status == cked.Held {
 		g.Apply(e, hold(g, e))
 	}
-	out := awaitOwner(g, e).And(g.admission.Forecast(e))
+	out := awaitOwner(g, e).And(g.admission.Forecast(e).And(g.Unable(e)))
 	g.Apply(e, out)
 	return !out.NeedsAction()
 }
 
-func forecastDrain(g *engine, e *entry) []drain.PodForecast {
-	forecasts, out := g.drainer.Forecast(e, e.Policy.Fences && len(g.steps(e, cked.Fence)) > 0)
+func forecastDrain(g *engine, forecaster *drain.Forecaster, e *entry) []drain.PodForecast {
+	forecasts, out := forecaster.Pods(e, e.Policy.Fences && len(g.steps(e, cked.Fence)) > 0)
 	g.Apply(e, out)
 	return forecasts
 }

@@ -25,6 +25,8 @@ type View struct {
 	Namespaces    *Table[Namespace]
 	StatefulSets  *Table[Workload]
 	LocalServices *Table[LocalService]
+	// Extensions are read only for a plan or an audit, and never watched.
+	Extensions []Extension
 	// Outage says why the view has stopped following the cluster, if it has.
 	Outage error
 

@@ -93,6 +93,18 @@ func (v *View) LocalVolumesOn(node *corev1.Node) []*Volume {
 	return slices.Compact(found)
 }
 
+// Orphaned reports whether a volume's data is on a machine that has left the cluster.
+func (v *View) Orphaned(pv *Volume) bool {
+	if len(pv.pins()) == 0 {
+		return false
+	}
+	selector := nodeaffinity.NewLazyErrorNodeSelector(pv.Affinity)
+	return !slices.ContainsFunc(v.AllNodes(), func(node *corev1.Node) bool {
+		reaches, _ := selector.Match(node)
+		return reaches
+	})
+}
+
 // Claim is a trimmed PersistentVolumeClaim.
 type Claim struct {
 	Key

@@ -18,6 +18,8 @@ type Model struct {
 	view    *live.View
 	leaving func(node string) bool
 	back    func(node string) bool
+	// alone says that no call takes room from the next.
+	alone bool
 
 	// nodes is nil until the model is first asked.
 	nodes []*node
@@ -65,6 +67,9 @@ func New(view *live.View, leaving func(node string) bool) *Model {
 // Reserve takes room for those that fit of the pods that are still to move off an admitted node.
 // It returns the others. The pods are the view's own.
 func (m *Model) Reserve(node *corev1.Node, pods []*live.Pod) []Misfit {
+	if m.alone {
+		return m.Misfits(node, pods)
+	}
 	m.load()
 	origin := m.byName[node.Name]
 	m.admit(origin, pods)
@@ -86,15 +91,30 @@ func (m *Model) Guests(node string) []*live.Pod {
 // on. If any does not fit, it returns those and leaves the model as it was. A pod that is Pending
 // already takes what room is left, and is never a misfit. The pods are the view's own.
 func (m *Model) Place(node *corev1.Node, pods []*live.Pod) []Misfit {
+	return m.place(node, pods, !m.alone)
+}
+
+// Misfits returns what Place would, and leaves the model as it was.
+func (m *Model) Misfits(node *corev1.Node, pods []*live.Pod) []Misfit {
+	return m.place(node, pods, false)
+}
+
+// JudgeEachAlone has Place and Reserve take no room from now on, so that one model can answer for
+// many nodes that are never out together.
+func (m *Model) JudgeEachAlone() { m.alone = true }
+
+func (m *Model) place(node *corev1.Node, pods []*live.Pod, keep bool) []Misfit {
 	m.load()
 	origin := m.byName[node.Name]
 	undo := m.admit(origin, pods)
 	misfits := m.seatAll(origin, pods)
 	if len(misfits) > 0 {
 		misfits[0].shortfall.undone = slices.Clone(m.seats)
+		slices.SortFunc(misfits, func(a, b Misfit) int { return a.Pod.Compare(b.Pod.Key) })
+	}
+	if len(misfits) > 0 || !keep {
 		m.unseatAll()
 		undo()
-		slices.SortFunc(misfits, func(a, b Misfit) int { return a.Pod.Compare(b.Pod.Key) })
 	}
 	m.commit(origin)
 	return misfits

@@ -20,15 +20,3 @@ func inService(node *corev1.Node) *corev1.Node {
 	n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	return n
 }
-
-// Misfits returns what Place would, and leaves the model as it was. They are good only for counting.
-func (m *Model) Misfits(node *corev1.Node, pods []*live.Pod) []Misfit {
-	m.load()
-	origin := m.byName[node.Name]
-	undo := m.admit(origin, pods)
-	misfits := m.seatAll(origin, pods)
-	m.unseatAll()
-	undo()
-	m.commit(origin)
-	return misfits
-}

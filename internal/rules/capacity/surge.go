@@ -10,19 +10,20 @@ import (
 
 // CanSurge says why a pod's own rules forbid starting its replacement while it still runs, or returns
 // nil. The error is a clause about the pod. A mere lack of room is left to Place. The pod is the
-// view's own, and is not surged yet.
-func CanSurge(view *live.View, pod *live.Pod, leaving func(node string) bool) error {
+// view's own, and is not surged yet. The model is left as it was.
+func (m *Model) CanSurge(pod *live.Pod) error {
 	if len(pod.AntiAffinity())+len(pod.HostPorts)+len(pod.Spread) == 0 {
 		return nil
 	}
-	m := New(view, leaving)
 	m.load()
 	origin := m.byName[pod.Node]
 	if origin == nil {
 		return nil
 	}
 	present := slices.Concat(slices.DeleteFunc(slices.Clone(origin.residents), (*live.Pod).Finished), origin.guests)
+	before := origin.standing
 	m.topology.change(origin, present, origin.drained(), present)
+	defer m.topology.change(origin, present, before, present)
 
 	p := m.moverOf(pod)
 	var open, shut []*node

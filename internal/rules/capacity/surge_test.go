@@ -43,7 +43,7 @@ func TestCanSurge(t *testing.T) {
 			w := newWorld()
 			w.nodes("old", labelled(zone, "east"))
 			c.build(w)
-			err := CanSurge(w.view, w.view.PodsOn("old")[0], among("old", "queued"))
+			err := New(w.view, among("old", "queued")).CanSurge(w.view.PodsOn("old")[0])
 			if (err == nil) != (c.want == fits) || err != nil && !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}

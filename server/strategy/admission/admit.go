@@ -26,6 +26,8 @@ type Controller struct {
 	placement placement
 	window    *window
 	budgets   []selectorBudget
+	// misfitting holds the entries whose forecast the capacity gate has stopped.
+	misfitting map[*round.Entry]bool
 }
 
 // New returns the controller of a round.
@@ -97,6 +99,7 @@ func (c *Controller) consider(e *round.Entry) {
 	// Even if a task keeps it from starting this moment, its place is kept.
 	c.take(e)
 	c.slots.admissions = append(c.slots.admissions, c.Now)
+	outage := drain.OutageEvent(c.drainer, e, drain.Absence{EntryOf: c.emptier, AtOnce: len(c.slots.byNode)})
 	c.Apply(e, round.Transition(e, e.Policy.FirstStatus(c.Round, e), func(next *cked.Entry) {
 		next.Attempt, next.AdmittedAt = &cked.Attempt{Slot: !c.Down(e), Zone: c.zone(e.Live)}, c.Now.UTC()
 		if e.Bound() {
@@ -107,8 +110,19 @@ func (c *Controller) consider(e *round.Entry) {
 				next.RaiseBaseline(b)
 			}
 		}
+		if outage != nil {
+			next.Note(*outage)
+		}
 		next.Note(c.Event(cked.EventAdmitted, ""))
 	}))
+}
+
+// emptier returns the admitted entry that is emptying a node, or nil.
+func (c *Controller) emptier(node string) *round.Entry {
+	if e := c.slots.byNode[node]; e != nil && e.Live != nil && !e.Back() && c.Drains(e) {
+		return e
+	}
+	return nil
 }
 
 // Busy stops an entry whose node another entry has.

@@ -13,6 +13,8 @@ import (
 // placement models where the pods of the admitted entries go.
 type placement struct {
 	emptying []*round.Entry
+	// alone says that the queued entries take no room from each other.
+	alone bool
 	// model is nil until it is needed.
 	model *capacity.Model
 	// afterReturns is the cluster once the admitted nodes that come back by themselves have.
@@ -87,6 +89,9 @@ func (c *Controller) build(p *placement) {
 	}
 	p.model = capacity.New(c.View, c.Leaving)
 	misfits := c.reserve(p.model, p.emptying)
+	if p.alone {
+		p.model.JudgeEachAlone()
+	}
 	if misfits == 0 {
 		return
 	}

@@ -9,8 +9,22 @@ import (
 	"github.com/cked/cked/server/strategy/round"
 )
 
-// StartForecast readies the controller for Forecast, Unplaced and Waves.
-func (c *Controller) StartForecast() { c.countAfresh() }
+// StartForecast readies the controller for Forecast, Fits, Unplaced and Waves. alone says that no
+// node's pods take room from those of the next.
+func (c *Controller) StartForecast(alone bool) {
+	c.countAfresh()
+	c.placement.alone, c.misfitting = alone, map[*round.Entry]bool{}
+}
+
+// ForecastCapacity is the part of Forecast that asks whether an entry's pods fit elsewhere.
+func (c *Controller) ForecastCapacity(e *round.Entry) round.Outcome {
+	out := c.checkCapacity(&c.placement, e)
+	c.misfitting[e] = out.Stop
+	return out
+}
+
+// Fits reports whether the forecast of an entry has passed the capacity gate.
+func (c *Controller) Fits(e *round.Entry) bool { return !c.misfitting[e] }
 
 // Forecast returns what would keep a queued entry from starting, the wait for a slot apart. If all
 // of that passes by itself, the entries after it are judged as if it had run.
@@ -19,7 +33,7 @@ func (c *Controller) Forecast(e *round.Entry) round.Outcome {
 	c.slots = &slots{admissions: actual.admissions}
 	out := c.checkGates(e)
 	c.slots = actual
-	out = out.And(c.checkCapacity(&c.placement, e))
+	out = out.And(c.ForecastCapacity(e))
 	if out.NeedsAction() {
 		return out
 	}

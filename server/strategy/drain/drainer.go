@@ -26,12 +26,16 @@ type Drainer struct {
 	// health holds the workloads that have been counted, and surgeObstacles what keeps pods from surging.
 	health         map[*live.Workload]*health
 	surgeObstacles map[ownerOnNode]error
+	// surgeModel finds those. No room is ever taken in it.
+	surgeModel *capacity.Model
 	// model foresees which pods fit nowhere else. strandedPods and misfits hold its answers, and
 	// stranding the workloads that this round has begun to take as such.
 	model        *capacity.Model
 	strandedPods map[*round.Entry][]*live.Pod
 	misfits      map[*round.Entry]map[*live.Workload]bool
 	stranding    map[entryAndWorkload]bool
+	// whyStranded holds the model's grounds.
+	whyStranded map[*live.Pod]string
 	// nodeless are the pods whose Node is gone, and evacuating those that a declared taint is moving.
 	nodeless, evacuating map[types.UID]bool
 	// discounted are the pods that have been taken from their budgets because their nodes are going down.
@@ -48,6 +52,7 @@ func New(r *round.Round, cache *Cache) *Drainer {
 		r: r, cache: cache, budgets: map[live.LabelSetID][]*live.Budget{}, explanations: map[budgetAndOwner]*cked.Blocker{},
 		health: map[*live.Workload]*health{}, surgeObstacles: map[ownerOnNode]error{}, strandedPods: map[*round.Entry][]*live.Pod{},
 		misfits: map[*round.Entry]map[*live.Workload]bool{}, stranding: map[entryAndWorkload]bool{},
+		surgeModel: capacity.New(r.View, r.Leaving), whyStranded: map[*live.Pod]string{},
 		nodeless: map[types.UID]bool{}, evacuating: map[types.UID]bool{},
 		discounted: map[types.UID]bool{}, staying: make(map[*round.Entry][]*live.Pod, len(r.Open)),
 	}

@@ -106,7 +106,7 @@ func (d *Drainer) StrandedPods(e *round.Entry) (found []*live.Pod) {
 		trusted := d.r.Settings.CapacityCheck && (e.Policy.Returns || e.Allows(cked.ReasonCapacity))
 		for _, misfit := range d.model.Reserve(e.Live, moving) {
 			if misfit.Pinned || trusted && !d.surgesRegardless(e, misfit.Pod) && (!d.r.Settings.Autoscaler || !d.model.FitsNewNode(misfit)) {
-				found = append(found, misfit.Pod)
+				found, d.whyStranded[misfit.Pod] = append(found, misfit.Pod), misfit.Why
 			}
 		}
 	}

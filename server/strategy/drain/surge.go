@@ -9,7 +9,6 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
-	"github.com/cked/cked/internal/rules/capacity"
 	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/server/strategy/round"
 )
@@ -22,7 +21,7 @@ func (d *Drainer) surgeable(pod *live.Pod) error {
 	key := ownerOnNode{pod.Owner.UID, pod.Node}
 	err, known := d.surgeObstacles[key]
 	if !known {
-		err = capacity.CanSurge(d.r.View, pod, func(node string) bool { return node == pod.Node || d.r.Leaving(node) })
+		err = d.surgeModel.CanSurge(pod)
 		d.surgeObstacles[key] = err
 	}
 	return err

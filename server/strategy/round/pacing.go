@@ -1,6 +1,7 @@
 package round
 
 import (
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -95,4 +96,11 @@ func (l *Ledger) Baseline(workload types.UID) (ready int, known bool) {
 // Evacuated returns the baselines of what was moved off a Node ahead of a taint, for as long as they count.
 func (l *Ledger) Evacuated(node *corev1.Node) []cked.Baseline {
 	return marks.EvacuatedFrom(node, l.now.Add(-l.state.Cluster.Decommission.Drain.RecoveryTimeout.Duration))
+}
+
+// Fork returns a ledger in which moves can be booked with no effect on this one.
+func (l *Ledger) Fork() Ledger {
+	fork, p := *l, l.paced()
+	fork.spent, fork.pacing = maps.Clone(l.spent), &pacing{moving: maps.Clone(p.moving), baselines: maps.Clone(p.baselines)}
+	return fork
 }
