@@ -26,8 +26,18 @@ const (
 	optOut    = "cked/do-not-disrupt"
 )
 
-// deploy runs testdata/serve.sh behind a Service and a PodDisruptionBudget, until the test ends.
+// deploy is deployWithoutPDB with a PodDisruptionBudget.
 func (w *world) deploy(app string, replicas, minAvailable int) {
+	_, err := w.kube.PolicyV1().PodDisruptionBudgets(namespace).Create(w.ctx, &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Name: app},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: testcluster.Selector(app), MinAvailable: new(intstr.FromInt(minAvailable))},
+	}, metav1.CreateOptions{})
+	w.must(err)
+	w.deployWithoutPDB(app, replicas)
+}
+
+// deployWithoutPDB runs testdata/serve.sh behind a Service, until the test ends.
+func (w *world) deployWithoutPDB(app string, replicas int, mutate ...func(*appsv1.Deployment)) {
 	meta, selector := metav1.ObjectMeta{Name: app}, testcluster.Selector(app)
 	template := testcluster.PodTemplate(app)
 	template.Spec.TerminationGracePeriodSeconds = new(int64(w.patience().Seconds()))
@@ -41,18 +51,16 @@ func (w *world) deploy(app string, replicas, minAvailable int) {
 			PeriodSeconds: int32(w.slowdown), FailureThreshold: 60,
 		},
 	}}
+	deployment := &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Selector: selector, Template: template}}
+	for _, f := range mutate {
+		f(deployment)
+	}
 	deployments := w.kube.AppsV1().Deployments(namespace)
-	_, err := deployments.Create(w.ctx, &appsv1.Deployment{
-		ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Selector: selector, Template: template},
-	}, metav1.CreateOptions{})
+	_, err := deployments.Create(w.ctx, deployment, metav1.CreateOptions{})
 	w.must(err)
 	w.t.Cleanup(func() { w.must(deployments.Delete(context.WithoutCancel(w.ctx), app, metav1.DeleteOptions{})) })
 	_, err = w.kube.CoreV1().Services(namespace).Create(w.ctx, &corev1.Service{
 		ObjectMeta: meta, Spec: corev1.ServiceSpec{Selector: selector.MatchLabels, Ports: []corev1.ServicePort{{Port: appPort}}},
-	}, metav1.CreateOptions{})
-	w.must(err)
-	_, err = w.kube.PolicyV1().PodDisruptionBudgets(namespace).Create(w.ctx, &policyv1.PodDisruptionBudget{
-		ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector, MinAvailable: new(intstr.FromInt(minAvailable))},
 	}, metav1.CreateOptions{})
 	w.must(err)
 	w.awaitReady(app, replicas)

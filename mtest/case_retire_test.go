@@ -3,11 +3,13 @@
 package mtest
 
 import (
+	"path/filepath"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/test/testcluster"
 	"github.com/cked/cked/mtest/lab"
 )
 
@@ -26,6 +28,33 @@ func rackRetired(w *world) {
 		} else {
 			w.awaitNode(h, "to take pods", takesPods)
 		}
+	}
+}
+
+func rackRetiredWithoutPDBs(w *world) {
+	w.ckecli("cluster", "set", "--yes", filepath.Join("testdata", "cluster-defaults.yml"))
+	defer w.ckecli("cluster", "set", "--yes", filepath.Join("testdata", w.clusterFile))
+	rack := w.node(w.workers[0]).Labels[rackLabel]
+	inRack := slices.DeleteFunc(slices.Clone(w.workers), func(h *lab.Host) bool { return w.node(h).Labels[rackLabel] != rack })
+	replicas, calls := map[string]int{"four": 4, "one": 1}, map[string]*traffic{}
+	for app, n := range replicas {
+		w.deployWithoutPDB(app, n, testcluster.Preferring(rackLabel, rack))
+		for _, pod := range w.pods(app) {
+			if !slices.Contains(inRack, named(w.workers, pod.Spec.NodeName)) {
+				w.t.Fatalf("%s is on %s, outside the rack that is to be retired", pod.Name, pod.Spec.NodeName)
+			}
+		}
+		calls[app] = w.call(app)
+	}
+
+	w.ckecli("decommission", "add", "-l", rackLabel+"="+rack, "--yes", "--wait")
+
+	for _, h := range inRack {
+		w.awaitRemoved(h)
+	}
+	for app, n := range replicas {
+		w.awaitReady(app, n)
+		calls[app].check(w.t, max(n-1, 1))
 	}
 }
 

@@ -21,6 +21,7 @@ func TestMain(m *testing.M) {
 func TestHosts(t *testing.T) {
 	w := newWorld(t, layout{kind: lab.Namespaces, size: 4, clusterFile: "cluster.yml", slowdown: 1})
 	w.run("rack retired", rackRetired)
+	w.run("no PDB", rackRetiredWithoutPDBs)
 	w.run("single replica surged", singleReplicaSurged)
 	w.run("leader killed", leaderKilled)
 	w.run("leader frozen", leaderFrozen)

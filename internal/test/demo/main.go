@@ -19,6 +19,8 @@ const (
 	rackSize = 4
 	replicas = 3 * rackSize
 	app      = "web"
+	// solo has one replica, and no PodDisruptionBudget.
+	solo     = "solo"
 	settings = "decommission: {max_concurrent: 100%}\n"
 )
 
@@ -85,8 +87,15 @@ type demo struct {
 }
 
 func (d demo) setUp(ctx context.Context, fail func(error)) error {
-	fmt.Printf("Starting 3 racks of %d nodes, %d replicas of %q under a PodDisruptionBudget of maxUnavailable: 1, and cked.\n", rackSize, replicas, app)
+	fmt.Printf("Starting cked, 3 racks of %d nodes, %d replicas of %q under a PodDisruptionBudget of maxUnavailable: 1, and one of %q with none.\n",
+		rackSize, replicas, app, solo)
 	if _, err := d.cluster.AddRacks(ctx, rackSize, app); err != nil {
+		return err
+	}
+	if err := d.cluster.Deployment(ctx, solo, 1, testcluster.Preferring(testcluster.RackLabel, "a")); err != nil {
+		return err
+	}
+	if err := d.cluster.WaitReady(ctx, solo, 1); err != nil {
 		return err
 	}
 	d.cluster.SetDelays(testcluster.RackDelays)
@@ -118,7 +127,9 @@ func (d demo) retireRack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\nPods moved: %d. Fewest Ready replicas at any instant: %d of %d.\n", report.Created[app], report.Fewest[app], replicas)
+	const line = "%s. Pods moved: %d. Fewest Ready replicas at any instant: %d of %d.\n"
+	fmt.Printf("\n"+line, app+", under a PodDisruptionBudget", report.Created[app], report.Fewest[app], replicas)
+	fmt.Printf(line, solo+", with none", report.Created[solo], report.Fewest[solo], 1)
 	return nil
 }
 

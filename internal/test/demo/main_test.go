@@ -25,7 +25,7 @@ func TestDemo(t *testing.T) {
 	t.Run("retires a rack and may be explored", func(t *testing.T) {
 		d := startDemo(t, bin, "-keep")
 		output := d.readUntil("Press Ctrl-C")
-		for _, want := range []string{"remove-node", "Pods moved: 4.", "11 of 12"} {
+		for _, want := range []string{"remove-node", "Pods moved: 4.", "11 of 12", "with none. Pods moved: 1. Fewest Ready replicas at any instant: 1 of 1."} {
 			if !strings.Contains(output, want) {
 				t.Errorf("%q is not in the output", want)
 			}

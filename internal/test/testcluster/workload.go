@@ -41,6 +41,16 @@ func (c *Cluster) Deployment(ctx context.Context, app string, replicas int, muta
 	return err
 }
 
+// Preferring draws a Deployment's pods to the nodes with a label, for as long as those take pods.
+func Preferring(label, value string) func(*appsv1.Deployment) {
+	term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: label, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}}}
+	return func(d *appsv1.Deployment) {
+		d.Spec.Template.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: term}},
+		}}
+	}
+}
+
 // Pod creates a pod with no controller, bound to node. Its application is its name.
 func (c *Cluster) Pod(ctx context.Context, name, node string, mutate ...func(*corev1.Pod)) error {
 	template := PodTemplate(name)
