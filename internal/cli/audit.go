@@ -59,7 +59,7 @@ type audit struct {
 	// Nodes counts those that were judged.
 	Nodes     int             `json:"nodes"`
 	Workloads []auditWorkload `json:"workloads"`
-	// NeedsAction says that some workload's does.
+	// NeedsAction says that some workload would block a drain until someone acts.
 	NeedsAction bool `json:"needs_action"`
 }
 
@@ -79,6 +79,7 @@ func (s *session) audit(c choice, namespace string) (*audit, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	s.leave()
 	if err := checkNamespace(view, namespace); err != nil {
 		return nil, err
 	}

@@ -52,6 +52,7 @@ func TestAuditJudgesEachNodeAloneWithReadOnlyRights(t *testing.T) {
 	equal(w, "harms", got, []string{"frozen blocks pdb n1 n2", "pinned blocks local-volume n1", "db outage  n1", "cache data empty-dir n1"})
 	text := w.expect(2, audit+" -n "+w.Namespace, "assumes the default settings", "raise maxUnavailable", "run a second replica", "blocks, loses data", "3 would block")
 	equal(w, "rows", strings.Count(text, "\n"+w.Namespace), 4)
+	w.expect(2, audit+" --cluster-file "+w.file("cluster.yml", "decommission: {drain: {without_pdb: evict}}"), "solo", "drain.without_pdb is evict")
 	w.expect(0, audit+" -n kube-system", "no workload would block")
 	w.expect(0, audit+" -l kubernetes.io/hostname=n3", "Of 1 node")
 	w.expect(0, "plan n3 --kubeconfig "+kubeconfig)

@@ -33,6 +33,7 @@ func TestEveryOutageInARandomClusterIsNamedBeforehand(t *testing.T) {
 			planned, audited := w.planned(0, "n1 --action "+action+flags), w.audited()
 			w.startSlowly()
 			report := w.watchReady()
+			before := report().Fewest
 			w.serve()
 
 			if action == "reboot" {
@@ -46,7 +47,8 @@ func TestEveryOutageInARandomClusterIsNamedBeforehand(t *testing.T) {
 			fewest, down := report().Fewest, 0
 			for app, ready := range fewest {
 				named := slices.ContainsFunc(planned, func(h listedHarm) bool { return h.app() == app && h.Kind == "outage" })
-				if named != (ready == 0) {
+				// Of several replicas that may go together, one can happen to be replaced before the next goes.
+				if ready == 0 && !named || ready > 0 && named && before[app] == 1 {
 					t.Errorf("%s had %d Ready at the fewest, and the plan's harms are %v", app, ready, planned)
 				}
 				if ready > 0 {

@@ -168,9 +168,8 @@ func TestThePlanSaysWhatStaysPendingAndHowToFreeIt(t *testing.T) {
 	for _, command := range harms[slices.IndexFunc(harms, func(h listedHarm) bool { return h.Kind == "pending" })].Commands {
 		w.kubectl(strings.Fields(command)[1:]...)
 	}
-	w.claim("spare", "n3")
-	w.kubectl("-n", w.Namespace, "delete", "pvc", "spare")
-	w.kubectl("patch", "pv", "spare", "-p", `{"spec":{"claimRef":{"name":"data-db-0","uid":null,"resourceVersion":null}}}`)
+	w.kubectl("create", "-f", w.file("spare.yml", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: spare},
+  spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: disk.example.com, volumeHandle: spare}}}`))
 	w.must(w.WaitReady(w.ctx, "db", 2))
 }
 
