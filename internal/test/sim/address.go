@@ -16,23 +16,23 @@ import (
 const statusPeriod = 10 * time.Second
 
 // freeAddress returns an address that no machine has had.
-func (w *world) freeAddress() string {
-	w.leases++
-	return netip.AddrFrom4([4]byte{10, 0, byte(w.leases >> 8), byte(w.leases)}).String()
+func (hw *hardware) freeAddress() string {
+	hw.leases++
+	return netip.AddrFrom4([4]byte{10, 0, byte(hw.leases >> 8), byte(hw.leases)}).String()
 }
 
 // lease gives a machine an address. One that had it gets another, at once or when it next boots.
-func (w *world) lease(m *machine, address string) {
-	if last := w.answering(address); last != nil && last != m {
+func (hw *hardware) lease(m *machine, address string) {
+	if last := hw.answering(address); last != nil && last != m {
 		if last.address = ""; last.power != off {
-			w.lease(last, w.freeAddress())
+			hw.lease(last, hw.freeAddress())
 		}
 	}
 	m.address = address
-	w.logf(everything, "%s has the address %s", m.name, address)
-	w.after(w.between(time.Second, statusPeriod), func() {
+	hw.logf(everything, "%s has the address %s", m.name, address)
+	hw.after(hw.between(time.Second, statusPeriod), func() {
 		if m.power == up && m.node != nil && addressOf(m.node) != m.address {
-			w.register(m)
+			hw.register(m)
 		}
 	})
 }

@@ -22,16 +22,10 @@ type cluster struct {
 	// history holds every change, for caches to follow.
 	history      [resources][]change
 	version, ids int
-	// reconciling and recounting are the controllers' next runs.
-	reconciling, recounting *event
-
-	// leases counts the addresses that have been handed out.
-	leases int
 	// ordered holds the machine that was meant by each address that a repair was asked for.
 	ordered map[string]*machine
 
-	// exits holds the exit status of each program, and alert the one that fires, if any does.
-	exits      map[string]int
+	// alert is the one that fires, if any does.
 	alert      string
 	alertSince moment
 }
@@ -70,7 +64,7 @@ func (w *world) setNode(m *machine, node *corev1.Node, by *task) {
 		replaced := put(v.Nodes, live.Key{Name: m.name}, node, version)
 		return live.NodeUrgency(f, replaced, node)
 	}})
-	w.stir()
+	w.controllers.stir()
 }
 
 // stillAt is the precondition that the Node is this version of this object.
@@ -98,14 +92,14 @@ func (w *world) savePod(p *pod) {
 	before := p.trimmed
 	p.changed, p.object = w.now, p.render(w.start, w.newVersion())
 	p.trimmed = live.PodOf(p.object)
-	w.check.recountReplicas(p.app)
+	w.check.replicas.recountReplicas(p.app)
 	w.publishPod(before, p.trimmed, p.object.ResourceVersion)
 }
 
 func (w *world) removePod(p *pod) {
 	w.logf(everything, "pod %s is gone", p.name)
 	w.pods = slices.DeleteFunc(w.pods, func(other *pod) bool { return other == p })
-	w.check.recountReplicas(p.app)
+	w.check.replicas.recountReplicas(p.app)
 	w.publishPod(p.trimmed, nil, w.newVersion())
 }
 
@@ -185,7 +179,7 @@ func (w *world) patchPod(before, after *corev1.Pod, by *task) (*corev1.Pod, erro
 	if !p.surged() {
 		verb = "restore"
 	}
-	w.check.podPatched(p, wasSurged, by)
+	w.check.replicas.podPatched(p, wasSurged, by)
 	w.logf(operators, "%s %s: %s %s", by.name, by.Node, verb, p.name)
 	w.savePod(p)
 	return p.object, nil

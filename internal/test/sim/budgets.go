@@ -35,7 +35,7 @@ func (w *world) protect(a *app, maxUnavailable int) {
 		},
 	})
 	a.budget, w.budgets = b, append(w.budgets, b)
-	w.recount()
+	w.controllers.recount()
 }
 
 func (w *world) saveBudget(b *budget) {
@@ -52,21 +52,21 @@ func (w *world) saveBudget(b *budget) {
 		replaced := put(v.Budgets, seen.Key, &seen, "")
 		return live.BudgetUrgency(f, replaced, &seen)
 	}})
-	w.stir()
+	w.controllers.stir()
 }
 
 // recount is the controller of PodDisruptionBudgets.
-func (w *world) recount() {
-	for _, b := range w.budgets {
+func (ctl *controllers) recount() {
+	for _, b := range ctl.budgets {
 		s, disrupted := &b.status, len(b.status.DisruptedPods)
 		maps.DeleteFunc(s.DisruptedPods, func(name string, at metav1.Time) bool {
-			return w.time().Sub(at.Time) >= disruptionAge || !slices.ContainsFunc(w.pods, func(p *pod) bool { return p.name == name && p.deleted == 0 })
+			return ctl.time().Sub(at.Time) >= disruptionAge || !slices.ContainsFunc(ctl.pods, func(p *pod) bool { return p.name == name && p.deleted == 0 })
 		})
 		if len(s.DisruptedPods) > 0 {
-			w.after(disruptionAge, w.stir)
+			ctl.after(disruptionAge, ctl.stir)
 		}
 		var healthy int32
-		for _, p := range w.pods {
+		for _, p := range ctl.pods {
 			if p.app == b.app && p.ready && p.deleted == 0 && s.DisruptedPods[p.name].Time.IsZero() {
 				healthy++
 			}
@@ -79,7 +79,7 @@ func (w *world) recount() {
 		}
 		if healthy != s.CurrentHealthy || expected != s.ExpectedPods || allowed != s.DisruptionsAllowed || disrupted != len(s.DisruptedPods) {
 			s.CurrentHealthy, s.ExpectedPods, s.DesiredHealthy, s.DisruptionsAllowed = healthy, expected, desired, allowed
-			w.saveBudget(b)
+			ctl.saveBudget(b)
 		}
 	}
 }

@@ -59,7 +59,7 @@ func (w *world) publishPod(before, after *live.Pod, version string) {
 		replaced := put(v.Pods, key, after, version)
 		return live.PodUrgency(f, replaced, after)
 	}})
-	w.stir()
+	w.controllers.stir()
 }
 
 // receive runs deliver once an event of a watch has reached the server.

@@ -34,11 +34,12 @@ type checker struct {
 	// lastRound is when a server last decided.
 	lastRound moment
 	outages   map[*machine][]*outage
-	censuses  map[*app]*census
 	// deadAfter is that of the last valid settings.
 	deadAfter time.Duration
 	// met holds the situations that this run has been in.
 	met map[situation]bool
+
+	replicas replicaChecker
 }
 
 // The promises, by which failures are named.
@@ -92,12 +93,14 @@ type story struct {
 	repairs []int
 }
 
-func newChecker(w *world) checker {
-	return checker{
+func newChecker(w *world) *checker {
+	c := &checker{
 		world: w, blur: 3 * time.Second, owners: map[placedMark]owner{}, stories: map[cked.EntryID]*story{},
-		uncordoned: map[types.UID]bool{}, listed: map[string]bool{}, censuses: map[*app]*census{},
+		uncordoned: map[types.UID]bool{}, listed: map[string]bool{},
 		outages: map[*machine][]*outage{}, deadAfter: cked.DefaultCluster().Decommission.DeadAfter.Duration, met: map[situation]bool{},
 	}
+	c.replicas = replicaChecker{c, map[*app]*census{}}
+	return c
 }
 
 func (c *checker) broken(promise, format string, args ...any) {
@@ -231,7 +234,7 @@ func (c *checker) podSentAway(p *pod, evicted bool, by *task) {
 		return
 	}
 	e := c.warrant(p.node, by, admitted)
-	c.replicaTaken(p, e, by)
+	c.replicas.replicaTaken(p, e, by)
 	switch {
 	// A surge is settled whatever has become of its entry, and a declared taint's pods are evicted first.
 	case evicted && (p.surged() || by.Entry == nil && p.app.replicated() && p.app.budget == nil && c.dedicated(p.node, by)):

@@ -94,7 +94,7 @@ func (c *checker) entryMade(e *cked.Entry) {
 func (c *checker) entryChanged(was, e *cked.Entry, by *writer) {
 	m, s := c.machine(e.Node), c.story(e)
 	if was.Status != e.Status && (e.Status == cked.Removing && e.Result == "" || e.Result == cked.Rebooted || e.Result == cked.Succeeded) {
-		c.recovered(e)
+		c.replicas.recovered(e)
 	}
 	switch {
 	case was.Status == e.Status:

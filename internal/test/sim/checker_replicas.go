@@ -7,6 +7,12 @@ import (
 	"github.com/cked/cked/internal/model/live"
 )
 
+// replicaChecker holds cked to its promise that applications stay up.
+type replicaChecker struct {
+	*checker
+	censuses map[*app]*census
+}
+
 // census is what has been seen of one workload's replicas.
 type census struct {
 	// samples has one for each change, the newest last.
@@ -23,7 +29,7 @@ type sample struct {
 }
 
 // recountReplicas keeps a workload's census.
-func (c *checker) recountReplicas(a *app) {
+func (c *replicaChecker) recountReplicas(a *app) {
 	if !a.replicated() {
 		return
 	}
@@ -73,7 +79,7 @@ func (n *census) extremes(since moment) (low, high sample) {
 
 // replicaTaken judges the eviction of an available replica from a node that is up. e is nil unless a
 // drain does it.
-func (c *checker) replicaTaken(p *pod, e *cked.Entry, by *task) {
+func (c *replicaChecker) replicaTaken(p *pod, e *cked.Entry, by *task) {
 	a, n, drain := p.app, c.censuses[p.app], by.basis.Cluster.Decommission.Drain
 	if n == nil || a.pinned != nil || !c.available(p) || p.changed >= by.synced || p.since+a.minReady >= by.began || p.node.changed >= by.synced || !p.node.ready() {
 		return
@@ -128,13 +134,13 @@ func paceOf(a *app, replicas int) int {
 }
 
 // mayStrand reports whether an entry need not wait for a workload's replacements to start elsewhere.
-func (c *checker) mayStrand(a *app, e *cked.Entry) bool {
+func (c *replicaChecker) mayStrand(a *app, e *cked.Entry) bool {
 	lacksRoom := a.zone != "" || a.everCramped
 	return lacksRoom && (e.Queue != cked.Decommissions || e.Allows(cked.ReasonCapacity))
 }
 
 // recovered judges an entry that removes its node, or ends with it back in service.
-func (c *checker) recovered(e *cked.Entry) {
+func (c *replicaChecker) recovered(e *cked.Entry) {
 	if e.Allows(cked.ReasonRecovery) || c.down(e, longAgo) || !c.surelyUp(e) {
 		return
 	}
@@ -147,7 +153,7 @@ func (c *checker) recovered(e *cked.Entry) {
 }
 
 // podPatched judges a surge, or a put-back. A ReplicaSet that gets a pod back deletes one if it then has too many.
-func (c *checker) podPatched(p *pod, wasSurged bool, by *task) {
+func (c *replicaChecker) podPatched(p *pod, wasSurged bool, by *task) {
 	a, set, seen := p.app, p.set, by.synced
 	switch {
 	case set == nil || len(p.owners) != 1 || p.surged() == wasSurged:

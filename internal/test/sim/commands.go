@@ -44,7 +44,7 @@ var worldCommands = map[string]func(*world, *arguments){
 		for _, name := range a.words {
 			m := &machine{name: name, zone: a.text("zone"), controlPlane: a.flag("control-plane"), netboot: a.flag("netboot")}
 			m.member, w.machines = m.controlPlane, append(w.machines, m)
-			if w.install(m); w.now == 0 {
+			if w.hardware.install(m); w.now == 0 {
 				m.installed, m.switched, m.changed, m.registered = longAgo, longAgo, longAgo, longAgo
 			}
 		}
@@ -87,28 +87,28 @@ var worldCommands = map[string]func(*world, *arguments){
 	"mend": func(w *world, a *arguments) {
 		mended := a.app()
 		mended.broken, mended.cramped = false, false
-		w.stir()
+		w.controllers.stir()
 	},
 	// blip DURATION NODE...
 	"blip": func(w *world, a *arguments) {
 		d := a.duration()
 		for _, m := range a.machines() {
-			w.blip(m, d)
+			w.hardware.blip(m, d)
 		}
 	},
 	// lease NODE [ADDRESS] gives a machine that address, or a new one.
 	"lease": func(w *world, a *arguments) {
 		name, address := a.shift(), a.shift()
 		if address == "" {
-			address = w.freeAddress()
+			address = w.hardware.freeAddress()
 		}
 		a.words = []string{name}
 		for _, m := range a.machines() {
-			w.lease(m, address)
+			w.hardware.lease(m, address)
 		}
 	},
 	// exit PROGRAM STATUS
-	"exit": func(w *world, a *arguments) { w.exits[a.shift()] = a.parse(a.shift()) },
+	"exit": func(w *world, a *arguments) { w.hardware.exits[a.shift()] = a.parse(a.shift()) },
 	// alert [NAME]
 	"alert": func(w *world, a *arguments) { w.alert, w.alertSince = a.shift(), w.now },
 	"crash": func(w *world, _ *arguments) { w.leader.crash() },
@@ -129,21 +129,21 @@ var worldCommands = map[string]func(*world, *arguments){
 
 // machineCommands are what befalls machines, and what people and other tools do to Nodes.
 var machineCommands = map[string]func(*world, *machine){
-	"power-off": func(w *world, m *machine) { w.switchTo(m, off) },
+	"power-off": func(w *world, m *machine) { w.hardware.switchTo(m, off) },
 	"cut-off": func(w *world, m *machine) {
 		if m.power == up {
-			w.switchTo(m, cutOff)
+			w.hardware.switchTo(m, cutOff)
 		}
 	},
 	// bring-back ends either. A kubelet registers only as it starts.
 	"bring-back": func(w *world, m *machine) {
 		if m.power == cutOff && m.node != nil {
-			w.switchTo(m, up)
+			w.hardware.switchTo(m, up)
 		} else {
-			w.boot(m)
+			w.hardware.boot(m)
 		}
 	},
-	"replace": (*world).install,
+	"replace": func(w *world, m *machine) { w.hardware.install(m) },
 	"delete-node": func(w *world, m *machine) {
 		if m.node != nil {
 			w.setNode(m, nil, nil)
@@ -177,7 +177,7 @@ func (w *world) readCluster(text string) {
 	if c, err := clusterfile.Parse("cluster.yml", []byte(text)); err != nil {
 		w.failf("%w", err)
 	} else {
-		w.setCluster(c)
+		w.db.setCluster(c)
 	}
 }
 

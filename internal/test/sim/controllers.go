@@ -17,86 +17,93 @@ const (
 	disruptionAge = 2 * time.Minute
 )
 
+// controllers are those of Kubernetes, with its scheduler and kubelets.
+type controllers struct {
+	*world
+	// reconciling and recounting are their next runs.
+	reconciling, recounting *event
+}
+
 // stir has the controllers look at the cluster soon. That of budgets lags by itself, because a
 // stale status is what a drain has to cope with.
-func (w *world) stir() {
-	w.reconcileAt(w.now + 20*time.Millisecond)
-	if w.recounting == nil {
-		w.recounting = w.after(w.between(10*time.Millisecond, 300*time.Millisecond), func() {
-			w.recounting = nil
-			w.recount()
+func (ctl *controllers) stir() {
+	ctl.reconcileAt(ctl.now + 20*time.Millisecond)
+	if ctl.recounting == nil {
+		ctl.recounting = ctl.after(ctl.between(10*time.Millisecond, 300*time.Millisecond), func() {
+			ctl.recounting = nil
+			ctl.recount()
 		})
 	}
 }
 
-func (w *world) reconcileAt(at moment) {
-	if w.reconciling != nil && w.reconciling.at <= at {
+func (ctl *controllers) reconcileAt(at moment) {
+	if ctl.reconciling != nil && ctl.reconciling.at <= at {
 		return
 	}
-	w.unschedule(w.reconciling)
-	w.reconciling = w.after(at-w.now, func() {
-		w.reconciling = nil
-		w.reconcile()
+	ctl.unschedule(ctl.reconciling)
+	ctl.reconciling = ctl.after(at-ctl.now, func() {
+		ctl.reconciling = nil
+		ctl.reconcile()
 	})
 }
 
 // reached reports whether a moment has come, and if not has the controllers run then.
-func (w *world) reached(at moment) bool {
-	if at > w.now {
-		w.reconcileAt(at)
+func (ctl *controllers) reached(at moment) bool {
+	if at > ctl.now {
+		ctl.reconcileAt(at)
 	}
-	return at <= w.now
+	return at <= ctl.now
 }
 
-func (w *world) reconcile() {
-	for _, m := range w.machines {
-		if m.power != up && m.node != nil && m.node.Status.Conditions[0].Status != corev1.ConditionUnknown && w.reached(m.switched+nodeGrace) {
-			w.setNode(m, w.withReadiness(m.node, corev1.ConditionUnknown), nil)
+func (ctl *controllers) reconcile() {
+	for _, m := range ctl.machines {
+		if m.power != up && m.node != nil && m.node.Status.Conditions[0].Status != corev1.ConditionUnknown && ctl.reached(m.switched+nodeGrace) {
+			ctl.setNode(m, ctl.hardware.withReadiness(m.node, corev1.ConditionUnknown), nil)
 		}
 	}
-	for _, a := range w.apps {
-		w.control(a)
+	for _, a := range ctl.apps {
+		ctl.control(a)
 	}
-	for _, p := range slices.Clone(w.pods) {
+	for _, p := range slices.Clone(ctl.pods) {
 		if p.node == nil {
-			w.schedule(p)
+			ctl.schedule(p)
 		} else {
-			w.runPod(p)
+			ctl.runPod(p)
 		}
 	}
 }
 
 // schedule chooses the emptiest node that will have a pod. The binding lands a moment later,
 // whatever has become of that node.
-func (w *world) schedule(p *pod) {
+func (ctl *controllers) schedule(p *pod) {
 	if p.nominee == nil {
 		best := 0
-		for _, m := range w.machines {
-			if score := w.score(m); score > best && !p.app.cramped && p.app.selects(m) {
-				best, p.nominee, p.bound = score, m, w.now+w.between(10*time.Millisecond, 500*time.Millisecond)
+		for _, m := range ctl.machines {
+			if score := ctl.score(m); score > best && !p.app.cramped && p.app.selects(m) {
+				best, p.nominee, p.bound = score, m, ctl.now+ctl.between(10*time.Millisecond, 500*time.Millisecond)
 			}
 		}
 	}
 	switch {
 	case p.nominee == nil && !p.unschedulable:
-		p.unschedulable, p.since = true, w.now.Truncate(time.Second)
-		w.savePod(p)
-	case p.nominee != nil && w.reached(p.bound):
+		p.unschedulable, p.since = true, ctl.now.Truncate(time.Second)
+		ctl.savePod(p)
+	case p.nominee != nil && ctl.reached(p.bound):
 		p.node, p.unschedulable = p.nominee, false
-		w.logf(everything, "pod %s is bound to %s", p.name, p.node.name)
-		w.savePod(p)
+		ctl.logf(everything, "pod %s is bound to %s", p.name, p.node.name)
+		ctl.savePod(p)
 	}
 }
 
 func (a *app) selects(m *machine) bool { return a.zone == "" || a.zone == m.zone }
 
 // score returns how much the scheduler likes a node, or 0 if it takes no pod.
-func (w *world) score(m *machine) int {
+func (ctl *controllers) score(m *machine) int {
 	if !m.ready() || m.node.Spec.Unschedulable || m.controlPlane || tainted(m.node, corev1.TaintEffectNoSchedule) || tainted(m.node, corev1.TaintEffectNoExecute) {
 		return 0
 	}
 	free := maxPods
-	for _, p := range w.pods {
+	for _, p := range ctl.pods {
 		if (p.node == m || p.nominee == m) && p.phase != corev1.PodSucceeded {
 			free--
 		}
@@ -116,28 +123,28 @@ func outOfService(node *corev1.Node) bool {
 }
 
 // runPod is the pod collector, the taint manager, the node controller and the kubelet.
-func (w *world) runPod(p *pod) {
+func (ctl *controllers) runPod(p *pod) {
 	switch m := p.node; {
 	case m.node == nil:
-		if w.reached(max(m.changed, p.bound) + orphanAge) {
-			w.removePod(p)
+		if ctl.reached(max(m.changed, p.bound) + orphanAge) {
+			ctl.removePod(p)
 		}
 	case p.deleted == 0 && !p.tolerant() && tainted(m.node, corev1.TaintEffectNoExecute):
-		w.terminate(p)
+		ctl.terminate(p)
 	case p.deleted != 0:
-		if !m.ready() && outOfService(m.node) || m.power == up && w.reached(p.deleted+stopTime) {
-			w.removePod(p)
+		if !m.ready() && outOfService(m.node) || m.power == up && ctl.reached(p.deleted+stopTime) {
+			ctl.removePod(p)
 		}
 	case p.ready && !m.ready():
 		p.ready = false
-		w.savePod(p)
+		ctl.savePod(p)
 	case m.power != up || !m.ready() || p.phase == corev1.PodSucceeded:
-	case p.app.kind == job && w.reached(p.bound+jobTime):
+	case p.app.kind == job && ctl.reached(p.bound+jobTime):
 		p.phase, p.ready = corev1.PodSucceeded, false
-		w.savePod(p)
-	case (p.phase == corev1.PodPending || !p.ready && !p.app.broken) && w.reached(p.changed+startTime):
-		p.phase, p.ready, p.since = corev1.PodRunning, !p.app.broken, w.now.Truncate(time.Second)
-		w.logf(everything, "pod %s has started", p.name)
-		w.savePod(p)
+		ctl.savePod(p)
+	case (p.phase == corev1.PodPending || !p.ready && !p.app.broken) && ctl.reached(p.changed+startTime):
+		p.phase, p.ready, p.since = corev1.PodRunning, !p.app.broken, ctl.now.Truncate(time.Second)
+		ctl.logf(everything, "pod %s has started", p.name)
+		ctl.savePod(p)
 	}
 }

@@ -50,9 +50,9 @@ func (s *server) Start(_ context.Context, basis *state.State, tasks []work.Task)
 	var recorded []*task
 	began, synced := s.last.at, s.last.synced
 	err = s.writeEtcd("begin", func() error {
-		err := s.w.guard(s, basis, settingsKey)
+		err := s.w.db.guard(s, basis, settingsKey)
 		for _, t := range tasks {
-			if err == nil && (t.Entry == nil || s.w.unchanged(t.Entry)) {
+			if err == nil && (t.Entry == nil || s.w.db.unchanged(t.Entry)) {
 				recorded = append(recorded, &task{Task: t, writer: writer{s, began, s.w.stored, synced}, name: t.Operator.Name()})
 			}
 		}
@@ -73,7 +73,7 @@ func (s *server) Start(_ context.Context, basis *state.State, tasks []work.Task)
 
 func (s *server) Commit(_ context.Context, basis *state.State, change state.Change) error {
 	by := &writer{s, s.last.at, basis, s.last.synced}
-	return s.writeEtcd("commit", func() error { return s.w.commit(by, change) })
+	return s.writeEtcd("commit", func() error { return s.w.db.commit(by, change) })
 }
 
 // writeEtcd sends a request of the loop's own, and waits for the answer.
@@ -161,7 +161,7 @@ func (s *server) see(st *state.State) {
 		return
 	}
 	for revision := s.mirror.Revision + 1; revision <= st.Revision; revision++ {
-		urgency := s.w.urgencies[revision]
+		urgency := s.w.db.urgencies[revision]
 		s.signals.state = s.signals.state || urgency != live.Ignored
 		s.signals.urgent = s.signals.urgent || urgency == live.Urgent
 	}

@@ -42,7 +42,7 @@ func ask[T any](ctx context.Context, t *task, r request, serve func() (T, error)
 
 func (i infrastructure) Run(ctx context.Context, p cked.Program) (cked.Exit, error) {
 	return ask(ctx, i.t, request{what: p.Args[0], to: toMachine, writes: true}, func() (cked.Exit, error) {
-		return i.t.w.execute(p, i.t), nil
+		return i.t.w.hardware.execute(p, i.t), nil
 	})
 }
 
@@ -148,7 +148,7 @@ func (a entryAPI) Get(ctx context.Context, id cked.EntryID) (*cked.Entry, error)
 func (a entryAPI) Save(ctx context.Context, _ string, e *cked.Entry) error {
 	sent := e.Clone()
 	revision, err := ask(ctx, a.t, request{what: "save the entry of", to: toEtcd, writes: true}, func() (int64, error) {
-		err := a.t.w.save(&a.t.writer, sent)
+		err := a.t.w.db.save(&a.t.writer, sent)
 		return a.t.w.stored.Revision, err
 	})
 	if err == nil {

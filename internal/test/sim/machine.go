@@ -40,6 +40,15 @@ type machine struct {
 	changed, registered moment
 }
 
+// hardware powers the machines, gives them addresses, and runs programs on them.
+type hardware struct {
+	*world
+	// leases counts the addresses that have been handed out.
+	leases int
+	// exits holds the exit status of each program.
+	exits map[string]int
+}
+
 type power string
 
 const (
@@ -63,57 +72,57 @@ func (m *machine) ready() bool {
 }
 
 // install puts new hardware behind a name. Its kubelet takes over a Node that is still there.
-func (w *world) install(m *machine) {
-	m.serial, m.installed = w.newID("machine-"), w.now
-	for _, p := range slices.Clone(w.pods) {
+func (hw *hardware) install(m *machine) {
+	m.serial, m.installed = hw.newID("machine-"), hw.now
+	for _, p := range slices.Clone(hw.pods) {
 		if p.node == m {
-			w.removePod(p)
+			hw.removePod(p)
 		}
 	}
-	w.boot(m)
+	hw.boot(m)
 }
 
-func (w *world) boot(m *machine) {
+func (hw *hardware) boot(m *machine) {
 	if m.boots, m.unwell = m.boots+1, 0; m.address == "" {
-		m.address = w.freeAddress()
+		m.address = hw.freeAddress()
 	}
 	if m.netboot {
-		w.check.netbooted(m)
+		hw.check.netbooted(m)
 	}
-	w.switchTo(m, up)
-	w.register(m)
+	hw.switchTo(m, up)
+	hw.register(m)
 }
 
-func (w *world) switchTo(m *machine, p power) {
-	m.power, m.switched = p, w.now
-	w.logf(everything, "%s is %s", m.name, p)
+func (hw *hardware) switchTo(m *machine, p power) {
+	m.power, m.switched = p, hw.now
+	hw.logf(everything, "%s is %s", m.name, p)
 	if p == up && m.node != nil {
-		w.register(m)
+		hw.register(m)
 	}
-	w.stir()
+	hw.controllers.stir()
 }
 
 // blip has a running machine's kubelet report NotReady for a while.
-func (w *world) blip(m *machine, d time.Duration) {
+func (hw *hardware) blip(m *machine, d time.Duration) {
 	report := func() {
 		if m.power == up && m.node != nil {
-			w.register(m)
+			hw.register(m)
 		}
 	}
 	if m.power == up {
-		m.unwell = w.now + d
-		w.check.blipped(m)
+		m.unwell = hw.now + d
+		hw.check.blipped(m)
 		report()
-		w.after(d, report)
+		hw.after(d, report)
 	}
 }
 
 // register is a kubelet's report, which makes a Node if there is none.
-func (w *world) register(m *machine) {
+func (hw *hardware) register(m *machine) {
 	node := m.node
 	if node == nil {
 		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{
-			Name: m.name, UID: types.UID(w.newID("node-")),
+			Name: m.name, UID: types.UID(hw.newID("node-")),
 			Labels: map[string]string{corev1.LabelHostname: m.name, corev1.LabelTopologyZone: m.zone},
 		}}
 		node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(maxPods, resource.DecimalSI)}
@@ -123,22 +132,22 @@ func (w *world) register(m *machine) {
 		}
 	}
 	status := corev1.ConditionTrue
-	if w.now < m.unwell {
+	if hw.now < m.unwell {
 		status = corev1.ConditionFalse
 	}
-	node = w.withReadiness(node, status)
+	node = hw.withReadiness(node, status)
 	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.address}, {Type: corev1.NodeHostName, Address: m.name}}
 	info := &node.Status.NodeInfo
 	if info.SystemUUID, info.MachineID, info.BootID = m.serial, m.serial, strconv.Itoa(m.boots); m.netboot {
 		info.MachineID += "-" + info.BootID
 	}
-	w.setNode(m, node, nil)
+	hw.setNode(m, node, nil)
 }
 
-func (w *world) withReadiness(node *corev1.Node, status corev1.ConditionStatus) *corev1.Node {
+func (hw *hardware) withReadiness(node *corev1.Node, status corev1.ConditionStatus) *corev1.Node {
 	node = live.Editable(node)
 	if c := &node.Status.Conditions[0]; c.Status != status {
-		c.Status, c.LastTransitionTime = status, metav1.NewTime(w.time().Truncate(time.Second))
+		c.Status, c.LastTransitionTime = status, metav1.NewTime(hw.time().Truncate(time.Second))
 	}
 	setTaint(node, corev1.TaintNodeUnreachable, status == corev1.ConditionUnknown)
 	setTaint(node, corev1.TaintNodeNotReady, status == corev1.ConditionFalse)
@@ -164,28 +173,28 @@ const exitUnreached = 255
 
 // execute runs a hook or a command. One that misses its machine fails and does nothing, so that a
 // miss which the checker excuses is no excuse for what follows.
-func (w *world) execute(p cked.Program, by *task) cked.Exit {
-	name, address, m := p.Args[0], target(p), w.machine(by.Node)
-	exit := cked.Exit{Status: w.exits[name]}
-	if w.answering(address) != m {
+func (hw *hardware) execute(p cked.Program, by *task) cked.Exit {
+	name, address, m := p.Args[0], target(p), hw.machine(by.Node)
+	exit := cked.Exit{Status: hw.exits[name]}
+	if hw.answering(address) != m {
 		exit.Status = exitUnreached
 	}
-	w.logf(operators, "%s %s: %s %s exits %d", by.name, m.name, name, address, exit.Status)
-	w.check.programSent(m, address, by)
-	w.check.programRan(m, exit.Status == 0, by)
+	hw.logf(operators, "%s %s: %s %s exits %d", by.name, m.name, name, address, exit.Status)
+	hw.check.programSent(m, address, by)
+	hw.check.programRan(m, exit.Status == 0, by)
 	switch {
 	case exit.Status != 0:
 	case name == programPowerOff:
-		w.switchTo(m, off)
+		hw.switchTo(m, off)
 	case name == programIsUp:
 		exit.Stdout = strconv.FormatBool(m.power == up)
 	case name == programReboot:
-		w.switchTo(m, off)
+		hw.switchTo(m, off)
 		// The shortest reboots are over before the Node shows NotReady.
-		since := w.now
-		w.after(2*nodeGrace-w.between(0, 2*nodeGrace), func() {
+		since := hw.now
+		hw.after(2*nodeGrace-hw.between(0, 2*nodeGrace), func() {
 			if m.switched == since {
-				w.boot(m)
+				hw.boot(m)
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"testing/synctest"
 	"time"
 
@@ -135,23 +136,29 @@ func (s *server) freeze() time.Duration {
 	return d
 }
 
+// mailbox is all that the operators' goroutines touch.
+type mailbox struct {
+	mu     sync.Mutex
+	posted []posting
+}
+
 // posting is what a goroutine asks the world to do.
 type posting struct {
 	order string
 	do    func()
 }
 
-func (w *world) post(order string, do func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.posted = append(w.posted, posting{order, do})
+func (b *mailbox) post(order string, do func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.posted = append(b.posted, posting{order, do})
 }
 
 // collect waits for the goroutines to block, and does what they have asked for.
-func (w *world) collect() {
+func (b *mailbox) collect() {
 	synctest.Wait()
-	posted := w.posted
-	w.posted = nil
+	posted := b.posted
+	b.posted = nil
 	slices.SortFunc(posted, func(a, b posting) int { return cmp.Compare(a.order, b.order) })
 	for _, p := range posted {
 		p.do()
@@ -168,9 +175,9 @@ func (t *task) call(ctx context.Context, r *request) error {
 	r.answer = func(err error) {
 		t.waiting = slices.DeleteFunc(t.waiting, func(other *request) bool { return other == r })
 		answered <- err
-		t.w.collect()
+		t.w.mail.collect()
 	}
-	t.w.post(r.what, func() {
+	t.w.mail.post(r.what, func() {
 		if t.waiting = append(t.waiting, r); t.over {
 			r.finish(errNotLeader)
 		} else {

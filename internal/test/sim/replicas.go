@@ -28,100 +28,100 @@ func (a *app) newSet(replicas int) *replicaSet {
 func (set *replicaSet) owns(p *pod) bool { return p.set == set && !p.surged() && p.running() }
 
 // control is the controllers of an app, and the garbage collector.
-func (w *world) control(a *app) {
-	for _, p := range slices.Clone(w.pods) {
+func (ctl *controllers) control(a *app) {
+	for _, p := range slices.Clone(ctl.pods) {
 		switch {
 		case p.app != a:
 		case a.deleted || p.set != nil && p.set.deleted != 0 && !p.surged():
-			w.terminate(p)
+			ctl.terminate(p)
 		case p.serving():
-			w.reached(p.since + a.minReady)
+			ctl.reached(p.since + a.minReady)
 		}
 	}
-	w.check.recountReplicas(a)
+	ctl.check.replicas.recountReplicas(a)
 	switch {
 	case a.deleted:
 	case a.kind == daemonSet:
-		for _, m := range w.machines {
-			if m.node != nil && !slices.ContainsFunc(w.pods, func(p *pod) bool { return p.app == a && p.node == m }) {
-				w.savePod(w.newPod(a, nil, m))
+		for _, m := range ctl.machines {
+			if m.node != nil && !slices.ContainsFunc(ctl.pods, func(p *pod) bool { return p.app == a && p.node == m }) {
+				ctl.savePod(ctl.newPod(a, nil, m))
 			}
 		}
 	case a.kind == statefulSet:
-		w.keepOrdinals(a)
+		ctl.keepOrdinals(a)
 	case a.sets != nil:
-		w.rollOut(a)
+		ctl.rollOut(a)
 		for _, set := range a.sets {
-			w.keepReplicas(set)
+			ctl.keepReplicas(set)
 		}
 	}
 }
 
 // rollOut is a Deployment's rolling update, with a revisionHistoryLimit of 0. It sees no surged pod.
-func (w *world) rollOut(a *app) {
+func (ctl *controllers) rollOut(a *app) {
 	available := func(set *replicaSet) int {
-		return w.countPods(func(p *pod) bool { return set.owns(p) && w.available(p) })
+		return ctl.countPods(func(p *pod) bool { return set.owns(p) && ctl.available(p) })
 	}
 	newest, older := a.sets[len(a.sets)-1], a.sets[:len(a.sets)-1]
 	old := 0
 	for _, set := range older {
 		old += set.replicas
 	}
-	w.resize(newest, min(a.replicas, max(newest.replicas, a.replicas+a.maxSurge-old)))
+	ctl.resize(newest, min(a.replicas, max(newest.replicas, a.replicas+a.maxSurge-old)))
 	// An old pod that is not available may go whenever one that is could.
 	spare := old + min(available(newest), newest.replicas) - max(a.replicas-1+a.maxSurge, 0)
 	for _, set := range older {
 		less := max(min(spare, set.replicas), 0)
 		spare -= less
-		w.resize(set, set.replicas-less)
-		if set.replicas == 0 && w.countPods(func(p *pod) bool { return p.set == set && !p.surged() }) == 0 {
-			set.deleted = w.now
-			w.saveSet(set)
+		ctl.resize(set, set.replicas-less)
+		if set.replicas == 0 && ctl.countPods(func(p *pod) bool { return p.set == set && !p.surged() }) == 0 {
+			set.deleted = ctl.now
+			ctl.saveSet(set)
 		}
 	}
 	a.sets = slices.DeleteFunc(a.sets, func(set *replicaSet) bool { return set.deleted != 0 })
 }
 
-func (w *world) resize(set *replicaSet, replicas int) {
+func (ctl *controllers) resize(set *replicaSet, replicas int) {
 	if set.replicas != replicas {
-		set.replicas, set.scaled = replicas, w.now
-		w.saveSet(set)
+		set.replicas, set.scaled = replicas, ctl.now
+		ctl.saveSet(set)
 	}
 }
 
 // keepReplicas is a ReplicaSet. With too many pods it deletes one that is not Ready, or else any.
-func (w *world) keepReplicas(set *replicaSet) {
-	owned := slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return !set.owns(p) })
+func (ctl *controllers) keepReplicas(set *replicaSet) {
+	owned := slices.DeleteFunc(slices.Clone(ctl.pods), func(p *pod) bool { return !set.owns(p) })
 	for range set.replicas - len(owned) {
-		w.savePod(w.newPod(set.app, set, set.app.pinned))
+		ctl.savePod(ctl.newPod(set.app, set, set.app.pinned))
 	}
 	if len(owned) <= set.replicas {
 		return
 	}
 	victim := slices.IndexFunc(owned, func(p *pod) bool { return !p.ready })
-	if victim < 0 && w.rand != nil {
-		victim = w.rand.IntN(len(owned))
+	if victim < 0 && ctl.rand != nil {
+		victim = ctl.rand.IntN(len(owned))
 	}
 	p := owned[max(victim, 0)]
-	w.logf(everything, "ReplicaSet %s deletes %s", set.name, p.name)
-	w.terminate(p)
+	ctl.logf(everything, "ReplicaSet %s deletes %s", set.name, p.name)
+	ctl.terminate(p)
 }
 
 // keepOrdinals is a StatefulSet with the policy OrderedReady: a pod is made once its name is free,
 // and those before it are available.
-func (w *world) keepOrdinals(a *app) {
+func (ctl *controllers) keepOrdinals(a *app) {
 	for ordinal := range a.replicas {
-		p, missing := w.pod(a.name + "-" + strconv.Itoa(ordinal))
+		p, missing := ctl.pod(a.name + "-" + strconv.Itoa(ordinal))
 		if missing != nil {
-			w.savePod(w.newPod(a, nil, a.pinned))
+			ctl.savePod(ctl.newPod(a, nil, a.pinned))
 		}
-		if missing != nil || !w.available(p) {
+		if missing != nil || !ctl.available(p) {
 			return
 		}
 	}
-	for _, p := range slices.Clone(w.pods) {
+	for _, p := range slices.Clone(ctl.pods) {
 		if ordinal, _ := strconv.Atoi(strings.TrimPrefix(p.name, a.name+"-")); p.app == a && ordinal >= a.replicas {
-			w.terminate(p)
+			ctl.terminate(p)
 		}
 	}
 }

@@ -155,11 +155,11 @@ func (s *server) launch(t *task) {
 		inf, effects := work.Track(infrastructure{t})
 		run := func(command cked.Commander) error { return command.Run(ctx, inf, s.name) }
 		err := loop.RunOperator(t.Operator, t.Operator.NextCommand(), run, func(cked.Commander) error {
-			return t.call(ctx, &request{what: "update its record", to: toEtcd, writes: true, serve: func() error { return s.w.guard(s, nil) }})
+			return t.call(ctx, &request{what: "update its record", to: toEtcd, writes: true, serve: func() error { return s.w.db.guard(s, nil) }})
 		})
-		s.w.post("", func() { s.after(s.w.latency(), func() { s.finish(t, effects, err) }) })
+		s.w.mail.post("", func() { s.after(s.w.latency(), func() { s.finish(t, effects, err) }) })
 	}()
-	s.w.collect()
+	s.w.mail.collect()
 }
 
 func (s *server) finish(t *task, effects *work.Effects, err error) {

@@ -21,9 +21,16 @@ const (
 
 var errNotLeader = errors.New("not the leader")
 
+// store is the etcd that holds the world's stored state.
+type store struct {
+	*world
+	// urgencies holds how soon each revision calls for a decision.
+	urgencies map[int64]live.Urgency
+}
+
 // write makes one revision, in which the keys are touched. by is nil for an administrator.
-func (w *world) write(by *writer, change func(next *state.State), keys ...string) {
-	before, next := w.stored, new(*w.stored)
+func (db *store) write(by *writer, change func(next *state.State), keys ...string) {
+	before, next := db.stored, new(*db.stored)
 	next.Revision++
 	next.Entries = slices.Clone(next.Entries)
 	if len(keys) > 0 {
@@ -33,15 +40,15 @@ func (w *world) write(by *writer, change func(next *state.State), keys ...string
 		next.Revisions[key] = next.Revision
 	}
 	change(next)
-	w.stored, w.urgencies[next.Revision] = next, urgencyOf(before, next, keys)
+	db.stored, db.urgencies[next.Revision] = next, urgencyOf(before, next, keys)
 	for _, e := range next.Entries {
 		if e.Revision == next.Revision {
-			w.logEntry(before.Entry(e.ID()), e)
+			db.logEntry(before.Entry(e.ID()), e)
 		}
 	}
-	w.check.wrote(before, by)
-	for _, s := range w.servers {
-		s.receive(etcd, w.latency(), func() { s.see(next) })
+	db.check.wrote(before, by)
+	for _, s := range db.servers {
+		s.receive(etcd, db.latency(), func() { s.see(next) })
 	}
 }
 
@@ -67,17 +74,17 @@ type writer struct {
 	synced moment
 }
 
-func (w *world) logEntry(before, e *cked.Entry) {
+func (db *store) logEntry(before, e *cked.Entry) {
 	switch {
-	case w.shown == silent:
+	case db.shown == silent:
 	case before == nil || before.Status != e.Status:
-		w.logf(entries, "%s", describe(e))
+		db.logf(entries, "%s", describe(e))
 	case len(e.Timeline) > len(before.Timeline):
 		last, level := e.Timeline[len(e.Timeline)-1], everything
 		if last.By == "" && !slices.Contains([]cked.EventKind{cked.EventMoved, cked.EventStep, cked.EventCommand, cked.EventRemoving}, last.Kind) {
 			level = entries
 		}
-		w.logf(level, "%s (%s)", describe(e), last.Kind)
+		db.logf(level, "%s (%s)", describe(e), last.Kind)
 	}
 }
 
@@ -92,8 +99,8 @@ func describe(e *cked.Entry) string {
 	return text
 }
 
-func (w *world) unchanged(e *cked.Entry) bool {
-	stored := w.stored.Entry(e.ID())
+func (db *store) unchanged(e *cked.Entry) bool {
+	stored := db.stored.Entry(e.ID())
 	return stored == nil && e.Revision == 0 || stored != nil && stored.Revision == e.Revision
 }
 
@@ -110,12 +117,12 @@ func setEntry(next *state.State, e *cked.Entry) {
 }
 
 // guard is the comparison at the top of a server's transaction.
-func (w *world) guard(s *server, basis *state.State, keys ...string) error {
-	if s != w.leader {
+func (db *store) guard(s *server, basis *state.State, keys ...string) error {
+	if s != db.leader {
 		return errNotLeader
 	}
 	for _, key := range keys {
-		if basis.Revisions[key] != w.stored.Revisions[key] {
+		if basis.Revisions[key] != db.stored.Revisions[key] {
 			return cked.ErrChanged
 		}
 	}
@@ -123,19 +130,19 @@ func (w *world) guard(s *server, basis *state.State, keys ...string) error {
 }
 
 // save is Store.Save.
-func (w *world) save(by *writer, e *cked.Entry) error {
-	if err := w.guard(by.server, nil); err != nil {
+func (db *store) save(by *writer, e *cked.Entry) error {
+	if err := db.guard(by.server, nil); err != nil {
 		return err
 	}
-	if !w.unchanged(e) {
+	if !db.unchanged(e) {
 		return cked.ErrChanged
 	}
-	w.write(by, func(next *state.State) { setEntry(next, e) })
+	db.write(by, func(next *state.State) { setEntry(next, e) })
 	return nil
 }
 
 // commit is Store.Commit.
-func (w *world) commit(by *writer, c state.Change) error {
+func (db *store) commit(by *writer, c state.Change) error {
 	var touched []string
 	if len(c.Entries) > 0 {
 		touched = append(touched, turnKey)
@@ -143,15 +150,15 @@ func (w *world) commit(by *writer, c state.Change) error {
 	if slices.ContainsFunc(c.Entries, func(e *cked.Entry) bool { return e.Index >= by.basis.NextIndex[e.Queue] }) {
 		touched = append(touched, indexKey)
 	}
-	if err := w.guard(by.server, by.basis, append(touched, settingsKey)...); err != nil {
+	if err := db.guard(by.server, by.basis, append(touched, settingsKey)...); err != nil {
 		return err
 	}
 	if c.Listed != nil {
 		touched = append(touched, settingsKey)
 	}
-	w.write(by, func(next *state.State) {
+	db.write(by, func(next *state.State) {
 		for _, e := range c.Entries {
-			if w.unchanged(e) {
+			if db.unchanged(e) {
 				setEntry(next, e)
 			}
 		}
@@ -174,16 +181,16 @@ func (w *world) commit(by *writer, c state.Change) error {
 }
 
 // setCluster is Store.SetCluster.
-func (w *world) setCluster(c *cked.Cluster) {
-	w.write(nil, func(next *state.State) {
+func (db *store) setCluster(c *cked.Cluster) {
+	db.write(nil, func(next *state.State) {
 		next.Listed = next.EverListed()
 		next.Cluster, next.Declared, next.Problems = c, true, nil
 	}, settingsKey)
 }
 
 // corrupt overwrites the cluster with something unreadable.
-func (w *world) corrupt() {
-	w.write(nil, func(next *state.State) {
+func (db *store) corrupt() {
+	db.write(nil, func(next *state.State) {
 		next.Cluster, next.Declared = cked.DefaultCluster(), true
 		next.Problems = []state.Problem{{Key: "cluster", Message: "unexpected end of JSON input", Halts: true}}
 	}, settingsKey)

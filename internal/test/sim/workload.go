@@ -142,7 +142,7 @@ func (l *workload) store(nodes []cked.Node) {
 		text, _ := json.Marshal(l.file)
 		l.logf(everything, "$ cluster %s", text)
 	}
-	l.setCluster(l.file)
+	l.db.setCluster(l.file)
 }
 
 // relist drops some nodes from the list, and lists those of them that it lacks.

@@ -16,7 +16,7 @@ func metaOf(k kind, name string) metav1.ObjectMeta {
 // editApp stores a change of an app's spec.
 func (w *world) editApp(a *app) {
 	a.generation, a.edited = a.generation+1, w.now
-	w.check.recountReplicas(a)
+	w.check.replicas.recountReplicas(a)
 	meta, replicas, minReady := metaOf(a.kind, a.name), new(int32(a.replicas)), int32(a.minReady.Seconds())
 	meta.Generation = a.generation
 	switch a.kind {
@@ -36,7 +36,7 @@ func (w *world) editApp(a *app) {
 		publishWorkload(w, func(v *live.View) *live.Table[live.DaemonSet] { return v.DaemonSets }, a.name, live.DaemonSetOf(ds), a.deleted)
 	case loneSet, job, bare:
 	}
-	w.stir()
+	w.controllers.stir()
 }
 
 // deleteApp leaves an app's pods to the garbage collector.
@@ -70,5 +70,5 @@ func publishWorkload[T any](w *world, table func(*live.View) *live.Table[T], nam
 		replaced := put(table(v), live.Key{Namespace: namespace, Name: name}, item, "")
 		return live.ObjectUrgency(f, replaced, item)
 	}})
-	w.stir()
+	w.controllers.stir()
 }

@@ -9,7 +9,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/cked/cked/internal/model/live"
@@ -28,8 +27,6 @@ type world struct {
 
 	cluster
 	stored *state.State
-	// urgencies holds how soon each revision of it calls for a decision.
-	urgencies map[int64]live.Urgency
 	// servers are those that run, and leader the one whose key is first in etcd, if any is.
 	servers []*server
 	leader  *server
@@ -37,11 +34,13 @@ type world struct {
 	// mishap, if set, is asked what becomes of each request.
 	mishap func(*request) mishap
 
-	// mu guards posted, which is all that the operators' goroutines touch.
-	mu     sync.Mutex
-	posted []posting
+	db          store
+	admin       administrator
+	controllers controllers
+	hardware    hardware
+	mail        mailbox
 
-	check checker
+	check *checker
 	// shown is how much goes into trace.
 	shown detail
 	trace []string
@@ -76,8 +75,10 @@ const (
 // newWorld returns an empty cluster with one server.
 func newWorld(random *rand.Rand, shown detail) *world {
 	w := &world{start: time.Date(2026, time.January, 5, 10, 0, 0, 0, time.UTC), rand: random, shown: shown, stored: state.New()}
-	w.exits, w.ordered = map[string]int{}, map[string]*machine{}
-	w.urgencies = map[int64]live.Urgency{}
+	w.ordered = map[string]*machine{}
+	w.db = store{world: w, urgencies: map[int64]live.Urgency{}}
+	w.admin, w.controllers = administrator{w}, controllers{world: w}
+	w.hardware = hardware{world: w, exits: map[string]int{}}
 	w.check = newChecker(w)
 	w.elect()
 	return w
