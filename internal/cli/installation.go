@@ -22,7 +22,7 @@ func (s *session) checkCluster() error {
 	if client == nil {
 		return nil
 	}
-	s.kube = client
+	s.kube, s.target = client, s.flags.Target()
 	return s.store.CheckBinding(s.ctx, client.UID)
 }
 
