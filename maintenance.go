@@ -38,6 +38,19 @@ func NewMaintenance(index int64, node *corev1.Node, order MaintenanceOrder, sour
 // HandedOver reports whether the node of a maintenance entry has been drained and is not yet back in service.
 func (e *Entry) HandedOver() bool { return e.Status == InMaintenance || e.Status == Returning }
 
+// Lent reports whether the node is drained and stays out until someone ends the entry, which has no procedure.
+func (e *Entry) Lent() bool {
+	return e.Status == InMaintenance && e.Maintenance.Procedure == "" && !e.Maintenance.Ended
+}
+
+// ProcedureRunning reports whether the entry's procedure has started, and is not known to have ended.
+func (e *Entry) ProcedureRunning() bool {
+	return e.Status == InMaintenance && e.Attempt.Run != nil && e.Attempt.Run.Command == ""
+}
+
+// Retrying reports whether someone has asked for the entry's procedure to run again, and it has yet to.
+func (e *Entry) Retrying() bool { return e.HandedOver() && e.Maintenance.Retry && !e.Maintenance.Ended }
+
 // Parked reports whether the entry's node is out, and holds no slot.
 func (e *Entry) Parked() bool {
 	return e.Maintenance != nil && e.Maintenance.Parked && e.Attempt != nil

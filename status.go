@@ -61,7 +61,7 @@ var transitions = map[Queue]map[Status][]Status{
 		Held:     {Queued, Cancelling, Done},
 		Queued:   {Draining, Held, Cancelling, Done},
 		Draining: {InMaintenance, Queued, Held, Cancelling, Done},
-		// A procedure that is to be run again takes it back to InMaintenance, or to Queued for a slot.
+		// A procedure that is to be run again takes it back to InMaintenance.
 		InMaintenance: {Returning, Queued, Held, Cancelling, Done},
 		Returning:     {Done, InMaintenance, Queued, Held, Cancelling},
 		Cancelling:    {Cancelled},

@@ -48,6 +48,8 @@ const (
 	EventRestarted     EventKind = "restarted"
 	EventRemoving      EventKind = "removing"
 	EventInMaintenance EventKind = "in-maintenance"
+	EventParked        EventKind = "parked"
+	EventEnded         EventKind = "ended"
 	EventReturning     EventKind = "returning"
 	EventWave          EventKind = "wave"
 	EventSkipped       EventKind = "skipped"

@@ -100,4 +100,10 @@ func (a *announcer) announce(before, e *cked.Entry) {
 	}
 }
 
-func capital(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
+// capital turns "in-maintenance" into "InMaintenance".
+func capital(words string) (camel string) {
+	for word := range strings.SplitSeq(words, "-") {
+		camel += strings.ToUpper(word[:1]) + word[1:]
+	}
+	return camel
+}

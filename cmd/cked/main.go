@@ -44,7 +44,7 @@ func newRoot() *cobra.Command {
   cked decommission worker-1`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return fmt.Errorf("%q is not a command; run `cked` for the server, or `cked decommission NODE...`", args[0])
+				return fmt.Errorf("%q is not a command; run `cked` for the server, `cked decommission NODE...` or `cked maintenance start NODE...`", args[0])
 			}
 			return nil
 		},
@@ -68,7 +68,7 @@ func newRoot() *cobra.Command {
 	root.Flags().StringVar(&o.takeOver, "take-over", "", "take the claim on the cluster from the server of the state with this `ID`")
 	root.Flags().StringSliceVar(&o.dashboardHosts, "dashboard-host", nil, "a host `name` by which the dashboard is reached, besides localhost and IP addresses")
 
-	root.AddCommand(cli.OneCommand(&o.Flags, o.newEngine))
+	root.AddCommand(cli.OneCommand(&o.Flags, o.newEngine), cli.OneCommandMaintenance(&o.Flags, o.newEngine))
 	return root
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,15 +12,16 @@ import (
 	"github.com/cked/cked/internal/rules/requests"
 )
 
-// adder is the flags of `decommission add`, which `cked decommission` takes too.
+// adder is the flags of a command that makes entries, with or without a server.
 type adder struct {
 	*request
 	yes, wait bool
 	limits    waitLimits
 }
 
-func (a *app) newAdder(cmd *cobra.Command) *adder {
-	ad := &adder{request: a.newRequest(cmd)}
+func (v verbs) newAdder(cmd *cobra.Command) *adder {
+	ad := &adder{request: v.newRequest(cmd, v.queue)}
+	cmd.Short = cmp.Or(cmd.Short, wordings[v.queue].purpose)
 	flags := cmd.Flags()
 	ad.remarkFlags(cmd)
 	flags.BoolVar(&ad.Hold, "hold", false, "touch nothing until someone approves")
@@ -33,31 +35,50 @@ func yesFlag(cmd *cobra.Command, yes *bool) {
 	cmd.Flags().BoolVarP(yes, "yes", "y", false, "confirm without being asked; this is no consent to losing data")
 }
 
-func (a *app) addCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "add NODE... | -l SELECTOR | -f FILE",
-		Short: "Retire nodes: mark, cordon, drain within their PodDisruptionBudgets, and delete",
-		Example: `  ckecli decommission add worker-1 --wait
-  ckecli decommission add -l rack=7 --batch rack-7 --hold --reason "lease ends"`,
-	}
-	ad := a.newAdder(cmd)
-	cmd.RunE = a.run(func(s *session, args []string) error {
-		if err := s.needServer(); err != nil {
-			return err
-		}
-		if err := ad.prepare(s, args); err != nil {
-			return err
-		}
-		entries, err := ad.submit(s)
-		if err != nil {
-			return err
-		}
-		if ad.wait || ad.limits != (waitLimits{}) {
-			return s.waitFor(entries, waitGoal{status: cked.Done, waitLimits: ad.limits})
-		}
-		return render(s, s.rows(entries), func() { s.say("Follow them with `ckecli decommission wait`.") })
-	})
+func (v verbs) addCommand(examples ...string) *cobra.Command {
+	cmd := &cobra.Command{Use: wordings[v.queue].add + " NODE... | -l SELECTOR | -f FILE", Example: v.examples(examples...)}
+	cmd.RunE = v.run(v.newAdder(cmd).add)
 	return cmd
+}
+
+func (ad *adder) waits() bool { return ad.wait || ad.limits != (waitLimits{}) }
+
+func (ad *adder) add(s *session, args []string) error {
+	// CKE's queues take requests while no server runs.
+	if ad.waits() || !ad.Queue.SharedWithCKE() {
+		if err := s.needLeader(); err != nil {
+			return err
+		}
+	}
+	if err := ad.prepare(s, args); err != nil {
+		return err
+	}
+	entries, err := ad.submit(s)
+	if err != nil {
+		return err
+	}
+	return ad.finish(s, entries)
+}
+
+// finish waits for the entries of a stored request, or says how to.
+func (ad *adder) finish(s *session, entries []*cked.Entry) error {
+	s.warnIfLeaderless()
+	if ad.waits() {
+		return s.waitFor(entries, ad.goal())
+	}
+	return render(s, s.rows(entries), func() {
+		if !ad.asCKE {
+			s.say("Follow them with `%s wait`.", ad.Queue.Command())
+		}
+	})
+}
+
+// goal is what a wait for the request's entries ends with.
+func (ad *adder) goal() waitGoal {
+	if ad.Queue == cked.Maintenances && ad.Maintenance.Procedure == "" {
+		return waitGoal{status: cked.InMaintenance, waitLimits: ad.limits}
+	}
+	return waitGoal{status: cked.Done, waitLimits: ad.limits}
 }
 
 // prepare checks a request, shows its plan, and on a terminal asks. It changes nothing.
@@ -66,7 +87,7 @@ func (ad *adder) prepare(s *session, args []string) error {
 	if err != nil {
 		return err
 	}
-	ask := !ad.yes && s.interactive()
+	ask := !ad.yes && !ad.asCKE && s.interactive()
 	if err := ad.resolve(s, c, ask); err != nil {
 		return err
 	}
@@ -96,12 +117,18 @@ func (ad *adder) submit(s *session) ([]*cked.Entry, error) {
 		return nil, err
 	}
 	entries := out.Entries
-	s.name("Retiring", where(entries, func(e *cked.Entry) bool { return e.Status != cked.Held }))
+	going := where(entries, func(e *cked.Entry) bool { return e.Status != cked.Held })
+	if ad.Queue.SharedWithCKE() {
+		s.name("Queued already", out.Merged)
+		going = where(going, func(e *cked.Entry) bool { return slices.Contains(out.Made, e) })
+	}
+	s.name(wordings[ad.Queue].added, going)
 	held := where(entries, func(e *cked.Entry) bool { return e.Status == cked.Held })
-	if s.name("Held until `ckecli decommission approve`", held); slices.ContainsFunc(held, heldAsTooMany) {
+	if s.name("Held until `"+ad.Queue.Command()+" approve`", held); slices.ContainsFunc(held, heldAsTooMany) {
 		s.say("They are more than approve_above lets go unconfirmed. Next time, --yes confirms them at once.")
 	}
-	return slices.Concat(ad.gone, ad.repeated, entries), nil
+	gone := where(ad.gone, func(e *cked.Entry) bool { return e.Queue == ad.Queue })
+	return slices.Concat(gone, ad.repeated, entries), nil
 }
 
 func heldAsTooMany(e *cked.Entry) bool { return e.HeldFor == cked.ReasonMassRemoval }

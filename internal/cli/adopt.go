@@ -35,7 +35,7 @@ func (s *session) cancelNamed(args []string, adopt bool) ([]*cked.Entry, error) 
 	}
 	var entries []*cked.Entry
 	if len(own) > 0 {
-		if entries, err = s.entriesOf(own); err != nil {
+		if entries, err = (verbs{s.app, cked.Decommissions}).entriesOf(s, own); err != nil {
 			return nil, err
 		}
 	}

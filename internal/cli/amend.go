@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -15,31 +14,43 @@ import (
 	"github.com/cked/cked/internal/text/phrase"
 )
 
-func (a *app) approveCommand() *cobra.Command {
+func (v verbs) approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "approve NODE... | --batch NAME | --all",
-		Short: "Release held entries, or waive what an open one waits on",
-		Example: `  ckecli decommission approve --batch rack-7
-  ckecli decommission approve worker-1 --allow bare-pod,local-volume`,
+		Use:     "approve NODE... | -l SELECTOR | --batch NAME | --all",
+		Short:   "Release held entries, or waive what an open one waits on",
+		Example: v.examples("approve --batch rack-7", "approve worker-1 --allow bare-pod,empty-dir"),
 	}
 	var approval requests.Approval
 	var yes bool
-	sc := a.newScope(cmd).orAll()
-	waiverFlags(cmd, &approval.Waivers)
+	sc := v.newScope(cmd).orAll()
+	allowFlag(cmd, &approval.Waivers)
+	if v.queue == cked.Decommissions {
+		poweredOffFlag(cmd, &approval.Waivers)
+	}
+	if v.queue == cked.Maintenances {
+		cmd.Flags().BoolVar(&approval.Retry, "retry", false, "run a procedure again that has failed, or whose machine has not rebooted")
+	}
 	yesFlag(cmd, &yes)
-	cmd.RunE = a.run(func(s *session, args []string) error {
+	cmd.RunE = v.run(func(s *session, args []string) error {
+		if err := approval.SuitQueue(v.queue); err != nil {
+			return err
+		}
 		entries, err := sc.entries(s, args)
 		if err != nil {
 			return err
 		}
 		approval.Named = len(args) > 0
-		if entries, err = s.eligible(entries, approval.Named, "approve", approval.AppliesTo); err != nil || len(entries) == 0 {
+		verb := "approve"
+		if approval.Retry {
+			verb = "retry"
+		}
+		if entries, err = s.eligible(entries, approval.Named, verb, approval.AppliesTo); err != nil || len(entries) == 0 {
 			return err
 		}
 		if approval.Named {
 			// A node's newest entry waits for an older one that is still cancelling.
 			names := entryNodes(entries)
-			entries = append(entries, where(s.queue(cked.Decommissions), func(e *cked.Entry) bool {
+			entries = append(entries, where(s.queue(v.queue), func(e *cked.Entry) bool {
 				return e.Status == cked.Cancelling && approval.AppliesTo(e) && slices.Contains(names, e.Node) && !slices.Contains(entries, e)
 			})...)
 		}
@@ -53,7 +64,7 @@ func (s *session) eligible(entries []*cked.Entry, named bool, verb string, appli
 	var errs []error
 	for _, e := range entries {
 		if named && !applies(e) {
-			errs = append(errs, fmt.Errorf("cannot %s %s: it is %s; see `ckecli decommission show %s`", verb, e.Node, standing(e), e.Node))
+			errs = append(errs, fmt.Errorf("cannot %s %s: it is %s; see %s", verb, e.Node, standing(e), showsEntry(e)))
 		}
 	}
 	if entries = where(entries, applies); len(entries) == 0 && !named {
@@ -68,9 +79,13 @@ func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask
 	})
 	var view *live.View
 	var err error
-	if planned {
+	switch {
+	// A reboot or repair may be what brings Kubernetes back.
+	case entries[0].Queue.SharedWithCKE() && !(planned && ask):
+		view, planned = s.nodesIfReachable(), false
+	case planned:
 		view, planned, err = s.viewForPlan(ask)
-	} else {
+	default:
 		view, err = s.view(false)
 	}
 	if err != nil {
@@ -93,7 +108,7 @@ func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask
 	optedOut := func(e *cked.Entry) bool { return requests.OptedOut(e, view.Node(e.Node)) }
 	_, err = s.amend(entries, edit, func(saved []*cked.Entry) {
 		s.name("Approved", where(saved, func(e *cked.Entry) bool { return !optedOut(e) }))
-		s.sayWhatOptedOut(where(saved, optedOut), "ckecli decommission approve")
+		s.sayWhatOptedOut(where(saved, optedOut), entries[0].Queue.Command()+" approve")
 	})
 	return err
 }
@@ -122,22 +137,14 @@ func (s *session) amend(entries []*cked.Entry, edit func(*cked.Entry) bool, repo
 	return saved, err
 }
 
-func listsQueue(queue cked.Queue) string {
-	if queue == cked.Decommissions {
-		return listsThem
-	}
-	return "`" + queue.Command() + " list` shows the queue"
-}
-
-func (a *app) cancelCommand() *cobra.Command {
+func (v verbs) cancelCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "cancel NODE... | --batch NAME | --all",
-		Short: "Stop retiring nodes, and undo what cked did to them",
-		Example: `  ckecli decommission cancel worker-1
-  ckecli decommission cancel --all`,
+		Use:     "cancel NODE... | -l SELECTOR | --batch NAME | --all",
+		Short:   "Stop the work on nodes, and undo what cked did to them",
+		Example: v.examples("cancel worker-1", "cancel --all"),
 	}
-	sc := a.newScope(cmd).orAll()
-	cmd.RunE = a.run(func(s *session, args []string) error {
+	sc := v.newScope(cmd).orAll()
+	cmd.RunE = v.run(func(s *session, args []string) error {
 		entries, err := sc.entries(s, args)
 		if err == nil {
 			_, err = s.cancel(entries, len(args) > 0)
@@ -150,7 +157,11 @@ func (a *app) cancelCommand() *cobra.Command {
 // cancel stops all the entries that it can, even if it is too late for some. It returns those
 // that are on their way to being cancelled, or are already.
 func (s *session) cancel(entries []*cked.Entry, named bool) ([]*cked.Entry, error) {
-	stopped := func(e *cked.Entry) bool { return e.Status == cked.Cancelling || e.Status == cked.Cancelled }
+	// A second cancel gives up on a machine that is overdue.
+	cancellable := func(e *cked.Entry) bool { return s.cancelEntry(e.Clone()) }
+	stopped := func(e *cked.Entry) bool {
+		return e.Status == cked.Cancelling && !cancellable(e) || e.Status == cked.Cancelled
+	}
 	if !named {
 		entries = open(entries)
 	}
@@ -159,37 +170,9 @@ func (s *session) cancel(entries []*cked.Entry, named bool) ([]*cked.Entry, erro
 	}
 	already := where(entries, stopped)
 	s.name("Cancelled already", already)
-	entries, tooLate := s.eligible(where(entries, func(e *cked.Entry) bool { return !stopped(e) }), true, "cancel",
-		func(e *cked.Entry) bool { return e.Status.Cancellable() })
+	entries, tooLate := s.eligible(where(entries, func(e *cked.Entry) bool { return !stopped(e) }), true, "cancel", cancellable)
 	saved, err := s.amend(entries, s.cancelEntry, func(saved []*cked.Entry) { s.name("Cancelling", saved) })
 	return append(already, saved...), errors.Join(tooLate, err)
 }
 
 func (s *session) cancelEntry(e *cked.Entry) bool { return requests.Cancel(s.actor(), e) }
-
-func (a *app) forgetCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "forget NODE...",
-		Short:             "Let a retired machine rejoin the cluster",
-		Example:           "  ckecli decommission forget worker-1",
-		Args:              between(1, math.MaxInt),
-		ValidArgsFunction: a.completeEntries(),
-		RunE: a.run(func(s *session, args []string) error {
-			latest, err := s.entriesOf(args)
-			if err == nil {
-				_, err = s.eligible(latest, true, "forget", func(e *cked.Entry) bool { return e.Status.Finished() })
-			}
-			if err != nil {
-				return err
-			}
-			// An older entry may keep the machine out too.
-			names := entryNodes(latest)
-			past := where(s.queue(cked.Decommissions), func(e *cked.Entry) bool { return e.Status.Finished() && slices.Contains(names, e.Node) })
-			_, err = s.store.Amend(s.ctx, past, func(e *cked.Entry) bool { return requests.Forget(s.actor(), e) })
-			if err == nil {
-				s.name("Forgotten", latest)
-			}
-			return err
-		}),
-	}
-}

@@ -82,7 +82,7 @@ func (p plan) printLosses(w io.Writer, detail bool) {
 	section(w, "Data that would be lost", t.cut(detail, "ckecli plan --detail"))
 	if p.needsConsent() {
 		fmt.Fprintln(w, "\nA node waits until someone consents to losing its data: with --allow, or at a prompt of\n"+
-			"`ckecli decommission add` or `approve` that lists it. Neither --yes nor storing a cluster.yml is consent.")
+			"`"+p.Action.Command()+" "+wordings[p.Action].add+"` or `approve` that lists it. Neither --yes nor storing a cluster.yml is consent.")
 	}
 }
 
@@ -109,7 +109,7 @@ func (p plan) listed() requests.Consent {
 // confirmPlan shows the summary of a plan, and asks whether to go ahead. It returns the data that a
 // yes has consented to lose.
 func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) (requests.Consent, error) {
-	return s.confirmPlanInOrder(view, entries, nil, "Retire "+phrase.Count(len(entries), "node"))
+	return s.confirmPlanInOrder(view, entries, nil, fmt.Sprintf(wordings[entries[0].Queue].question, phrase.Count(len(entries), "node")))
 }
 
 // confirmPlanInOrder is confirmPlan with a question of its own, and with a rollout's waves if there are any.
@@ -128,7 +128,7 @@ func (s *session) confirmPlanInOrder(view *live.View, entries []*cked.Entry, wav
 	}
 	p.inOrder(waves).print(s.prompter(), false)
 	if p.needsConsent() {
-		fmt.Fprintln(s.prompter(), "\nA yes covers only the data that is listed. `ckecli decommission approve` then lists more.")
+		fmt.Fprintln(s.prompter(), "\nA yes covers only the data that is listed. `"+p.Action.Command()+" approve` then lists more.")
 	}
 	if err := s.confirm(question + "?"); err != nil {
 		return nil, err

@@ -88,7 +88,7 @@ func (s *session) follow(j job) error {
 }
 
 func (s *session) leftOf(j job) []*cked.Entry {
-	return where(open(s.current(j.entries)), func(e *cked.Entry) bool { return e.Status != j.goal.status })
+	return where(open(s.current(j.entries)), func(e *cked.Entry) bool { return !j.goal.reached(e) })
 }
 
 // work is follow with an engine beside it.

@@ -23,7 +23,7 @@ func OneCommand(flags *config.Flags, newEngine NewEngine) *cobra.Command {
   cked decommission -l rack=7 --surge`,
 	}
 	var cancel bool
-	ad := a.newAdder(cmd)
+	ad := verbs{a, cked.Decommissions}.newAdder(cmd)
 	a.settingsFlag(cmd)
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel the named nodes' decommission instead, and wait until it is undone")
 	cmd.Flags().VarP(&a.format, "output", "o", "table, json or yaml")
@@ -58,20 +58,25 @@ func (ad *adder) storeOrCancel(s *session, args []string, cancel bool) ([]*cked.
 		entries, err := s.cancelNamed(args, ad.Adopt)
 		return entries, cked.Cancelled, err
 	}
+	entries, err := ad.storeUnattended(s, args, "cked decommission")
+	return entries, cked.Done, err
+}
+
+// storeUnattended writes the request of a command that brings its own engine.
+func (ad *adder) storeUnattended(s *session, args []string, command string) ([]*cked.Entry, error) {
 	if err := ad.prepare(s, args); err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	// It would wait for an approval that no script is going to give.
 	supposed, _ := ad.entries(s)
 	if optedOut := where(supposed, func(e *cked.Entry) bool { return requests.OptedOut(e, ad.view.Node(e.Node)) }); len(optedOut) > 0 {
-		return nil, "", fmt.Errorf("the selector chooses nodes that have opted out with a do-not-disrupt annotation; leave them out, or retire them by name: `cked decommission %s`",
-			strings.Join(entryNodes(optedOut), " "))
+		return nil, fmt.Errorf("the selector chooses nodes that have opted out with a do-not-disrupt annotation; leave them out, or choose them by name: `%s %s`",
+			command, strings.Join(entryNodes(optedOut), " "))
 	}
 	if slices.ContainsFunc(supposed, heldAsTooMany) {
-		return nil, "", errors.New("the selector chooses more nodes than approve_above lets go unconfirmed; check them with `ckecli plan`, then pass --yes")
+		return nil, errors.New("the selector chooses more nodes than approve_above lets go unconfirmed; check them with `ckecli plan`, then pass --yes")
 	}
-	entries, err := ad.submit(s)
-	return entries, cked.Done, err
+	return ad.submit(s)
 }
 
 func heldForOptOut(e *cked.Entry) bool { return requests.OptedOut(e, nil) }
@@ -87,4 +92,59 @@ func sayHowToResume(s *session, left []*cked.Entry, cancelling bool) {
 	} else {
 		s.say("  to resume: cked decommission %s\n  to cancel: cked decommission --cancel %[1]s", names)
 	}
+}
+
+// OneCommandMaintenance returns `cked maintenance`.
+func OneCommandMaintenance(flags *config.Flags, newEngine NewEngine) *cobra.Command {
+	v := verbs{&app{flags: flags}, cked.Maintenances}
+	cmd := group("maintenance", "Take nodes out of service and bring them back, with no server to set up", v.startOnce(newEngine), v.endOnce(newEngine))
+	cmd.PersistentFlags().VarP(&v.format, "output", "o", "table, json or yaml")
+	return cmd
+}
+
+func (v verbs) startOnce(newEngine NewEngine) *cobra.Command {
+	const command = "cked maintenance start"
+	cmd := &cobra.Command{
+		Use:     "start NODE... | -l SELECTOR | -f FILE",
+		Short:   "Run the engine until the nodes are drained, or with --procedure until they are back, and exit",
+		Example: "  " + command + " worker-1\n  " + command + " -l pool=db --procedure kernel",
+	}
+	ad := v.newAdder(cmd)
+	_ = cmd.Flags().MarkHidden("wait")
+	cmd.RunE = v.withEngine(newEngine, func(s *session, args []string) (job, error) {
+		entries, err := ad.storeUnattended(s, args, command)
+		goal := ad.goal()
+		goal.hopeless, goal.endsAll = heldForOptOut, (*cked.Entry).ProcedureFailed
+		return job{entries: entries, goal: goal, advise: func(left []*cked.Entry) {
+			s.sayWhatOptedOut(where(left, heldForOptOut), command)
+			if failed := where(left, (*cked.Entry).ProcedureFailed); len(failed) > 0 {
+				s.say("To try again, run `%s approve %s --retry` before you resume.", v.queue.Command(), strings.Join(entryNodes(failed), " "))
+			}
+			if len(left) > 0 {
+				s.say("Unless a server runs, these stay as they are now. With the same flags:")
+				s.say("  to resume: %s %s\n  to give them back: cked maintenance end %[2]s", command, strings.Join(entryNodes(left), " "))
+			}
+			if lent := where(s.current(entries), (*cked.Entry).Lent); len(lent) > 0 {
+				s.say("When your work is done: cked maintenance end %s", strings.Join(entryNodes(lent), " "))
+			}
+		}}, err
+	})
+	return cmd
+}
+
+func (v verbs) endOnce(newEngine NewEngine) *cobra.Command {
+	en := v.newEnder()
+	en.cmd.Short, en.cmd.Example = "Run the engine until the nodes are back in service, and exit", "  cked maintenance end worker-1"
+	en.cmd.RunE = v.withEngine(newEngine, func(s *session, args []string) (job, error) {
+		entries, err := en.end(s, args)
+		goal := en.goal()
+		goal.hopeless = (*cked.Entry).ProcedureFailed
+		return job{entries: entries, goal: goal, advise: func(left []*cked.Entry) {
+			if len(left) > 0 {
+				s.say("Unless a server runs, these stay as they are now. With the same flags:")
+				s.say("  to resume: cked maintenance end %s", strings.Join(entryNodes(left), " "))
+			}
+		}}, err
+	})
+	return en.cmd
 }

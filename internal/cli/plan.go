@@ -29,15 +29,16 @@ func (a *app) planCommand() *cobra.Command {
 	var detail bool
 	cmd := &cobra.Command{
 		Use:   "plan NODE... | -l SELECTOR | -f FILE",
-		Short: "Show what retiring or rebooting nodes would do, and change nothing",
-		Long: `Show what retiring or rebooting nodes would do: which workloads it would hurt, data that would be
+		Short: "Show what taking nodes out would do, and change nothing",
+		Long: `Show what taking nodes out would do: which workloads it would hurt, data that would be
 lost, the order, what happens to each pod, whether the rest fits, and every blocker with its remedy.
 It needs no server and changes nothing. The exit status is 2 if a blocker will not clear by itself.`,
 		Example: `  ckecli plan worker-1 worker-2
   ckecli plan -l rack=7 --surge --detail
-  ckecli plan --action reboot -l rack=7`,
+  ckecli plan --action reboot -l rack=7
+  ckecli plan --action maintenance --procedure kernel worker-1`,
 	}
-	r := a.newRequest(cmd)
+	r := a.newRequest(cmd, cked.Queues()...)
 	a.settingsFlag(cmd)
 	r.supposed = true
 	actionFlag(cmd, r)
@@ -77,8 +78,9 @@ It needs no server and changes nothing. The exit status is 2 if a blocker will n
 type plan struct {
 	config.Target
 	// Harms are what it would do to workloads, the worst first.
-	Harms []drain.Harm        `json:"harms"`
-	Nodes []strategy.Forecast `json:"nodes"`
+	Harms  []drain.Harm        `json:"harms"`
+	Nodes  []strategy.Forecast `json:"nodes"`
+	Action cked.Queue          `json:"action"`
 	// Fits says whether the pods fit on the nodes that stay. It is nil if that is not checked.
 	Fits *bool `json:"fits"`
 	// NeedsAction says that some blocker will not clear by itself.
@@ -112,6 +114,10 @@ func (s *session) plan(view *live.View, entries []*cked.Entry) plan {
 	}
 	nodes, harms := strategy.Plan(snapshot, entries, time.Now())
 	p := plan{Target: s.target, Harms: harms, Nodes: append([]strategy.Forecast{}, nodes...), Advice: adviceOn(nodes)}
+	p.Action = cked.Decommissions
+	if len(entries) > 0 {
+		p.Action = entries[0].Queue
+	}
 	p.losses = lossesOf(view, p.Nodes)
 	fits := true
 	for _, node := range p.Nodes {

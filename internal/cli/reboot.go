@@ -1,59 +1,42 @@
 package cli
 
 import (
+	"os"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/rules/requests"
 )
 
 func (a *app) rebootCommand() *cobra.Command {
-	m := maintenance{a, cked.Reboots}
-	r := &repeatable{Request: requests.Request{Queue: cked.Reboots}}
+	v := verbs{a, cked.Reboots}
 	add := &cobra.Command{
-		Use:   "add FILE",
-		Short: "Queue the nodes that a file names, or standard input if FILE is -",
-		Example: `  ckecli reboot-queue add nodes.txt
-  kubectl get nodes -l rack=7 | ckecli reboot-queue add -`,
-		Args: exactly(1),
-		RunE: a.run(func(s *session, args []string) error { return s.addReboots(args[0], r) }),
+		Use:     "add NODE... | -l SELECTOR | FILE",
+		Example: v.examples("add worker-1 --wait", "add -l rack=7 --batch rack-7 --not-before 8h", "add nodes.txt"),
 	}
-	allowFlag(add, &r.Waivers)
-	r.remarkFlags(add)
-	r.notFoundFlag(add)
-	cancelAll := m.command("cancel-all", "Cancel every entry", func(s *session, _ []string) error {
-		_, err := s.store.Amend(s.ctx, m.entries(s), s.cancelEntry)
+	ad := v.newAdder(add)
+	add.RunE = a.run(func(s *session, args []string) error {
+		if len(args) == 1 && namesFile(args[0]) && !add.Flags().Changed("file") {
+			ad.asCKE = true
+			if err := add.Flags().Set("file", args[0]); err != nil {
+				return err
+			}
+			args = nil
+		}
+		return ad.add(s, args)
+	})
+	cancelAll := v.command("cancel-all", "Cancel every entry", func(s *session, _ []string) error {
+		_, err := s.store.Amend(s.ctx, v.inQueue(s), s.cancelEntry)
 		return err
 	})
-	cmd := m.group("Drain nodes, reboot them and give them back", add, m.dropCommand("cancel", "Cancel an entry, and undo its cordon"), cancelAll)
+	cmd := v.ckeGroup("Drain nodes, reboot them and give them back", add, v.waitCommand(), cancelAll)
 	cmd.Aliases = []string{"rq"}
 	return cmd
 }
 
-func (s *session) addReboots(path string, r *repeatable) error {
-	words, err := s.readWords(path)
-	if err != nil {
-		return err
-	}
-	if err := r.validate(s); err != nil {
-		return err
-	}
-	view, err := s.view(false)
-	if err != nil {
-		return err
-	}
-	nodes, err := r.skipMissing(s, view, choice{words: words}).nodes(s, view)
-	if err != nil {
-		return err
-	}
-	for _, node := range nodes {
-		r.Targets = append(r.Targets, requests.Target{Node: node, Address: requests.AddressOf(node, words)})
-	}
-	out, err := r.store(s, view)
-	if err == nil {
-		s.name("Queued already", out.Merged)
-		s.name("Queued", out.Made)
-		s.warnIfLeaderless()
-	}
-	return err
+// namesFile reports whether the one argument of `add` is CKE's file. No node's name has a slash.
+func namesFile(arg string) bool {
+	info, err := os.Stat(arg)
+	return arg == "-" || strings.Contains(arg, "/") || err == nil && !info.IsDir()
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,53 +17,72 @@ import (
 )
 
 func (a *app) repairCommand() *cobra.Command {
-	m := maintenance{a, cked.Repairs}
-	r := &repeatable{Request: requests.Request{Queue: cked.Repairs}}
+	v := verbs{a, cked.Repairs}
 	add := &cobra.Command{
 		Use:     "add OPERATION MACHINE_TYPE ADDRESS [SERIAL]",
-		Short:   "Queue the repair of a machine, which need not be a Node",
-		Example: "  ckecli repair-queue add unreachable IPMI-2.0 10.69.0.5",
-		Args:    between(3, 4),
-		RunE: a.run(func(s *session, args []string) error {
-			args = append(args, "")
-			r.Repair = cked.RepairOrder{Operation: args[0], MachineType: args[1], Serial: args[3]}
-			return s.addRepair(args[2], r)
-		}),
+		Long:    "Queue the repair of a machine, which need not be a Node. ADDRESS may be a Node's name, and -l or -f may stand in for it.",
+		Example: v.examples("add unreachable IPMI-2.0 10.69.0.5", "add unhealthy IPMI-2.0 -l rack=7"),
 	}
-	allowFlag(add, &r.Waivers)
-	r.remarkFlags(add)
-	r.notFoundFlag(add)
+	ad := v.newAdder(add)
+	add.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 2 && (add.Flags().Changed("selector") || add.Flags().Changed("file")) {
+			return nil
+		}
+		return between(3, 4)(add, args)
+	}
+	add.RunE = a.run(func(s *session, args []string) error {
+		ad.Repair = cked.RepairOrder{Operation: args[0], MachineType: args[1]}
+		if len(args) == 4 {
+			ad.Repair.Serial = args[3]
+		}
+		if len(args) == 2 || add.Flags().Changed("selector") || add.Flags().Changed("file") {
+			return ad.add(s, args[2:])
+		}
+		return ad.addRepair(s, args[2])
+	})
+	deleteOne := v.command("delete INDEX", "Delete an entry, and undo its cordon", func(s *session, args []string) error {
+		found := where(v.inQueue(s), func(e *cked.Entry) bool { return strconv.FormatInt(e.Index, 10) == args[0] })
+		if len(found) == 0 {
+			return fmt.Errorf("the %s queue has no entry %q; `%s list` shows their indexes", v.queue, args[0], v.queue.Command())
+		}
+		_, err := s.store.Amend(s.ctx, found, s.cancelEntry)
+		return err
+	})
+	deleteOne.Args, deleteOne.Example = exactly(1), v.examples("delete 3")
 	deleteAll := func(use, short string, finished bool) *cobra.Command {
-		return m.command(use, short, func(s *session, _ []string) error {
-			deleted, err := s.store.Amend(s.ctx, m.entries(s), func(e *cked.Entry) bool { return e.Status.Finished() == finished && s.cancelEntry(e) })
+		return v.command(use, short, func(s *session, _ []string) error {
+			deleted, err := s.store.Amend(s.ctx, v.inQueue(s), func(e *cked.Entry) bool { return e.Status.Finished() == finished && s.cancelEntry(e) })
 			for _, e := range deleted {
 				fmt.Fprintln(s.out, e.Index)
 			}
 			return err
 		})
 	}
-	return m.group("Run a machine's repair steps until it is healthy", add,
-		m.dropCommand("delete", "Delete an entry, and undo its cordon"),
+	return v.ckeGroup("Run a machine's repair steps until it is healthy", add,
+		deleteOne,
 		deleteAll("delete-finished", "Delete the entries that have succeeded or failed, and print their indexes", true),
 		deleteAll("delete-unfinished", "Delete the entries that have not finished, and print their indexes", false),
-		m.waitCommand())
+		v.repairWaitCommand())
 }
 
-func (s *session) addRepair(word string, r *repeatable) error {
-	if err := r.validate(s); err != nil {
+// addRepair is CKE's form of the command, which has to work while Kubernetes is down.
+func (ad *adder) addRepair(s *session, word string) error {
+	if err := ad.validate(s); err != nil {
 		return err
 	}
 	address, err := cked.ParseAddress(word)
 	if err != nil {
 		return err
 	}
-	if r.Targets, err = s.repairTargets(address, r); err != nil {
+	if ad.Targets, err = s.repairTargets(address, &ad.repeatable); err != nil {
 		return err
 	}
-	if _, err = r.store(s, nil); err == nil {
-		s.warnIfLeaderless()
+	ad.Approved, ad.Named, ad.asCKE = true, true, true
+	out, err := ad.store(s, nil)
+	if err != nil {
+		return err
 	}
-	return err
+	return ad.finish(s, slices.Concat(ad.repeated, out.Entries))
 }
 
 // repairTargets finds the Node of a machine, unless it is one to skip. Any IP address may be a machine,
@@ -86,18 +107,22 @@ func (s *session) repairTargets(address string, r *repeatable) ([]requests.Targe
 	return []requests.Target{{Node: nodes[0], Address: requests.AddressOf(nodes[0], nil)}}, nil
 }
 
-func (m maintenance) waitCommand() *cobra.Command {
+// repairWaitCommand is CKE's wait for an empty queue, unless it is told which entries to wait for.
+func (v verbs) repairWaitCommand() *cobra.Command {
 	var timeout, interval int
-	var failFast bool
-	cmd := m.command("wait", "Wait until the queue is empty; finished entries stay in it until they are deleted", func(s *session, _ []string) error {
+	cmd := v.waitCommand()
+	cmd.Short = "Show progress until nodes are done; by default, wait until the queue is empty, which finished entries leave only when deleted"
+	flags, forEntries := cmd.Flags(), cmd.RunE
+	untilEmpty := v.run(func(s *session, _ []string) error {
 		if timeout < 0 || interval <= 0 {
 			return errors.New("--timeout-seconds must be 0 or more, and --interval-seconds 1 or more")
 		}
+		failFast, _ := flags.GetBool("fail-fast")
 		var told time.Time
 		var stuck []*cked.Entry
 		since := stuckSince{}
 		err := s.watch(time.Duration(timeout)*time.Second, nil, func() bool {
-			left := m.entries(s)
+			left := v.inQueue(s)
 			if len(left) > 0 && time.Since(told) >= time.Duration(interval)*time.Second {
 				told = time.Now()
 				fmt.Fprintf(s.err, "%s in the queue: %s\n", phrase.Count(len(left), "entry"), phrase.List(entryNodes(left)))
@@ -111,13 +136,22 @@ func (m maintenance) waitCommand() *cobra.Command {
 			return s.needAction(stuck)
 		}
 		if errors.Is(err, errTimedOut) || errors.Is(err, errInterrupted) {
-			fmt.Fprintln(s.err, "The queue is not empty yet; `"+m.queue.Command()+" list` says what it waits on.")
+			fmt.Fprintln(s.err, "The queue is not empty yet; `"+v.queue.Command()+" list` says what it waits on.")
 			return errShort
 		}
 		return err
 	})
-	cmd.Flags().IntVar(&timeout, "timeout-seconds", 30, "give up after this long; 0 is no limit")
-	cmd.Flags().IntVar(&interval, "interval-seconds", 1, "say what is left this often")
-	failFastFlag(cmd, &failFast)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		chosen := len(args) > 0 || flags.Changed("batch") || flags.Changed("selector")
+		switch {
+		case chosen && flags.Changed("timeout-seconds"), !chosen && flags.Changed("timeout"):
+			return usageError(cmd, errors.New("--timeout-seconds limits the wait for an empty queue, and --timeout that for chosen entries"))
+		case chosen:
+			return forEntries(cmd, args)
+		}
+		return untilEmpty(cmd, args)
+	}
+	flags.IntVar(&timeout, "timeout-seconds", 30, "give up on an empty queue after this long; 0 is no limit")
+	flags.IntVar(&interval, "interval-seconds", 1, "say what is left in the queue this often")
 	return cmd
 }

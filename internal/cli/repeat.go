@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -40,7 +42,7 @@ func (r *repeatable) validate(s *session) error {
 	if errors.Is(err, requests.ErrRemarkTooLong) {
 		return fmt.Errorf("--reason and --batch take up to %d bytes; shorten them", requests.MaxRemark)
 	}
-	return err
+	return cmp.Or(err, r.CheckTimes(time.Now()))
 }
 
 // skipMissing takes out of a choice the nodes that are missing, where that is no error.

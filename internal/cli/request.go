@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,8 @@ import (
 type request struct {
 	*selection
 	repeatable
+	// asCKE says that the command is spelt as for CKE, and so shows no plan and asks nothing.
+	asCKE bool
 
 	view *live.View
 	// whole says that the view has all that a plan needs.
@@ -24,13 +27,22 @@ type request struct {
 	supposed bool
 }
 
-func (a *app) newRequest(cmd *cobra.Command) *request {
+// newRequest registers the flags of a request to one of these queues. It is to the first, until that is changed.
+func (a *app) newRequest(cmd *cobra.Command, queues ...cked.Queue) *request {
 	r := &request{selection: a.newSelection(cmd)}
-	r.Queue = cked.Decommissions
+	r.Queue = queues[0]
 	r.notFoundFlag(cmd)
-	waiverFlags(cmd, &r.Waivers)
-	cmd.Flags().BoolVar(&r.KeepNode, "keep-node", false, "drain the Node, and leave it cordoned for another tool to delete")
+	allowFlag(cmd, &r.Waivers)
+	timeFlag(cmd, &r.NotBefore, "not-before", fromNow, "start no earlier than this `time`, such as 8h or \"2030-01-31 02:00\"")
 	cmd.Flags().BoolVar(&r.Adopt, "adopt", false, "take over nodes that another run or installation of cked has marked")
+	if slices.Contains(queues, cked.Decommissions) {
+		poweredOffFlag(cmd, &r.Waivers)
+		cmd.Flags().BoolVar(&r.KeepNode, "keep-node", false, "drain the Node, and leave it cordoned for another tool to delete")
+	}
+	if slices.Contains(queues, cked.Maintenances) {
+		procedureFlags(cmd, &r.Maintenance)
+		timeFlag(cmd, &r.Maintenance.Until, "until", fromNow, "expect the nodes back by this `time`; after it they need action, and stay out")
+	}
 	return r
 }
 
@@ -40,7 +52,12 @@ func (r *request) resolve(s *session, c choice, needPlan bool) error {
 	if err != nil && !r.supposed {
 		return err
 	}
-	if r.view, r.whole, err = s.viewForPlan(needPlan); err != nil {
+	if r.asCKE {
+		r.view, err = s.view(false)
+	} else {
+		r.view, r.whole, err = s.viewForPlan(needPlan)
+	}
+	if err != nil {
 		return err
 	}
 	c = r.skipMissing(s, r.view, c)
@@ -76,11 +93,17 @@ func explain(refusals []requests.Refusal) error {
 	for i, r := range refusals {
 		switch e := r.Entry; {
 		case errors.Is(r.Cause, requests.ErrTooLate):
-			errs[i] = fmt.Errorf("%s is %s already, which is too late for --hold or --keep-node; see `ckecli decommission show %s`", e.Node, e.Status, e.Node)
+			errs[i] = fmt.Errorf("%s is %s already, which is too late for --hold, --not-before or --keep-node; see %s", e.Node, e.Status, showsEntry(e))
+		case errors.Is(r.Cause, requests.ErrOtherWork):
+			errs[i] = fmt.Errorf("%s has an open maintenance for other work (%s); wait for it, or end it with `%s end %[1]s`", e.Node, workOf(e), e.Queue.Command())
+		case errors.Is(r.Cause, requests.ErrUncordoned):
+			errs[i] = fmt.Errorf("%s: %w; end the maintenance, and start it again", e.Node, r.Cause)
 		case errors.Is(r.Cause, requests.ErrNodeGone):
-			errs[i] = fmt.Errorf("the Node of %s's entry is gone or replaced, so --powered-off has nothing to apply to; see `ckecli decommission show %s`", e.Node, e.Node)
+			errs[i] = fmt.Errorf("the Node of %s's entry is gone or replaced, so --powered-off has nothing to apply to; see %s", e.Node, showsEntry(e))
 		case errors.Is(r.Cause, requests.ErrNodeReady):
 			errs[i] = fmt.Errorf("%s is Ready, so it is not known to be off; power it off, wait until it is NotReady, and try again", e.Node)
+		case errors.As(r.Cause, new(requests.OwnedError)) && e.Queue != cked.Decommissions:
+			errs[i] = fmt.Errorf("%s: %w; leave it to them, or take it over by adding --adopt", e.Node, r.Cause)
 		case errors.As(r.Cause, new(requests.OwnedError)):
 			errs[i] = fmt.Errorf("%s: %w; leave it to them, or take it over with `cked decommission --adopt %s`, and --cancel to undo it", e.Node, r.Cause, e.Node)
 		default:

@@ -28,8 +28,8 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 
 func newRoot() *cobra.Command {
 	a := &app{flags: &config.Flags{}}
-	root := group("ckecli", "Retire, reboot and repair Kubernetes nodes through a cked server",
-		a.decommissionCommand(), a.planCommand(), a.auditCommand(), a.clusterCommand(), a.rebootCommand(), a.repairCommand(),
+	root := group("ckecli", "Retire, maintain, reboot and repair Kubernetes nodes through a cked server",
+		a.decommissionCommand(), a.maintenanceCommand(), a.planCommand(), a.auditCommand(), a.clusterCommand(), a.rebootCommand(), a.repairCommand(),
 		a.sabakanCommand(), a.autoRepairCommand(),
 		a.pauseCommand(), a.resumeCommand(),
 		a.constraintsCommand(), a.rolloutCommand(), a.reportCommand(), a.historyCommand(), a.leaderCommand(), a.statusCommand(), a.stateCommand(),

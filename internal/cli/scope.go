@@ -13,17 +13,19 @@ import (
 	"github.com/cked/cked/internal/text/phrase"
 )
 
-// scope is the flags that choose decommission entries, in place of naming their nodes.
+// scope is the flags that choose a queue's entries, in place of naming their nodes.
 type scope struct {
-	cmd   *cobra.Command
-	batch string
-	all   bool
+	verbs
+	cmd                 *cobra.Command
+	batchName, selector string
+	all                 bool
 }
 
-func (a *app) newScope(cmd *cobra.Command) *scope {
-	sc := &scope{cmd: cmd}
-	cmd.Flags().StringVar(&sc.batch, "batch", "", "choose the entries of the batch with this `name`")
-	cmd.ValidArgsFunction = a.completeEntries()
+func (v verbs) newScope(cmd *cobra.Command) *scope {
+	sc := &scope{verbs: v, cmd: cmd}
+	cmd.Flags().StringVar(&sc.batchName, "batch", "", "choose the entries of the batch with this `name`")
+	cmd.Flags().StringVarP(&sc.selector, "selector", "l", "", "choose the open entries of the nodes with this label `selector`")
+	cmd.ValidArgsFunction = v.completeEntries()
 	return sc
 }
 
@@ -32,36 +34,57 @@ func (sc *scope) orAll() *scope {
 	return sc
 }
 
-func (a *app) completeEntries() cobra.CompletionFunc {
-	return a.complete(func(s *session) ([]string, error) {
+func (v verbs) completeEntries() cobra.CompletionFunc {
+	return v.complete(func(s *session) ([]string, error) {
 		if err := s.open(); err != nil {
 			return nil, err
 		}
-		return slices.Sorted(maps.Keys(s.state.Latest(cked.Decommissions))), nil
+		return slices.Sorted(maps.Keys(s.state.Latest(v.queue))), nil
 	})
 }
 
-// entries returns the newest entry of each node named, those of the batch, or else all open ones.
+// given reports whether the command line chooses entries in any way but --all.
+func (sc *scope) given(args []string) bool {
+	return len(args) > 0 || sc.cmd.Flags().Changed("batch") || sc.cmd.Flags().Changed("selector")
+}
+
+// entries returns those of the nodes named, of the batch or of the selector, or else all open ones.
 func (sc *scope) entries(s *session, args []string) ([]*cked.Entry, error) {
-	byBatch := sc.cmd.Flags().Changed("batch")
+	byBatch, byLabel := sc.cmd.Flags().Changed("batch"), sc.cmd.Flags().Changed("selector")
 	switch {
-	case !exactlyOne(len(args) > 0, byBatch, sc.all):
+	case !exactlyOne(len(args) > 0, byBatch, byLabel, sc.all):
 		return nil, usageError(sc.cmd, fmt.Errorf("choose the entries in one way: `%s %s`", sc.cmd.Parent().CommandPath(), sc.cmd.Use))
 	case byBatch:
-		return s.batch(sc.batch)
+		return sc.batch(s, sc.batchName)
+	case byLabel:
+		return sc.selected(s)
 	case sc.all:
-		return open(s.queue(cked.Decommissions)), nil
+		return open(s.queue(sc.queue)), nil
 	default:
-		return s.entriesOf(args)
+		return sc.entriesOf(s, args)
 	}
+}
+
+func (sc *scope) selected(s *session) ([]*cked.Entry, error) {
+	selector, err := parseSelector(sc.selector)
+	if err != nil {
+		return nil, err
+	}
+	view, err := s.view(false)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := choice{selector: selector}.nodes(s, view)
+	names := nodeNames(nodes)
+	return where(open(s.queue(sc.queue)), func(e *cked.Entry) bool { return slices.Contains(names, e.Node) }), err
 }
 
 func (s *session) queue(queue cked.Queue) []*cked.Entry {
 	return where(s.state.Entries, func(e *cked.Entry) bool { return e.Queue == queue })
 }
 
-func (s *session) batch(name string) ([]*cked.Entry, error) {
-	all := s.queue(cked.Decommissions)
+func (v verbs) batch(s *session, name string) ([]*cked.Entry, error) {
+	all := s.queue(v.queue)
 	if entries := where(all, func(e *cked.Entry) bool { return e.Batch == name && name != "" }); len(entries) > 0 {
 		return entries, nil
 	}
@@ -70,29 +93,31 @@ func (s *session) batch(name string) ([]*cked.Entry, error) {
 		names[e.Batch] = true
 	}
 	delete(names, "")
-	return nil, fmt.Errorf("no entry is in the batch %q; %s", name, didYouMean(name, slices.Collect(maps.Keys(names)), listsThem))
+	return nil, fmt.Errorf("no entry is in the batch %q; %s", name, didYouMean(name, slices.Collect(maps.Keys(names)), listsQueue(v.queue)))
 }
-
-const listsThem = "`ckecli decommission list` shows all entries"
 
 // entriesOf returns the newest entry of each node. It needs no Kubernetes, since the Node may be
 // gone, and a cancel must work when the API server does not.
-func (s *session) entriesOf(args []string) ([]*cked.Entry, error) {
+func (v verbs) entriesOf(s *session, args []string) ([]*cked.Entry, error) {
 	words, err := parseWords(args)
 	if err != nil {
 		return nil, err
 	}
-	latest := s.state.Latest(cked.Decommissions)
+	latest := s.state.Latest(v.queue)
 	var entries []*cked.Entry
 	var errs []error
 	for _, word := range words {
-		switch found := requests.Find(latest, word); {
+		found := requests.Find(latest, word)
+		if queued := v.queuedAs(s, word); len(queued) > 0 {
+			found = queued
+		}
+		switch nodes := slices.Compact(slices.Sorted(slices.Values(entryNodes(found)))); {
 		case len(found) == 0:
-			errs = append(errs, fmt.Errorf("%q has no decommission entry; %s", word, didYouMean(word, slices.Collect(maps.Keys(latest)), listsThem)))
-		case len(found) > 1:
-			errs = append(errs, fmt.Errorf("%s have all had the address %s; name the one you mean", phrase.List(entryNodes(found)), word))
-		case !slices.Contains(entries, found[0]):
-			entries = append(entries, found[0])
+			errs = append(errs, fmt.Errorf("%q has no %s entry; %s", word, v.queue, didYouMean(word, slices.Collect(maps.Keys(latest)), listsQueue(v.queue))))
+		case len(nodes) > 1:
+			errs = append(errs, fmt.Errorf("%s have all had the address %s; name the one you mean", phrase.List(nodes), word))
+		default:
+			entries = append(entries, where(found, func(e *cked.Entry) bool { return !slices.Contains(entries, e) })...)
 		}
 	}
 	return entries, errors.Join(errs...)

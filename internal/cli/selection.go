@@ -68,13 +68,20 @@ func (sel *selection) read(s *session, args []string) (c choice, err error) {
 	case !byLabel:
 		c.words, err = parseWords(args)
 	default:
-		if c.selector, err = labels.Parse(sel.selector); err != nil {
-			err = fmt.Errorf("-l %q: %w; write it as for kubectl, such as rack=7", sel.selector, err)
-		} else if c.selector.Empty() {
-			err = errors.New("-l is empty, which would choose every node; give a selector such as rack=7")
-		}
+		c.selector, err = parseSelector(sel.selector)
 	}
 	return c, err
+}
+
+func parseSelector(text string) (labels.Selector, error) {
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("-l %q: %w; write it as for kubectl, such as rack=7", text, err)
+	}
+	if selector.Empty() {
+		return nil, errors.New("-l is empty, which would choose every node; give a selector such as rack=7")
+	}
+	return selector, nil
 }
 
 func exactlyOne(given ...bool) bool {

@@ -26,7 +26,7 @@ import (
 	"github.com/cked/cked/internal/storage/embedded"
 )
 
-var errNoLeader = errors.New("no cked server leads on this etcd; start `cked` with the same --config, or retire nodes in one go with `cked decommission NODE...`")
+var errNoLeader = errors.New("no cked server leads on this etcd; start `cked` with the same --config, or do without one: `cked decommission NODE...`, `cked maintenance start NODE...`")
 
 // app holds the flags that every command takes.
 type app struct {

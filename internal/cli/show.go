@@ -21,15 +21,15 @@ type detail struct {
 	Pods []drain.PodForecast `json:"pods,omitempty"`
 }
 
-func (a *app) showCommand() *cobra.Command {
+func (v verbs) showCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "show NODE",
 		Short:             "Show a node's timeline, what is left on it, what it waits on and what would release it",
-		Example:           "  ckecli decommission show worker-1",
+		Example:           v.examples("show worker-1"),
 		Args:              exactly(1),
-		ValidArgsFunction: a.completeEntries(),
-		RunE: a.run(func(s *session, args []string) error {
-			entries, err := s.entriesOf(args)
+		ValidArgsFunction: v.completeEntries(),
+		RunE: v.run(func(s *session, args []string) error {
+			entries, err := v.entriesOf(s, args)
 			if err != nil {
 				return err
 			}
@@ -59,7 +59,15 @@ func podsLeft(s *session, e *cked.Entry) ([]drain.PodForecast, error) {
 
 func (d detail) print(w io.Writer) {
 	facts := table{{"Node:", d.Node}, {"Entry:", d.ID().String()}, {"Status:", standing(d.Entry)}, {"Source:", string(d.Source)}}
+	var notBefore, until string
+	if !d.NotBefore.IsZero() {
+		notBefore = clock(d.NotBefore)
+	}
+	if d.Maintenance != nil && !d.Maintenance.Until.IsZero() {
+		until = clock(d.Maintenance.Until)
+	}
 	for _, fact := range [][]string{
+		{"Work:", workOf(d.Entry)}, {"Not before:", notBefore}, {"Until:", until},
 		{"Reason:", d.Reason}, {"Batch:", d.Batch}, {"Waived:", reasons(d.Allow).String()}, {"Claims left:", strings.Join(d.ClaimsLeft, ", ")},
 	} {
 		if fact[1] != "" {

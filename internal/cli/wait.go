@@ -29,26 +29,26 @@ func (l *waitLimits) flags(cmd *cobra.Command) {
 	})
 }
 
-func (a *app) waitCommand() *cobra.Command {
+func (v verbs) waitCommand() *cobra.Command {
 	var limits waitLimits
 	cmd := &cobra.Command{
-		Use:   "wait [NODE... | --batch NAME]",
-		Short: "Show progress until nodes are done; by default, all that have an open entry",
-		Example: `  ckecli decommission wait
-  ckecli decommission wait --batch rack-7 --timeout 2h`,
+		Use:     "wait [NODE... | -l SELECTOR | --batch NAME]",
+		Short:   "Show progress until nodes are done; by default, all that have an open entry",
+		Example: v.examples("wait", "wait --batch rack-7 --timeout 2h"),
 	}
-	sc := a.newScope(cmd)
+	sc := v.newScope(cmd)
 	limits.flags(cmd)
-	cmd.RunE = a.run(func(s *session, args []string) error {
-		sc.all = len(args) == 0 && !cmd.Flags().Changed("batch")
+	cmd.RunE = v.run(func(s *session, args []string) error {
+		sc.all = !sc.given(args)
 		entries, err := sc.entries(s, args)
-		if err == nil && len(open(entries)) > 0 {
+		goal := waitGoal{status: cked.Done, orLent: true, waitLimits: limits}
+		if err == nil && slices.ContainsFunc(entries, goal.awaits) {
 			err = s.needLeader()
 		}
 		if err != nil {
 			return err
 		}
-		return s.waitFor(entries, waitGoal{status: cked.Done, waitLimits: limits})
+		return s.waitFor(entries, goal)
 	})
 	return cmd
 }
@@ -57,13 +57,21 @@ func (a *app) waitCommand() *cobra.Command {
 type waitGoal struct {
 	// status is the one that the entries should end in.
 	status cked.Status
+	// orLent and orCancelled say that such an entry has come far enough too.
+	orLent, orCancelled bool
 	waitLimits
 	// hopeless, if set, picks the open entries that are not waited for.
 	hopeless func(*cked.Entry) bool
+	// endsAll, if set, picks the entries that need action and hold up the rest. The wait ends once none of those is at work.
+	endsAll func(*cked.Entry) bool
+}
+
+func (g waitGoal) reached(e *cked.Entry) bool {
+	return e.Status == g.status && e.Result != cked.Failed || g.orLent && e.Lent() || g.orCancelled && e.Status == cked.Cancelled
 }
 
 func (g waitGoal) awaits(e *cked.Entry) bool {
-	return !e.Status.Finished() && e.Status != g.status && (g.hopeless == nil || !g.hopeless(e))
+	return !e.Status.Finished() && !g.reached(e) && (g.hopeless == nil || !g.hopeless(e))
 }
 
 // waitFor shows the progress of entries until they have finished, and says how they did.
@@ -77,6 +85,13 @@ func (s *session) waitFor(entries []*cked.Entry, goal waitGoal) error {
 		if goal.failFast {
 			stuck = since.update(s.state, awaited)
 		}
+		if goal.endsAll != nil && !slices.ContainsFunc(awaited, func(e *cked.Entry) bool { return e.Attempt != nil && !goal.endsAll(e) }) {
+			// Its blocker, which says why, is stored a moment after the entry.
+			explained := func(e *cked.Entry) bool {
+				return goal.endsAll(e) && s.state.NeedsAction(e) && !slices.Contains(stuck, e)
+			}
+			stuck = append(stuck, where(awaited, explained)...)
+		}
 		display.show(s.rows(entries), len(awaited) == 0)
 		return len(awaited) == 0 || len(stuck) > 0
 	})
@@ -87,9 +102,14 @@ func (s *session) waitFor(entries []*cked.Entry, goal waitGoal) error {
 	if err := render(s, s.rows(entries), func() {}); err != nil {
 		return err
 	}
-	reached := where(entries, func(e *cked.Entry) bool { return e.Status == goal.status })
-	s.say("%d of %s %s in %s.", len(reached), phrase.Count(len(entries), "node"), goal.status, time.Since(started).Round(100*time.Millisecond))
-	if left := where(open(entries), func(e *cked.Entry) bool { return e.Status != goal.status }); len(left) > 0 {
+	reached, words := where(entries, goal.reached), string(goal.status)
+	if lent := len(where(reached, (*cked.Entry).Lent)); goal.status == cked.InMaintenance || lent > 0 && lent == len(reached) {
+		words = "drained"
+	} else if lent > 0 {
+		words += " or drained"
+	}
+	s.say("%d of %s %s in %s.", len(reached), phrase.Count(len(entries), "node"), words, time.Since(started).Round(100*time.Millisecond))
+	if left := where(open(entries), func(e *cked.Entry) bool { return !goal.reached(e) }); len(left) > 0 {
 		s.say("Still open: %s. `%s show %s` says what it waits on.", phrase.List(entryNodes(left)), left[0].Queue.Command(), left[0].Node)
 	}
 	if slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Result == cked.Removed && !ranPostRemove(e) }) {

@@ -12,13 +12,11 @@ import (
 	"github.com/cked/cked/internal/rules/requests"
 )
 
-// waiverFlags registers the flags that change how an entry is drained.
-func waiverFlags(cmd *cobra.Command, w *requests.Waivers) {
-	allowFlag(cmd, w)
+func poweredOffFlag(cmd *cobra.Command, w *requests.Waivers) {
 	cmd.Flags().BoolVar(&w.PoweredOff, "powered-off", false, "vouch that the machine of a node that is not Ready is powered off")
 }
 
-// allowFlag registers the flags that reboots and repairs take too.
+// allowFlag registers the flags that change how an entry of any queue is drained.
 func allowFlag(cmd *cobra.Command, w *requests.Waivers) {
 	cmd.Flags().BoolFunc("surge", "start each Deployment pod's replacement before evicting it; --surge=false surges none, not even a last replica", func(value string) (err error) {
 		w.Surge, err = strconv.ParseBool(value)
@@ -48,8 +46,8 @@ func (r *reasons) Set(text string) error {
 	waivable := reasons(cked.WaivableReasons())
 	for word := range strings.SplitSeq(text, ",") {
 		switch reason := cked.Reason(strings.ToLower(strings.TrimSpace(word))); {
-		case reason == cked.ReasonPDB || reason == cked.ReasonQuorum:
-			return fmt.Errorf("nothing waives %s; `ckecli decommission show NODE` says what would release it", reason)
+		case reason == cked.ReasonPDB:
+			return fmt.Errorf("nothing waives %s; the queue's `show NODE` says what would release it", reason)
 		case !reason.Waivable():
 			return fmt.Errorf("%q cannot be waived; %s", word, didYouMean(word, waivable.words(), "use "+waivable.String()))
 		case !slices.Contains(*r, reason):

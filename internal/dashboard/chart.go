@@ -56,7 +56,7 @@ func (c chart) Middle() time.Time { return c.From.Add(c.To.Sub(c.From) / 2) }
 // spanLooks holds the events at which a lane changes colour.
 var spanLooks = map[cked.EventKind]look{
 	cked.EventRequested: queued, cked.EventRequeued: queued, cked.EventRestarted: queued,
-	cked.EventAdmitted: draining, cked.EventStalled: attention, cked.EventCommand: maintenance,
+	cked.EventAdmitted: draining, cked.EventStalled: attention, cked.EventCommand: maintenance, cked.EventInMaintenance: maintenance,
 	cked.EventRemoving: retired, cked.EventCancelling: cordoned,
 }
 

@@ -27,7 +27,7 @@ func entryOf(e *cked.Entry, st *state.State, object *corev1.Node) *entry {
 		l = held
 	case e.Status == cked.Queued:
 		l = queued
-	case e.Status == cked.Rebooting, e.Status == cked.Repairing:
+	case e.Status == cked.Rebooting, e.Status == cked.Repairing, e.HandedOver():
 		l = maintenance
 	case !e.Status.Finished():
 		l = draining
@@ -42,6 +42,9 @@ func entryOf(e *cked.Entry, st *state.State, object *corev1.Node) *entry {
 func (e *entry) Word() string {
 	if e.Status == cked.Done && e.Result != "" {
 		return string(e.Result)
+	}
+	if e.Parked() {
+		return "parked"
 	}
 	return string(e.Status)
 }

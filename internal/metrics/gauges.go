@@ -44,7 +44,8 @@ var (
 		state.Uncordoned, state.OtherInstallation, state.Uninstalled, state.BadClusterFile, state.CutOff,
 	}
 	statuses = []cked.Status{
-		cked.Held, cked.Queued, cked.Draining, cked.Removing, cked.Rebooting, cked.Repairing, cked.Done, cked.Cancelling, cked.Cancelled,
+		cked.Held, cked.Queued, cked.Draining, cked.Removing, cked.Rebooting, cked.Repairing, cked.InMaintenance, cked.Returning,
+		cked.Done, cked.Cancelling, cked.Cancelled,
 	}
 )
 

@@ -108,19 +108,7 @@ func handOver(g *engine, e *entry) outcome {
 }
 
 // retryProcedure runs a procedure again, which happens only if someone has asked.
-func retryProcedure(g *engine, e *entry) outcome {
-	switch {
-	case !e.Maintenance.Retry || e.Maintenance.Ended:
-		return round.Proceed()
-	// A node that was parked has to get a slot again.
-	case !e.Attempt.Slot && !g.Down(e):
-		return round.Transition(e, cked.Queued, func(next *cked.Entry) {
-			next.Maintenance.Retry, next.Maintenance.Parked = false, false
-			next.Note(g.Event(cked.EventRequeued, "it has to wait for a slot to try again"))
-		})
-	}
-	return g.run(e, able, prepareForCommand, handOver)
-}
+var retryProcedure = when(func(_ *engine, e *entry) bool { return e.Retrying() }, able, prepareForCommand, handOver)
 
 // park frees the slot of a node that will be out for long.
 func park(_ *engine, e *entry) outcome {

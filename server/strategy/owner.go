@@ -35,7 +35,7 @@ func awaitOwner(g *engine, e *entry) outcome {
 		return round.Proceed()
 	}
 	return round.Stuck(cked.ReasonOtherOwner, e.Node, "the node was marked by %s, and this entry waits until those marks are gone; "+
-		"`ckecli decommission add --adopt %s` takes them over", other, e.Node)
+		"asking for it again with --adopt takes them over", other)
 }
 
 // yieldToAdopter ends an entry whose marks another state has taken over. It drops the attempt

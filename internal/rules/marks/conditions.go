@@ -2,10 +2,13 @@ package marks
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cked/cked"
 )
 
 const (
@@ -63,9 +66,27 @@ func setCondition(node *corev1.Node, kind corev1.NodeConditionType, status corev
 	}
 	dropConditions(node, kind)
 	node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{
-		Type: kind, Status: status, Reason: conditionReason, Message: "see `ckecli decommission show " + node.Name + "`",
+		Type: kind, Status: status, Reason: conditionReason, Message: conditionMessage(node),
 		LastHeartbeatTime: metav1.NewTime(now), LastTransitionTime: metav1.NewTime(now),
 	})
+}
+
+// conditionMessage names the command that shows the entry whose marks the Node bears.
+func conditionMessage(node *corev1.Node) string {
+	queue := cked.Decommissions
+	if name, _, found := strings.Cut(node.Annotations[EntryAnnotation], "/"); found {
+		queue = cked.Queue(name)
+	}
+	return "see `" + queue.Command() + " show " + node.Name + "`"
+}
+
+// rewordConditions has the conditions that an earlier entry has left name the one that has the Node now.
+func rewordConditions(node *corev1.Node) {
+	for i := range node.Status.Conditions {
+		if c := &node.Status.Conditions[i]; c.Reason == conditionReason {
+			c.Message = conditionMessage(node)
+		}
+	}
 }
 
 func dropConditions(node *corev1.Node, kinds ...corev1.NodeConditionType) {

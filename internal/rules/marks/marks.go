@@ -110,6 +110,7 @@ func Mark(node *corev1.Node, id cked.EntryID, owner Owner, now time.Time) {
 	Stamp(node, owner)
 	put(node, avoid)
 	setCondition(node, planned, corev1.ConditionTrue, now)
+	rewordConditions(node)
 }
 
 // Marked reports whether Mark has nothing to do.

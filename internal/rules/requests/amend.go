@@ -14,6 +14,8 @@ import (
 type Approval struct {
 	// Named says that a person chose each entry by itself, which is what overrides a Node's opt-out.
 	Named bool
+	// Retry asks for a procedure that has failed to be run again.
+	Retry bool
 	Waivers
 }
 
@@ -23,6 +25,9 @@ func Approvable(e *cked.Entry) bool { return !e.Status.Finished() && e.Status !=
 // AppliesTo reports whether the approval can change an entry. A cancelling entry takes only the
 // waivers of the blockers that can hold up its undoing.
 func (a *Approval) AppliesTo(e *cked.Entry) bool {
+	if a.Retry {
+		return Retryable(e)
+	}
 	other := func(r cked.Reason) bool { return r != cked.ReasonAddress && r != cked.ReasonNodeNotWorking }
 	helpsUndo := len(a.Allow) > 0 && !slices.ContainsFunc(a.Allow, other) && !a.Surge && !a.PoweredOff
 	return Approvable(e) || e.Status == cked.Cancelling && helpsUndo
@@ -54,6 +59,9 @@ func (a *Approval) Apply(by Actor, e *cked.Entry, node *corev1.Node) bool {
 		return false
 	}
 	a.waive(by, e, node)
+	if a.Retry {
+		retry(by, e)
+	}
 	return true
 }
 

@@ -26,9 +26,9 @@ func TestAnApprovalReleasesAndWaives(t *testing.T) {
 		"opted out and named":        {stored(retire, "shy", cked.Held, cked.ReasonNodeOptOut), Approval{Named: true}, "shy#0 queued approved named [approved]", false},
 		"an opted-out repair, named": {stored(cked.Repairs, "shy", cked.Held, cked.ReasonNodeOptOut), Approval{Named: true}, "shy#0 queued approved named [approved]", false},
 		"cancelling":                 {stored(retire, "n1", cked.Cancelling, ""), Approval{Named: true}, "", false},
-		"cancelling, address":        {stored(retire, "n1", cked.Cancelling, ""), Approval{true, Waivers{Allow: address}}, "n1#0 cancelling allow=[address] [waived]", false},
-		"cancelling, more":           {stored(retire, "n1", cked.Cancelling, ""), Approval{true, Waivers{Allow: address, Surge: true}}, "", false},
-		"finished":                   {stored(retire, "n1", cked.Cancelled, ""), Approval{true, Waivers{Allow: address}}, "", false},
+		"cancelling, address":        {stored(retire, "n1", cked.Cancelling, ""), Approval{Named: true, Waivers: Waivers{Allow: address}}, "n1#0 cancelling allow=[address] [waived]", false},
+		"cancelling, more":           {stored(retire, "n1", cked.Cancelling, ""), Approval{Named: true, Waivers: Waivers{Allow: address, Surge: true}}, "", false},
+		"finished":                   {stored(retire, "n1", cked.Cancelled, ""), Approval{Named: true, Waivers: Waivers{Allow: address}}, "", false},
 	} {
 		e, node, want := c.entry, newView().Node(c.entry.Node), c.want
 		if want == "" {

@@ -29,19 +29,14 @@ var queues = map[cked.Queue]queueRules{
 	cked.Decommissions: {
 		create: func(r *Request, index int64, target Target, requested cked.Event) *cked.Entry {
 			e := cked.NewEntry(index, target.Node, cked.FromRequest, requested)
-			e.KeepNode, e.Approved = r.KeepNode, r.Approved
-			if r.Named {
-				e.NameNode(target.Node)
-			}
+			e.KeepNode = r.KeepNode
 			return e
 		},
 		covers: func(e *cked.Entry, node *corev1.Node) bool {
 			return Approvable(e) && e.Result == "" && e.Machine.Runs(node)
 		},
 		merge: (*Request).takeOver,
-		guard: func(st *state.State, view *live.View, made []*cked.Entry, now time.Time) {
-			roster.New(view, st.Cluster).Guard(st, made, now)
-		},
+		guard: holdUnconfirmed,
 	},
 	cked.Reboots: {
 		checkSettings: func(_ *Request, c *cked.Cluster) error {
@@ -57,23 +52,19 @@ var queues = map[cked.Queue]queueRules{
 		covers: func(e *cked.Entry, _ *corev1.Node) bool {
 			return e.Status == cked.Held || e.Status == cked.Queued || e.Status == cked.Draining
 		},
-		merge: (*Request).releaseIfHeld,
+		merge: (*Request).takeOver,
+		guard: holdUnconfirmed,
 	},
 	cked.Maintenances: {
-		checkSettings: func(r *Request, c *cked.Cluster) (err error) {
-			if name := r.Maintenance.Procedure; name != "" {
-				_, err = c.FindProcedure(name)
-			}
-			return err
-		},
+		checkSettings: (*Request).checkMaintenance,
 		create: func(r *Request, index int64, target Target, requested cked.Event) *cked.Entry {
-			e := cked.NewMaintenance(index, target.Node, r.Maintenance, cked.FromRequest, requested)
-			e.Approved = r.Approved
-			if r.Named {
-				e.NameNode(target.Node)
-			}
-			return e
+			return cked.NewMaintenance(index, target.Node, r.Maintenance, cked.FromRequest, requested)
 		},
+		covers: func(e *cked.Entry, node *corev1.Node) bool {
+			return Approvable(e) && !e.Maintenance.Ended && e.Machine.Runs(node)
+		},
+		merge: (*Request).mergeMaintenance,
+		guard: holdUnconfirmed,
 	},
 	cked.Repairs: {
 		checkSettings: func(r *Request, c *cked.Cluster) error {
@@ -84,9 +75,12 @@ var queues = map[cked.Queue]queueRules{
 			e := cked.NewRepair(index, target.Address, r.Repair, cked.FromRequest, requested)
 			if node := target.Node; node != nil {
 				e.Node, e.Machine = node.Name, cked.MachineOf(node)
-				e.NameNode(node)
 			}
 			return e
 		},
 	},
+}
+
+func holdUnconfirmed(st *state.State, view *live.View, made []*cked.Entry, now time.Time) {
+	roster.New(view, st.Cluster).Guard(st, made, now)
 }

@@ -21,7 +21,7 @@ func (r *Request) Batched(st *state.State) (entries []*cked.Entry) {
 // succeeded goes by the timeline, because a finished repair loses its result when it is deleted.
 func succeeded(e *cked.Entry) bool {
 	return !e.Forgotten && slices.ContainsFunc(e.Timeline, func(event cked.Event) bool {
-		return event.Kind == cked.EventDone && event.Message != string(cked.Failed)
+		return event.Kind == cked.EventDone && event.Message != string(cked.Failed) && event.Message != string(cked.GivenBack)
 	})
 }
 
@@ -36,6 +36,8 @@ func (r *Request) repeats(batched []*cked.Entry, latest *cked.Entry, target Targ
 		switch {
 		// A Node that was drained and kept is still to be deleted.
 		case e.Result == cked.Drained && !r.KeepNode:
+		// Whoever borrows a node needs it drained now, whatever the batch has done before.
+		case e.Maintenance != nil && (e.Maintenance.Procedure == "" || !r.sameWork(e)):
 		case e.Repair != nil && e.Repair.Operation != r.Repair.Operation:
 		case node != nil && e.Node == node.Name, e.Repair != nil && e.Address == target.Address:
 			return e

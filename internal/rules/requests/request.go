@@ -50,6 +50,8 @@ type Request struct {
 	// Maintenance is the work that a request to the maintenance queue orders.
 	Maintenance   cked.MaintenanceOrder
 	Reason, Batch string
+	// NotBefore is when the entries may start at the earliest. Zero leaves that of an open entry as it is.
+	NotBefore time.Time
 	// Hold makes the entries wait for an Approval.
 	Hold     bool
 	KeepNode bool
@@ -80,6 +82,9 @@ func (r *Request) Validate(c *cked.Cluster) error {
 	if len(r.Reason) > MaxRemark || len(r.Batch) > MaxRemark {
 		return ErrRemarkTooLong
 	}
+	if err := r.SuitQueue(r.Queue); err != nil {
+		return err
+	}
 	if check := queues[r.Queue].checkSettings; check != nil {
 		return check(r, c)
 	}
@@ -109,7 +114,11 @@ func (r *Request) Apply(by Actor, st *state.State, view *live.View) (out Outcome
 			out.Merged = append(out.Merged, e)
 		} else {
 			e = rules.create(r, first+int64(len(out.Made)), target, by.event(cked.EventRequested, r.Reason))
-			e.Request, e.Reason, e.Batch = first, r.Reason, r.Batch
+			e.Request, e.Reason, e.Batch, e.NotBefore = first, r.Reason, r.Batch, r.NotBefore
+			e.Approved, e.Named, e.NamedDown = r.Approved, r.Named, nil
+			if r.Named && node != nil {
+				e.NameNode(node)
+			}
 			if r.Hold {
 				hold(by, e)
 			}
@@ -142,8 +151,12 @@ func (r *Request) takeOver(by Actor, e *cked.Entry, node *corev1.Node) error {
 	if r.Named {
 		e.NameNode(node)
 	}
+	if !r.NotBefore.IsZero() && !r.NotBefore.Equal(e.NotBefore) && e.Attempt == nil {
+		e.NotBefore = r.NotBefore
+		e.Note(by.event(cked.EventRequested, "not before "+r.NotBefore.UTC().Format(time.RFC3339)))
+	}
 	switch {
-	case r.Hold && e.Status != cked.Held, r.KeepNode && !e.KeepNode && e.Status == cked.Removing:
+	case r.NotBefore.After(by.At) && e.Attempt != nil, r.Hold && e.Status != cked.Held, r.KeepNode && !e.KeepNode && e.Status == cked.Removing:
 		return ErrTooLate
 	case !r.Approved:
 		return nil
@@ -160,16 +173,6 @@ func (r *Request) takeOver(by Actor, e *cked.Entry, node *corev1.Node) error {
 		hold(by, e)
 		return nil
 	}
-	return approve(by, e)
-}
-
-// releaseIfHeld is the merge of a request that has nothing to add to an entry but its waivers and remarks.
-func (r *Request) releaseIfHeld(by Actor, e *cked.Entry, node *corev1.Node) error {
-	e.Reason, e.Batch = cmp.Or(r.Reason, e.Reason), cmp.Or(r.Batch, e.Batch)
-	if e.Status != cked.Held {
-		return nil
-	}
-	e.NameNode(node)
 	return approve(by, e)
 }
 

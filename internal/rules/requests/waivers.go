@@ -1,6 +1,7 @@
 package requests
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -19,6 +20,14 @@ type Waivers struct {
 	// PoweredOff is a person's word that the machine is off.
 	PoweredOff bool
 	Consent    Consent
+}
+
+// SuitQueue fails if the waivers are not for entries of this queue.
+func (w *Waivers) SuitQueue(queue cked.Queue) error {
+	if queue == cked.Decommissions && slices.Contains(w.Allow, cked.ReasonQuorum) {
+		return errors.New("nothing waives quorum for a decommission, because the member would not come back; mend or retire the unhealthy members first")
+	}
+	return nil
 }
 
 // check refuses a word on power that the Node contradicts.

@@ -140,12 +140,29 @@ func (c *Controller) checkGates(e *round.Entry) (out round.Outcome) {
 
 // readmit lets the drain of a node that is Ready again go on, if the gates that it skipped are open.
 func (c *Controller) readmit(e *round.Entry) round.Outcome {
+	if e.HandedOver() {
+		return c.readmitInPlace(e)
+	}
 	// A node that leaves for good has passed the other gates while it was down.
 	held := e.Policy.Returns && c.checkGates(e).Stop || !e.Policy.Returns && (LastNode(c, e).Stop || ControlPlaneCount(c, e).Stop)
 	goesOn := !c.lacksSlot(e) && !Waivable(ClusterHealth)(c, e).Stop && !held && !c.checkCapacity(&c.placement, e).Stop
 	c.take(e)
 	if !goesOn {
 		return c.Requeue(e, "the node is no longer down, and has to wait for its turn")
+	}
+	return round.Update(e, func(next *cked.Entry) { next.Attempt.Slot = true })
+}
+
+// readmitInPlace gives a slot to a node that is half worked on. It waits where it is, because the
+// queue would uncordon it. It is out of service already, so only the limits on slots apply.
+func (c *Controller) readmitInPlace(e *round.Entry) round.Outcome {
+	out := OneControlPlane(c, e)
+	for _, gate := range []Gate{MaxConcurrent, MaxPerZone, SelectorBudgets} {
+		out = out.And(Waivable(gate)(c, e))
+	}
+	c.take(e)
+	if out.Stop {
+		return out
 	}
 	return round.Update(e, func(next *cked.Entry) { next.Attempt.Slot = true })
 }

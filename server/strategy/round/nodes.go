@@ -30,7 +30,7 @@ func (r *Round) Down(e *Entry) bool {
 
 // Revived reports whether a drain that has no slot, as its node was down, needs one now.
 func (r *Round) Revived(e *Entry) bool {
-	return e.Status == cked.Draining && !e.Attempt.Slot && !r.Down(e)
+	return (e.Status == cked.Draining || e.Retrying()) && !e.Attempt.Slot && !r.Down(e)
 }
 
 // ProviderVerdict returns the provider's word on a Node while that is fresh, and else the zero Verdict.
