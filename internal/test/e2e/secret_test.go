@@ -82,6 +82,8 @@ options: {kube-api: {extra_args: ["--token=` + marker + `"], extra_env: {PASSWOR
 trusted_rest_mappings: [{kind: ` + marker + `}]
 provider: {command: <provider>, interval: 1s}
 reboot: {reboot_command: <reboot>, boot_check_command: <boot_check>}
+procedures:
+  kernel: {command: <procedure>, skip_if: <skip_if>, check: <verify>, check_timeout: 1s}
 repair:
   repair_procedures:
   - machine_types: [bmc]
@@ -96,6 +98,8 @@ decommission:
     post_remove: {command: <post_remove>}
     on_cancel: {command: <on_cancel>}
     fence: {command: <fence>}
+    pre_return: {command: <pre_return>, queues: [maintenance]}
+    post_return: {command: <post_return>, queues: [maintenance]}
 `
 
 // plantCommands fills in plantedSettings with scripts that repeat their arguments until they are opened.
@@ -174,7 +178,8 @@ func (s watched) surfaces(words ...string) {
 func (s watched) search() {
 	s.t.Helper()
 	s.discreet("the log", s.output.String())
-	for _, command := range []string{"status", "history", "decommission list", "decommission show n1", "reboot-queue list", "repair-queue list"} {
+	for _, command := range []string{"status", "history", "decommission list", "decommission show n1", "reboot-queue list", "repair-queue list",
+		"maintenance list", "maintenance show n1"} {
 		for _, format := range []string{"table", "json"} {
 			o := s.try(append(strings.Fields(command), "-o", format)...)
 			s.discreet("ckecli "+command, o.stdout+o.stderr)
@@ -206,7 +211,8 @@ func (s watched) search() {
 func TestNoSecretIsShown(t *testing.T) {
 	t.Parallel()
 	t.Run("hooks", secretsOfHooks)
-	t.Run("reboots and repairs", secretsOfMaintenance)
+	t.Run("reboots and repairs", secretsOfRebootsAndRepairs)
+	t.Run("procedures", secretsOfProcedures)
 	t.Run("outside systems", secretsOfOutsideSystems)
 	t.Run("bad input", secretsInBadInput)
 }
@@ -241,7 +247,7 @@ func secretsOfHooks(t *testing.T) {
 	w.discreetly(2, "cluster diff "+w.file("cluster.yml", yml), "~ setting provider.command")
 }
 
-func secretsOfMaintenance(t *testing.T) {
+func secretsOfRebootsAndRepairs(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	yml, scripts := w.plantCommands()
 	w.setCluster(yml)

@@ -28,7 +28,7 @@ func (r *Round) Down(e *Entry) bool {
 	return known && !r.Now.Before(at)
 }
 
-// Revived reports whether a drain that has no slot, as its node was down, needs one now.
+// Revived reports whether a drain or a retry that has no slot, as its node was down or parked, needs one now.
 func (r *Round) Revived(e *Entry) bool {
 	return (e.Status == cked.Draining || e.Retrying()) && !e.Attempt.Slot && !r.Down(e)
 }
