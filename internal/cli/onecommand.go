@@ -110,6 +110,7 @@ func (v verbs) startOnce(newEngine NewEngine) *cobra.Command {
 		Example: "  " + command + " worker-1\n  " + command + " -l pool=db --procedure kernel",
 	}
 	ad := v.newAdder(cmd)
+	v.settingsFlag(cmd)
 	_ = cmd.Flags().MarkHidden("wait")
 	cmd.RunE = v.withEngine(newEngine, func(s *session, args []string) (job, error) {
 		entries, err := ad.storeUnattended(s, args, command)
@@ -134,6 +135,7 @@ func (v verbs) startOnce(newEngine NewEngine) *cobra.Command {
 
 func (v verbs) endOnce(newEngine NewEngine) *cobra.Command {
 	en := v.newEnder()
+	v.settingsFlag(en.cmd)
 	en.cmd.Short, en.cmd.Example = "Run the engine until the nodes are back in service, and exit", "  cked maintenance end worker-1"
 	en.cmd.RunE = v.withEngine(newEngine, func(s *session, args []string) (job, error) {
 		entries, err := en.end(s, args)

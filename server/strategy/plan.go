@@ -23,7 +23,7 @@ type Forecast struct {
 	// Data is all that would be lost, those claims included.
 	Data     []pods.Data    `json:"data"`
 	Blockers []cked.Blocker `json:"blockers"`
-	// Unplaced are the pods that fit nowhere else, of a node that is dead or will come back. They do not keep it from going.
+	// Unplaced are the pods of a dead node that fit nowhere else. They do not keep it from going.
 	Unplaced []string `json:"unplaced,omitempty"`
 	// Fits says that each of its pods has a place on another node, as far as that is checked.
 	Fits bool `json:"-"`

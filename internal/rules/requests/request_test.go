@@ -44,9 +44,9 @@ func TestARequestMakesOrMergesEntries(t *testing.T) {
 		"after a cancel":          {stored(retire, "n1", cked.Cancelling, ""), byName, "n1", "n1#1 queued approved named [requested]", nil},
 		"another machine's entry": {replaced, byName, "n1", "n1#1 queued approved named [requested]", nil},
 		"a reboot that waits":     {stored(reboot, "n1", cked.Draining, ""), Request{Queue: reboot}, "n1", "", nil},
-		"a reboot that is held":   {stored(reboot, "shy", cked.Held, cked.ReasonNodeOptOut), Request{Queue: reboot}, "shy", "shy#0 queued approved named [approved]", nil},
-		"a reboot that has run":   {stored(reboot, "n1", cked.Rebooting, ""), Request{Queue: reboot}, "n1", "n1#1 queued named [requested]", nil},
-		"a second repair":         {stored(repair, "n1", cked.Queued, ""), Request{Queue: repair}, "n1", "n1#1 queued named [requested]", nil},
+		"a reboot that is held":   {stored(reboot, "shy", cked.Held, cked.ReasonNodeOptOut), Request{Queue: reboot, Named: true, Approved: true}, "shy", "shy#0 queued approved named [approved]", nil},
+		"a reboot that has run":   {stored(reboot, "n1", cked.Rebooting, ""), Request{Queue: reboot, Named: true}, "n1", "n1#1 queued named [requested]", nil},
+		"a second repair":         {stored(repair, "n1", cked.Queued, ""), Request{Queue: repair, Named: true}, "n1", "n1#1 queued named [requested]", nil},
 		"only waivable reasons": {
 			stored(reboot, "n1", cked.Queued, ""), Request{Queue: reboot, Waivers: Waivers{Allow: []cked.Reason{cked.ReasonPDB, cked.ReasonJob, cked.ReasonJob}}},
 			"n1", "n1#0 queued allow=[job] [waived]", nil,
@@ -109,7 +109,7 @@ func TestARepairCountsAsDownOnlyANodeThatWasSeenNotReady(t *testing.T) {
 	view := newView()
 	for name, want := range map[string]bool{"down": true, "n1": false} {
 		node := view.Node(name)
-		r := &Request{Queue: cked.Repairs, Targets: []Target{{Node: node, Address: "192.0.2.9"}}}
+		r := &Request{Queue: cked.Repairs, Named: true, Targets: []Target{{Node: node, Address: "192.0.2.9"}}}
 
 		e := r.Apply(ana, state.New(), nil).Made[0]
 

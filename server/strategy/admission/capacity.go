@@ -19,8 +19,6 @@ type placement struct {
 	model *capacity.Model
 	// afterReturns is the cluster once the admitted nodes that come back by themselves have.
 	afterReturns *capacity.Model
-	// untouched is for a forecast, and has had no room taken.
-	untouched *capacity.Model
 	// needed holds, for each queued node that an admitted drain has to move pods to, that drain.
 	needed map[string]*round.Entry
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/reading"
-	"github.com/cked/cked/internal/rules/capacity"
 	"github.com/cked/cked/internal/rules/quorum"
 	"github.com/cked/cked/server/strategy/round"
 )
@@ -54,22 +53,12 @@ func (c *Controller) Forecast(e *round.Entry) round.Outcome {
 	return out
 }
 
-// Unplaced returns the pods that fit nowhere else, and yet do not hold up their node: it is dead, or
-// will come back.
+// Unplaced returns the pods of a dead node that fit nowhere else.
 func (c *Controller) Unplaced(e *round.Entry) (names []string) {
-	var misfits []capacity.Misfit
-	switch {
-	case e.Attempt != nil:
-	case c.Down(e):
-		misfits = c.place(&c.placement, e)
-	case e.Policy.Returns && c.Settings.CapacityCheck && c.Drains(e):
-		// The nodes before it are back by its turn, so it is judged alone.
-		if c.placement.untouched == nil {
-			c.placement.untouched = capacity.New(c.View, c.Leaving)
-		}
-		misfits = c.placement.untouched.Misfits(e.Live, c.drainer.Rescheduled(e))
+	if !c.Down(e) || e.Attempt != nil {
+		return nil
 	}
-	for _, misfit := range misfits {
+	for _, misfit := range c.place(&c.placement, e) {
 		names = append(names, misfit.Pod.String())
 	}
 	return names
