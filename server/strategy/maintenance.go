@@ -3,6 +3,7 @@ package strategy
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cked/cked"
@@ -145,7 +146,7 @@ func awaitEnd(g *engine, e *entry) outcome {
 
 func procedureFailed(e *entry, setting, why string) outcome {
 	return round.Stuck(cked.ReasonHook, setting, "%s; the node stays cordoned. `%s --retry` runs the procedure again, and %s gives the node back as it is",
-		why, e.Approve(), endCommand(e))
+		strings.TrimPrefix(why, setting+": "), e.Approve(), endCommand(e))
 }
 
 // awaitedBack reports whether a procedure has run, and its machine is expected to work again by itself.

@@ -44,7 +44,7 @@ func TestARequestMakesOrMergesEntries(t *testing.T) {
 		"after a cancel":          {stored(retire, "n1", cked.Cancelling, ""), byName, "n1", "n1#1 queued approved named [requested]", nil},
 		"another machine's entry": {replaced, byName, "n1", "n1#1 queued approved named [requested]", nil},
 		"a reboot that waits":     {stored(reboot, "n1", cked.Draining, ""), Request{Queue: reboot}, "n1", "", nil},
-		"a reboot that is held":   {stored(reboot, "shy", cked.Held, cked.ReasonNodeOptOut), Request{Queue: reboot, Named: true, Approved: true}, "shy", "shy#0 queued approved named [approved]", nil},
+		"a reboot that is held":   {stored(reboot, "shy", cked.Held, cked.ReasonNodeOptOut), Request{Queue: reboot, Named: true, Approved: true}, "shy", "shy#0 queued approved named [requested approved]", nil},
 		"a reboot that has run":   {stored(reboot, "n1", cked.Rebooting, ""), Request{Queue: reboot, Named: true}, "n1", "n1#1 queued named [requested]", nil},
 		"a second repair":         {stored(repair, "n1", cked.Queued, ""), Request{Queue: repair, Named: true}, "n1", "n1#1 queued named [requested]", nil},
 		"only waivable reasons": {

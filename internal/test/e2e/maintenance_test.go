@@ -41,10 +41,10 @@ func TestANodeWithADatabaseOnALocalVolumeIsLentAndComesBackAsItWas(t *testing.T)
 	w.addNodes("n2")
 	before, report := w.looks("n1"), w.watchReady()
 	w.serve()
-	plan := w.expect(0, "plan n1 --action maintenance", "stay Pending until their node returns", "db-0")
+	plan := w.expect(0, "plan n1 --action maintenance", "https://127.0.0.1", "stay Pending until their node returns", "db-0")
 	equal(w, "the plan speaks of deleting the Node", strings.Contains(plan, "Deleting"), false)
 
-	started := w.expect(0, "maintenance start n1 --reason DIMM --until 4h --wait", "1 of 1 node drained")
+	w.expect(0, "maintenance start n1 --reason DIMM --until 4h --wait", "1 of 1 node drained")
 
 	equal(w, "db is Ready on", w.readyOn("db"), nil)
 	equal(w, "web is Ready on", w.readyOn("web"), []string{"n2", "n2"})
@@ -54,16 +54,15 @@ func TestANodeWithADatabaseOnALocalVolumeIsLentAndComesBackAsItWas(t *testing.T)
 	w.expect(0, "maintenance wait n1", "drained")
 	w.expect(0, "status -o table", "1 in-maintenance")
 	w.expect(0, "maintenance start n1 --wait", "drained")
-	shown := w.expect(0, "maintenance show n1", "maintenance/0", "DIMM", "Until:")
+	w.expect(0, "maintenance show n1", "maintenance/0", "DIMM", "Until:")
 
 	w.powerOff("n1")
 	w.expect(0, "maintenance end n1", "Giving back: n1")
 	w.awaitMaintenance("n1", "is returning", "not Ready")
 	equal(w, "cordoned while off", w.looks("n1").Cordoned, true)
 	w.must(w.PowerOn(w.ctx, "n1"))
-	ended := w.expect(0, "maintenance end n1 --wait", "done (maintained)")
+	w.expect(0, "maintenance end n1 --wait", "done (maintained)")
 
-	t.Log(started, shown, ended)
 	equal(w, "n1", w.looks("n1"), before)
 	equal(w, "db is Ready on", w.readyOn("db"), []string{"n1"})
 	equal(w, "fewest Ready", report().Fewest["web"], 1)
@@ -124,6 +123,22 @@ func TestALateNodeNeedsActionAndParkingFreesItsSlot(t *testing.T) {
 	w.awaitMaintenance("n3", "is queued", "unhealthy-cluster")
 	w.expect(0, "maintenance end n3 --wait", "Cancelling: n3")
 	w.expect(0, "maintenance end --all --wait", "2 of 2")
+	equal(w, "cordoned", w.looks("n1").Cordoned, false)
+}
+
+func TestALentNodeThatRegistersAgainStaysOut(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	w.serve()
+	w.expect(0, "maintenance start n1 --wait")
+
+	w.powerOff("n1")
+	w.must(w.deleteNode("n1"))
+	w.awaitMaintenance("n1", "is in-maintenance", "has been deleted")
+	w.must(w.PowerOn(w.ctx, "n1"))
+
+	w.awaitMaintenance("n1", "is in-maintenance", "drained and yours")
+	equal(w, "cordoned", w.looks("n1").Cordoned, true)
+	w.expect(0, "maintenance end n1 --wait", "done (maintained)")
 	equal(w, "cordoned", w.looks("n1").Cordoned, false)
 }
 

@@ -34,7 +34,7 @@ func TestAProcedureSkipsRebootsAndChecks(t *testing.T) {
 	check.open()
 	w.expect(0, "maintenance wait --batch k", "2 of 2")
 
-	t.Log(w.expect(0, "maintenance list", "done (maintained)", "kernel kernel-version"), w.expect(0, "maintenance show n1"))
+	w.expect(0, "maintenance list", "done (maintained)", "kernel kernel-version")
 	equal(w, "runs", len(command.calls()), 1)
 	equal(w, "the environment", command.read(".env"), "n1 $(6.12)\n")
 	w.must(contains(command.read(".stdin"), `"node":"n1"`))
@@ -55,7 +55,7 @@ func TestAFailedProcedureOrCheckIsRepeatedOnlyWhenAsked(t *testing.T) {
 
 	command.open()
 	w.expect(0, "maintenance approve n1 --retry")
-	w.awaitMaintenance("n1", "is returning", "check: no such package", needsAction)
+	w.awaitMaintenance("n1", "is returning", "Object:check", "no such package", needsAction)
 	equal(w, "runs", len(command.calls()), 2)
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 
@@ -91,6 +91,7 @@ func TestAProcedureThatACrashCutShortIsNotRepeated(t *testing.T) {
 	before, command := w.looks("n1"), w.script(`while kill -0 $PPID; do sleep 0.1; done`)
 	w.setCluster(fmt.Sprintf("procedures: {fix: {command: [%s]}}", command))
 	leader := w.spawn("--session-ttl", "3s")
+	w.awaitLeader()
 	w.expect(0, "maintenance start n1 --procedure fix")
 	command.awaitCalls("")
 	w.expect(1, "maintenance end n1", "the procedure is running on n1")
@@ -102,6 +103,21 @@ func TestAProcedureThatACrashCutShortIsNotRepeated(t *testing.T) {
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 	w.expect(0, "maintenance end n1 --wait", "done (given-back)")
 	equal(w, "runs", len(command.calls()), 1)
+	equal(w, "n1", w.looks("n1"), before)
+}
+
+func TestCancellingKillsARunningProcedure(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	before, command := w.looks("n1"), w.script(`sleep 600 & echo $! >"$0.child"; wait`)
+	w.setCluster(fmt.Sprintf("procedures: {fix: {command: [%s]}}", command))
+	w.serve()
+	w.expect(0, "maintenance start n1 --procedure fix")
+	child := command.awaitChild()
+
+	w.expect(0, "maintenance cancel n1")
+
+	w.awaitMaintenance("n1", "is cancelled")
+	w.awaitEnd(child)
 	equal(w, "n1", w.looks("n1"), before)
 }
 
