@@ -26,9 +26,9 @@ var (
 )
 
 // requeueIfRevived sends an entry through the gates that it skipped while its node was down. During a
-// drain, keepSlot sees to that.
+// drain, and for a node that has been handed over, keepSlot sees to that.
 func requeueIfRevived(g *engine, e *entry) outcome {
-	if e.Attempt.Slot || e.Status == cked.Draining || g.Down(e) {
+	if e.HandedOver() || e.Attempt.Slot || e.Status == cked.Draining || g.Down(e) {
 		return round.Proceed()
 	}
 	return g.Requeue(e, "the node is no longer down, and has to wait for its turn")

@@ -199,7 +199,7 @@ func TestRebootsAndRepairsLoseAnEmptyDirOnlyWithConsent(t *testing.T) {
 	w.reboot("n1")
 	w.awaitItems(cked.Reboots, "queued|empty-dir|ckecli reboot-queue approve n1 --allow empty-dir")
 	w.never("create", "pods/eviction")
-	w.expect(1, "reboot-queue approve n11", "no open entry", "did you mean n1")
+	w.expect(1, "reboot-queue approve n11", "no reboot entry", "did you mean n1")
 	stop()
 	w.ckecli("reboot-queue", "approve", w.address("n1"), "--allow", "empty-dir")
 	w.serve()

@@ -108,7 +108,7 @@ func TestAProcedureThatACrashCutShortIsNotRepeated(t *testing.T) {
 
 func TestCancellingKillsARunningProcedure(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	before, command := w.looks("n1"), w.script(`sleep 600 & echo $! >"$0.child"; wait`)
+	before, command := w.looks("n1"), w.script(`sleep 600 & echo $! >"$0.pid"; wait`)
 	w.setCluster(fmt.Sprintf("procedures: {fix: {command: [%s]}}", command))
 	w.serve()
 	w.expect(0, "maintenance start n1 --procedure fix")
