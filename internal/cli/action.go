@@ -43,5 +43,5 @@ func (r *request) checkAction() error {
 	if order := r.Maintenance; r.Queue != cked.Maintenances && (order.Procedure != "" || order.Params != nil || !order.Until.IsZero()) {
 		return errors.New("--procedure, --param and --until are for a maintenance; add --action maintenance")
 	}
-	return nil
+	return r.SuitQueue(r.Queue)
 }

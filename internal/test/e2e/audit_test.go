@@ -12,7 +12,9 @@ import (
 // audited runs `audit`, and returns its harms.
 func (w *world) audited(args ...string) (harms []listedHarm) {
 	w.t.Helper()
-	var audit struct{ Workloads []struct{ Harms []listedHarm } }
+	var audit struct {
+		Workloads []struct{ Harms []listedHarm }
+	}
 	o := w.try(append([]string{"audit", "-o", "json"}, args...)...)
 	if o.status == 1 {
 		w.must(o.err())

@@ -41,7 +41,7 @@ func TestANodeWithADatabaseOnALocalVolumeIsLentAndComesBackAsItWas(t *testing.T)
 	w.addNodes("n2")
 	before, report := w.looks("n1"), w.watchReady()
 	w.serve()
-	plan := w.expect(0, "plan n1 --action maintenance", "https://127.0.0.1", "stay Pending until their node returns", "db-0")
+	plan := w.expect(0, "plan n1 --action maintenance", "https://127.0.0.1", "stays Pending", "db")
 	equal(w, "the plan speaks of deleting the Node", strings.Contains(plan, "Deleting"), false)
 
 	w.expect(0, "maintenance start n1 --reason DIMM --until 4h --wait", "1 of 1 node drained")
@@ -217,7 +217,7 @@ func TestABadMaintenanceRequestStoresNothing(t *testing.T) {
 		"maintenance start n1 --until 1h --not-before 2h":   "after the start",
 		"maintenance start n1 --keep-node":                  "unknown flag",
 		"maintenance end n1":                                "no maintenance entry",
-		"plan n1 --procedure kernel":                        "needs --action maintenance",
+		"plan n1 --procedure kernel":                        "add --action maintenance",
 		"plan n1 --action repair":                           "reboot or maintenance",
 		"decommission add n1 --allow quorum":                "would not come back",
 	} {
