@@ -50,7 +50,8 @@ func podsLeft(s *session, e *cked.Entry) ([]drain.PodForecast, error) {
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
-	view, err := s.kube.ViewAround(s.ctx, e.Node)
+	// What becomes of a pod depends on its siblings and on the room that other nodes have.
+	view, err := s.kube.View(s.ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,13 @@ func unwind(g *engine, e *entry) outcome {
 		return round.Proceed()
 	}
 	return g.run(e, interruptSteps, uncordon, undoSteps, func(_ *engine, e *entry) outcome {
-		return round.Update(e, func(next *cked.Entry) { next.Attempt, next.StepsDone = nil, nil }).AfterRead()
+		return round.Update(e, func(next *cked.Entry) {
+			next.Attempt, next.StepsDone = nil, nil
+			// The node is in service again, so the next attempt keeps to the pace and judges this afresh.
+			for i := range next.Baselines {
+				next.Baselines[i].Stranded = false
+			}
+		}).AfterRead()
 	})
 }
 

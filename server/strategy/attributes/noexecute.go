@@ -109,7 +109,8 @@ func (a *Reconciler) evacuate(node *corev1.Node, impact taintImpact) {
 	out := a.drainer.Evacuate(a.standIn(node), impact.paced)
 	message := fmt.Sprintf("the taint %s waits while %s with no PodDisruptionBudget move at their workloads' pace", impact.taint.ToString(), phrase.Count(len(impact.paced), "pod"))
 	if len(out.Blockers) > 0 {
-		message += "; " + out.Blockers[0].Object + ": " + out.Blockers[0].Message
+		message += "; " + out.Blockers[0].Object + ": " + out.Blockers[0].Message +
+			". If no replacement can start, add a node for it or let it tolerate the taint; drain.without_pdb: evict applies the taint at once"
 	}
 	out.Blockers = nil
 	a.r.Apply(nil, out.And(round.Notice(state.TaintWithheld, node.Name, message)))

@@ -85,16 +85,28 @@ func (d *Drainer) Drain(e *round.Entry) round.Outcome {
 
 	batch := d.newBatch(e, e.Node)
 	batch.open = batch.open && d.r.RequestPrepared(e)
+	var last []*live.Pod
+	// turn counts the pods that have to go before those of a later rank.
+	turn := 0
 	for _, v := range going {
+		if v.rank == first || v.pod.Surged() {
+			turn++
+		}
 		switch {
 		case v.Reason == cked.ReasonTerminating && unreachable.Stop:
 		case v.Action != pods.Evict:
 			out.Blockers = append(out.Blockers, podBlocker(e, v))
 			out.Add(new(d.r.WakeAt(v.Until)))
 		case v.rank == first || v.pod.Surged():
-			next := d.nextMove(e, v.pod)
-			out.Add(new(d.offer(batch, &next)))
+			if next := d.nextMove(e, v.pod); goesLast(e, &next) {
+				last = append(last, v.pod)
+			} else {
+				out.Add(new(d.offer(batch, &next)))
+			}
 		}
+	}
+	if len(last) == turn {
+		out.Add(new(d.offerLast(batch, last)))
 	}
 	out.Add(new(d.launch(batch)))
 	d.noteIfBlocked(e, first, batch, out)

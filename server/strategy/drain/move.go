@@ -32,7 +32,7 @@ func (d *Drainer) nextMove(e *round.Entry, pod *live.Pod) nextMove {
 	case len(d.BudgetsOf(pod)) > 0 && !d.Rules(e).AsksForSurge(pod):
 		next := d.evictOrAsk(e, pod)
 		if w := d.guarded(e, pod); w != nil && next.Method != "" {
-			next.Baseline = d.baselineFor(d.healthOf(w), e.Baseline(w.UID) == nil && d.foreseenStranded(e, w))
+			next.Baseline = d.baselineFor(d.healthOf(w), !hasMoved(e, pod) && d.foreseenStranded(e, w))
 		}
 		return next
 	}
@@ -53,7 +53,7 @@ func (d *Drainer) moveReplica(e *round.Entry, pod *live.Pod, h *health) (next ne
 	asked := rules.AsksForSurge(pod)
 	// The first replica of a stranded workload keeps to the pace if its node returns, as what it
 	// waits for then is on other nodes.
-	if !stranded && e.Baseline(h.UID) == nil && (!pace.Stop || asked || !e.Policy.Returns) {
+	if !stranded && !hasMoved(e, pod) && (!pace.Stop || asked || !e.Policy.Returns) {
 		stranded = d.foreseenStranded(e, h.Workload)
 	}
 	last := paced && !pace.Stop && h.Kind == cked.KindDeployment && rules.AllowsSurge(pod) && d.availableBeside(h, pod) <= 0

@@ -90,6 +90,14 @@ func outageOf(d *Drainer, w *live.Workload, absence Absence) *outage {
 	rehearsal := rehearsalOf(d)
 	// The model is made on first use, and the room that the rehearsal takes in it counts for the round.
 	defer func() { d.model = rehearsal.model }()
+	// A replica that is not Ready is never paced, and may be the first of a stranded workload to go.
+	for _, pod := range d.healthOf(w).unready {
+		if e := absence.EntryOf(pod.Node); e != nil && pod.Node != "" {
+			if next := rehearsal.nextMove(e, pod); next.Method == work.Evict && !next.Probe {
+				rehearsal.book(e, next.Move)
+			}
+		}
+	}
 	for _, pod := range o.ready {
 		e := absence.EntryOf(pod.Node)
 		if d.Rules(e).Judge(pod).Action == pods.Leave {

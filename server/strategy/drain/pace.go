@@ -60,7 +60,14 @@ func (d *Drainer) awaitPace(e *round.Entry, pod *live.Pod, h *health) round.Outc
 }
 
 func (d *Drainer) recoveryWait(e *round.Entry, h *health, wait round.Outcome) round.Outcome {
-	return d.r.NeedsActionAfter(e, wait, d.r.Settings.Drain.RecoveryTimeout.Duration).And(h.watch)
+	timeout := d.r.Settings.Drain.RecoveryTimeout.Duration
+	// A requeue restarts a blocker's age, so the wait of an earlier attempt counts from its last move.
+	if e.Requeues > 0 && e.Baseline(h.UID) != nil && !slices.ContainsFunc(e.Timeline, func(event cked.Event) bool {
+		return event.Kind == cked.EventMoved && d.r.Now.Before(event.At.Add(timeout))
+	}) {
+		timeout = 0
+	}
+	return d.r.NeedsActionAfter(e, wait, timeout).And(h.watch)
 }
 
 // baselineFor returns what has to be stored before a pod of a workload is moved.

@@ -48,7 +48,7 @@ func (d *Drainer) strandedByNow(e *round.Entry, h *health) (bool, round.Outcome)
 	}
 	var wake round.Outcome
 	for _, pod := range h.unready {
-		if pod.Node != "" || pod.Unschedulable == "" {
+		if pod.Node != "" || pod.Unschedulable == "" || !replaces(e, pod) {
 			continue
 		}
 		if believed := pod.Since.Add(unschedulableFor); d.r.Now.Before(believed) {
@@ -58,6 +58,22 @@ func (d *Drainer) strandedByNow(e *round.Entry, h *health) (bool, round.Outcome)
 		}
 	}
 	return false, wake
+}
+
+// replaces reports whether a Pending pod may be the replacement of one that this attempt has moved. One
+// of another revision, or from long before, says nothing about the pods that are still to go.
+func replaces(e *round.Entry, pod *live.Pod) bool {
+	const clockSkew = time.Minute
+	return hasMoved(e, pod) && pod.Since.After(e.AdmittedAt.Add(-clockSkew))
+}
+
+// hasMoved reports whether this attempt has moved a pod of the same controller.
+func hasMoved(e *round.Entry, pod *live.Pod) bool {
+	if e.Attempt == nil {
+		return false
+	}
+	_, moved := e.Attempt.Owners[pod.Owner.UID]
+	return moved
 }
 
 // surgesRegardless reports whether a pod waits for its replacement although that has no node yet.
@@ -81,11 +97,41 @@ func (d *Drainer) foreseenStranded(e *round.Entry, w *live.Workload) bool {
 	}
 	if d.misfits[e] == nil {
 		d.misfits[e] = map[*live.Workload]bool{}
-		for _, pod := range d.StrandedPods(e) {
+		stranded := d.StrandedPods(e)
+		for _, pod := range stranded {
 			d.misfits[e][d.r.View.WorkloadOf(pod)] = true
+		}
+		// A waiver of capacity is for the pods that do not fit. Their siblings keep to the pace, until
+		// the scheduler shows that the room has run out.
+		if len(stranded) > 0 && !e.Policy.Returns && e.Allows(cked.ReasonCapacity) {
+			for _, pod := range d.Rescheduled(e) {
+				if !slices.Contains(stranded, pod) {
+					delete(d.misfits[e], d.r.View.WorkloadOf(pod))
+				}
+			}
 		}
 	}
 	return d.misfits[e][w]
+}
+
+// goesLast reports whether a move would be the first to strand a workload on a node that returns.
+// Such a workload is down from then on, and the replacements of others may need it to get Ready.
+func goesLast(e *round.Entry, next *nextMove) bool {
+	b := next.Baseline
+	return e.Policy.Returns && next.Method != "" && b != nil && b.Stranded && (e.Baseline(b.UID) == nil || !e.Baseline(b.UID).Stranded)
+}
+
+// offerLast offers such moves once every other workload has recovered.
+func (d *Drainer) offerLast(b *batch, last []*live.Pod) (out round.Outcome) {
+	if out = d.AwaitRecovery(b.entry, false); len(out.Blockers) > 0 {
+		out.Save = nil
+		return out
+	}
+	out = round.Proceed()
+	for _, pod := range last {
+		out.Add(new(d.offer(b, new(d.nextMove(b.entry, pod)))))
+	}
+	return out
 }
 
 // StrandedPods returns the pods of an entry's node that will stay Pending once they are evicted.
