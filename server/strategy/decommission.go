@@ -60,11 +60,11 @@ const capacityRechecked = "draining/capacity"
 // recheckCapacity asks the capacity gate again after PreDrain, which may have taken hours.
 func recheckCapacity(g *engine, e *entry) outcome {
 	if !g.Settings.CapacityCheck || len(g.steps(e, cked.PreDrain)) == 0 || e.Status != cked.Draining || g.Down(e) ||
-		e.Allows(cked.ReasonCapacity) || slices.Contains(e.StepsDone, capacityRechecked) || g.drainer.Movable(e) == 0 {
+		e.Allows(cked.ReasonCapacity) || slices.Contains(e.StepsDone, capacityRechecked) || g.drainer.Pods.Movable(e) == 0 {
 		return round.Proceed()
 	}
 	if out := admission.StillFits(g.admission, e); out.Stop {
-		out.PodsLeft = g.drainer.Movable(e)
+		out.PodsLeft = g.drainer.Pods.Movable(e)
 		return out
 	}
 	return round.Update(e, func(next *cked.Entry) { next.StepsDone = append(next.StepsDone, capacityRechecked) })
@@ -128,7 +128,7 @@ func concludeRemoval(g *engine, e *entry) outcome {
 		return g.Finish(e, cked.Done, cked.Replaced)
 	case back && e.Machine.Runs(e.Live) && !marks.KeptOut(e.Live, e.ID()):
 		return g.Run(e, op.KeepOut(e.Live, e.ID(), g.Stamp(e.Entry)))
-	case back && pending && g.drainer.Movable(e) > 0:
+	case back && pending && g.drainer.Pods.Movable(e) > 0:
 		// PostRemove may well power the machine off, under the pods that it has been given.
 		return restart(g, e)
 	case pending:

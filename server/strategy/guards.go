@@ -14,7 +14,7 @@ func paused(g *engine, e *entry) outcome { return g.Paused(e.Queue) }
 func halted(g *engine, _ *entry) outcome { return g.Halted() }
 func drains(g *engine, e *entry) bool    { return g.Drains(e) }
 
-func guardData(g *engine, e *entry) outcome { return g.drainer.GuardData(e) }
+func guardData(g *engine, e *entry) outcome { return g.drainer.Pods.GuardData(e) }
 
 // wakeWhenDown asks for a decision when a node that is not Ready will come to count as down.
 func wakeWhenDown(g *engine, e *entry) outcome {
@@ -45,8 +45,8 @@ func secure(g *engine, e *entry) outcome {
 		return round.Update(e, func(next *cked.Entry) { next.Attempt.CordonedAt = time.Time{} })
 	case !cordoned:
 		return g.Run(e, op.CordonNode(e.Live))
-	case !marks.Tainted(e.Live) || !marks.Shielded(e.Live, e.Policy.Returns) || !marks.Excluded(e.Live) && !g.drainer.NeedsTraffic(e):
-		isolation := op.Isolation{HasPods: g.drainer.Movable(e) > 0, Returns: e.Policy.Returns, KeepsTraffic: g.drainer.NeedsTraffic(e)}
+	case !marks.Tainted(e.Live) || !marks.Shielded(e.Live, e.Policy.Returns) || !marks.Excluded(e.Live) && !g.drainer.Pods.NeedsTraffic(e):
+		isolation := op.Isolation{HasPods: g.drainer.Pods.Movable(e) > 0, Returns: e.Policy.Returns, KeepsTraffic: g.drainer.Pods.NeedsTraffic(e)}
 		return g.Run(e, op.TaintNode(e.Live, isolation, g.Now))
 	case e.Attempt.CordonedAt.IsZero():
 		return round.Update(e, func(next *cked.Entry) {

@@ -50,7 +50,7 @@ func Plan(s round.Snapshot, entries []*cked.Entry, now time.Time) ([]Forecast, [
 			if starts := forecastAdmission(g, e); starts {
 				starting = append(starting, e)
 			}
-			f.Data, f.Unplaced = append(f.Data, g.drainer.Data(e)...), g.admission.Unplaced(e)
+			f.Data, f.Unplaced = append(f.Data, g.drainer.Pods.Data(e)...), g.admission.Unplaced(e)
 			f.Pods = forecastDrain(g, forecaster, e)
 			f.Fits = g.admission.Fits(e) && len(f.Unplaced)+len(g.drainer.StrandedPods(e)) == 0
 			if g.LosesDisk(e) {

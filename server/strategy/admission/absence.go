@@ -32,7 +32,7 @@ func (c *Controller) checkAbsence(p *placement, e *round.Entry) round.Outcome {
 	if out.Stop {
 		return out.Watching(round.WatchCluster)
 	}
-	p.model.Reserve(e.Live, c.drainer.Rescheduled(e))
+	p.model.Reserve(e.Live, c.drainer.Pods.Rescheduled(e))
 	return out
 }
 
@@ -53,7 +53,7 @@ func (c *Controller) awaitReturns(p *placement, e *round.Entry, misfits []capaci
 		p.afterReturns = capacity.New(c.View, func(node string) bool { return c.Leaving(node) && !returning(node) })
 		p.afterReturns.SupposeBack(returning)
 	}
-	remaining := p.afterReturns.Misfits(e.Live, c.drainer.Rescheduled(e))
+	remaining := p.afterReturns.Misfits(e.Live, c.drainer.Pods.Rescheduled(e))
 	if len(remaining) >= len(misfits) {
 		return round.Proceed()
 	}

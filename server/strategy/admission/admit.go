@@ -89,7 +89,7 @@ func (c *Controller) consider(e *round.Entry) {
 	if !out.Stop {
 		out = out.And(c.checkCapacity(&c.placement, e))
 	}
-	out.PodsLeft = c.drainer.Movable(e)
+	out.PodsLeft = c.drainer.Pods.Movable(e)
 	c.Apply(e, out)
 	if out.Stop {
 		c.preemptStalled(e)

@@ -69,7 +69,7 @@ func (c *Controller) place(p *placement, e *round.Entry) []capacity.Misfit {
 	if !c.Settings.CapacityCheck {
 		return nil
 	}
-	moving := c.drainer.Rescheduled(e)
+	moving := c.drainer.Pods.Rescheduled(e)
 	if len(moving) == 0 {
 		return nil
 	}
@@ -115,7 +115,7 @@ func (c *Controller) build(p *placement) {
 // reserve returns how many pods do not fit, of those that the capacity gate has vouched for.
 func (c *Controller) reserve(model *capacity.Model, drains []*round.Entry) (misfits int) {
 	for _, e := range drains {
-		left := model.Reserve(e.Live, c.drainer.Rescheduled(e))
+		left := model.Reserve(e.Live, c.drainer.Pods.Rescheduled(e))
 		if !e.Policy.Returns && !e.Allows(cked.ReasonCapacity) && !c.Down(e) {
 			misfits += len(left)
 		}
@@ -157,7 +157,7 @@ func (c *Controller) neededByOthers(p *placement, e *round.Entry) round.Outcome 
 
 // StillFits asks the capacity gate again for an entry that has been admitted.
 func StillFits(c *Controller, e *round.Entry) round.Outcome {
-	return misfitBlockers(e, c.placeIn(capacity.New(c.View, c.Admitted), e, c.drainer.Rescheduled(e)))
+	return misfitBlockers(e, c.placeIn(capacity.New(c.View, c.Admitted), e, c.drainer.Pods.Rescheduled(e)))
 }
 
 // capacityWithout returns what the capacity gate would say of an entry if another gave up its slot.

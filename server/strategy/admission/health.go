@@ -85,7 +85,7 @@ func MinimumWorkers(c *Controller, e *round.Entry) round.Outcome {
 }
 
 // Data is closed while the entry would lose data or bare pods with no consent.
-func Data(c *Controller, e *round.Entry) round.Outcome { return c.drainer.DataAtRisk(e) }
+func Data(c *Controller, e *round.Entry) round.Outcome { return c.drainer.Pods.DataAtRisk(e) }
 
 // Address is closed if a hook or command could not be sure to reach the entry's machine.
 func Address(c *Controller, e *round.Entry) round.Outcome {

@@ -53,7 +53,7 @@ func (t taintImpact) summary() string {
 // impactOf judges pods as a decommission with no waivers would, since a taint moves them for good.
 func (a *Reconciler) impactOf(node *corev1.Node, taint corev1.Taint) taintImpact {
 	e := a.standIn(node)
-	impact, rules, volumes := taintImpact{taint: taint}, a.drainer.Rules(e), drain.LocalVolumes(a.r.View, node)
+	impact, rules, volumes := taintImpact{taint: taint}, a.drainer.Pods.Rules(e), drain.LocalVolumes(a.r.View, node)
 	for _, pod := range a.r.View.PodsOn(node.Name) {
 		if !pod.Running() || pod.Outlasts(taint) {
 			continue
@@ -84,7 +84,7 @@ func (a *Reconciler) protection(pod *live.Pod, verdict pods.Verdict, local []*li
 		return "it runs cked"
 	case verdict.Action == pods.Wait, verdict.Action == pods.Block:
 		return verdict.Why
-	case len(a.drainer.BudgetsOf(pod)) > 0:
+	case len(a.drainer.PDBs.BudgetsOf(pod)) > 0:
 		return "a PodDisruptionBudget selects it"
 	case verdict.Action == pods.Evict && slices.ContainsFunc(local, mounted):
 		return "it has a volume that cannot leave this node"

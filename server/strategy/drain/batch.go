@@ -55,8 +55,8 @@ func (d *Drainer) offer(b *batch, next *nextMove) round.Outcome {
 
 func (d *Drainer) book(e *round.Entry, move work.Move) {
 	d.r.Ledger.Book(move)
-	if len(d.health) > 0 {
-		delete(d.health, d.r.View.WorkloadOf(move.Pod))
+	if len(d.replicas.health) > 0 {
+		delete(d.replicas.health, d.r.View.WorkloadOf(move.Pod))
 	}
 	if b := move.Baseline; b != nil && b.Stranded {
 		d.stranding[entryAndWorkload{e, b.UID}] = true

@@ -33,7 +33,7 @@ type exhaustedPDB struct {
 
 // stillBlocked returns the last finding of an entry's drain, if that still holds.
 func (d *Drainer) stillBlocked(e *round.Entry) *blockedDrain {
-	b := d.judgement(e).blocked
+	b := d.Pods.judgement(e).blocked
 	if b == nil || !b.outcome.Wake.IsZero() && !d.r.Now.Before(b.outcome.Wake) || b.node != e.Live || b.selectors != d.r.View.BudgetSelectors() || slices.ContainsFunc(b.budgets, d.outdated) {
 		return nil
 	}
@@ -42,20 +42,20 @@ func (d *Drainer) stillBlocked(e *round.Entry) *blockedDrain {
 
 // outdated reports whether a budget, or a pod that its blocker names, has changed.
 func (d *Drainer) outdated(x *exhaustedPDB) bool {
-	if x.checked == d.cache.round {
+	if x.checked == d.Pods.cache.round {
 		return false
 	}
 	if d.r.View.Budgets.Get(x.budget.Key) != x.budget || !slices.Equal(d.r.View.UnreadyPodsOf(x.owner), x.unready) {
 		return true
 	}
-	x.checked = d.cache.round
+	x.checked = d.Pods.cache.round
 	return false
 }
 
 // noteIfBlocked keeps what a drain has just found, if nothing but exhausted budgets and lasting
 // verdicts hold it up. first is the rank whose turn it is.
 func (d *Drainer) noteIfBlocked(e *round.Entry, first pods.Rank, b *batch, out round.Outcome) {
-	j := d.judgement(e)
+	j := d.Pods.judgement(e)
 	j.blocked = nil
 	// CKE's settings can turn a refusal into a delete, and a request that is due may not have been sent.
 	if e.Policy.Eviction != nil || !b.open || len(b.Moves) > 0 {
@@ -81,16 +81,16 @@ func (d *Drainer) noteIfBlocked(e *round.Entry, first pods.Rank, b *batch, out r
 
 // exhaustedFor returns what keeps a pod, or nil if that rests on more than an exhaustedPDB can tell.
 func (d *Drainer) exhaustedFor(e *round.Entry, pod *live.Pod) *exhaustedPDB {
-	if !pod.Ready || pods.Exempt(pod) || pod.Owner.UID == "" || d.Rules(e).AsksForSurge(pod) {
+	if !pod.Ready || pods.Exempt(pod) || pod.Owner.UID == "" || d.Pods.Rules(e).AsksForSurge(pod) {
 		return nil
 	}
-	budgets := d.BudgetsOf(pod)
+	budgets := d.PDBs.BudgetsOf(pod)
 	if len(budgets) != 1 || budgets[0].Allowed > 0 || pods.NeverOpens(budgets[0]) {
 		return nil
 	}
 	key := budgetAndOwner{budgets[0], pod.Owner.UID}
-	if x := d.cache.exhausted[key]; x == nil || d.outdated(x) {
-		d.cache.exhausted[key] = &exhaustedPDB{key, slices.Clone(d.r.View.UnreadyPodsOf(key.owner)), d.cache.round}
+	if x := d.Pods.cache.exhausted[key]; x == nil || d.outdated(x) {
+		d.Pods.cache.exhausted[key] = &exhaustedPDB{key, slices.Clone(d.r.View.UnreadyPodsOf(key.owner)), d.Pods.cache.round}
 	}
-	return d.cache.exhausted[key]
+	return d.Pods.cache.exhausted[key]
 }

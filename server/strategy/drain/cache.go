@@ -37,14 +37,14 @@ func (c *Cache) renew(view *live.View) {
 }
 
 // verdicts returns the verdict of the pod rules on each pod of an entry's node. It must not be changed.
-func (d *Drainer) verdicts(e *round.Entry) []podVerdict { return d.judgement(e).verdicts }
+func (judge *Judge) verdicts(e *round.Entry) []podVerdict { return judge.judgement(e).verdicts }
 
-func (d *Drainer) judgement(e *round.Entry) *judgement {
-	if j := d.cache.judged[e.Entry]; j != nil {
+func (judge *Judge) judgement(e *round.Entry) *judgement {
+	if j := judge.cache.judged[e.Entry]; j != nil {
 		return j
 	}
-	view := d.r.View
-	j, present, rules := d.cache.lastJudged[e.Entry], view.PodsOn(e.Node), d.Rules(e)
+	view := judge.r.View
+	j, present, rules := judge.cache.lastJudged[e.Entry], view.PodsOn(e.Node), judge.Rules(e)
 	if j == nil || j.volumeChanges != view.VolumeChanges() ||
 		!slices.EqualFunc(j.verdicts, present, func(v podVerdict, pod *live.Pod) bool { return v.pod == pod }) {
 		j = &judgement{verdicts: make([]podVerdict, len(present)), volumeChanges: view.VolumeChanges()}
@@ -55,6 +55,6 @@ func (d *Drainer) judgement(e *round.Entry) *judgement {
 			v.lasts = rules.Lasts(pod, v.Verdict)
 		}
 	}
-	d.cache.judged[e.Entry] = j
+	judge.cache.judged[e.Entry] = j
 	return j
 }

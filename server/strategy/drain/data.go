@@ -20,16 +20,16 @@ type nodeData struct {
 }
 
 // dataOn returns the data that is lost with an entry's pods, or with its node.
-func (d *Drainer) dataOn(e *round.Entry) *nodeData {
-	if e.Live == nil || !d.r.Drains(e) && !d.r.LosesDisk(e) || d.r.ProviderVerdict(e.Live).Gone(e.Live) {
+func (judge *Judge) dataOn(e *round.Entry) *nodeData {
+	if e.Live == nil || !judge.r.Drains(e) && !judge.r.LosesDisk(e) || judge.r.ProviderVerdict(e.Live).Gone(e.Live) {
 		return &nodeData{}
 	}
-	j := d.judgement(e)
+	j := judge.judgement(e)
 	if j.data == nil || j.data.node != e.Live {
 		j.data = &nodeData{node: e.Live}
-		rules := d.Rules(e)
-		j.data.addPods(e, rules, j.verdicts, d.goAllAtOnce(e))
-		if d.r.LosesDisk(e) {
+		rules := judge.Rules(e)
+		j.data.addPods(e, rules, j.verdicts, judge.goAllAtOnce(e))
+		if judge.r.LosesDisk(e) {
 			j.data.addVolumes(e, rules)
 		}
 	}
@@ -73,16 +73,16 @@ func (found *nodeData) addVolumes(e *round.Entry, rules *pods.Rules) {
 }
 
 // goAllAtOnce reports whether an entry's pods may go with no eviction.
-func (d *Drainer) goAllAtOnce(e *round.Entry) bool {
-	return e.Policy.Fences && !e.Ready() || !d.r.Drains(e)
+func (judge *Judge) goAllAtOnce(e *round.Entry) bool {
+	return e.Policy.Fences && !e.Ready() || !judge.r.Drains(e)
 }
 
 // DataAtRisk keeps an entry from starting while it would lose volumes or pods, unless that is waived.
-func (d *Drainer) DataAtRisk(e *round.Entry) round.Outcome {
-	data := d.dataOn(e)
+func (judge *Judge) DataAtRisk(e *round.Entry) round.Outcome {
+	data := judge.dataOn(e)
 	blockers := slices.Concat(data.volumeBlockers, data.podBlockers)
-	if e.PoweredOff == nil && d.r.Drains(e) && !d.r.ReportedOff(e) {
-		verdicts := d.verdicts(e)
+	if e.PoweredOff == nil && judge.r.Drains(e) && !judge.r.ReportedOff(e) {
+		verdicts := judge.verdicts(e)
 		for i := range verdicts {
 			if v := &verdicts[i]; v.Reason == cked.ReasonBarePod {
 				blockers = append(blockers, podBlocker(e, v))
@@ -94,23 +94,23 @@ func (d *Drainer) DataAtRisk(e *round.Entry) round.Outcome {
 
 // GuardData stops an entry for data that has come to its node since it was admitted. On a node
 // that is drained pod by pod, a pod's own data holds up only that pod.
-func (d *Drainer) GuardData(e *round.Entry) round.Outcome {
+func (judge *Judge) GuardData(e *round.Entry) round.Outcome {
 	if e.Status == cked.Removing && e.Live.DeletionTimestamp != nil {
 		return round.Proceed()
 	}
-	data := d.dataOn(e)
-	if len(data.volumeBlockers) == 0 && (len(data.podBlockers) == 0 || !d.goAllAtOnce(e)) {
+	data := judge.dataOn(e)
+	if len(data.volumeBlockers) == 0 && (len(data.podBlockers) == 0 || !judge.goAllAtOnce(e)) {
 		return round.Proceed()
 	}
-	return round.Outcome{Stop: true, PodsLeft: d.Movable(e), Blockers: slices.Concat(data.volumeBlockers, data.podBlockers)}
+	return round.Outcome{Stop: true, PodsLeft: judge.Movable(e), Blockers: slices.Concat(data.volumeBlockers, data.podBlockers)}
 }
 
 // abandonedVolumes returns the volumes on an entry's node that someone has agreed to leave behind.
-func (d *Drainer) abandonedVolumes(e *round.Entry) []*live.Volume {
+func (judge *Judge) abandonedVolumes(e *round.Entry) []*live.Volume {
 	if !e.Allows(cked.ReasonLocalVolume) && len(e.MayLose) == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(LocalVolumes(d.r.View, e.Live), func(pv *live.Volume) bool { return !d.Rules(e).VolumeData(pv).Consented })
+	return slices.DeleteFunc(LocalVolumes(judge.r.View, e.Live), func(pv *live.Volume) bool { return !judge.Rules(e).VolumeData(pv).Consented })
 }
 
 // LocalVolumes returns the volumes on a node whose data outlives the pods that use them.
@@ -119,4 +119,8 @@ func LocalVolumes(view *live.View, node *corev1.Node) []*live.Volume {
 		claim := view.Claims.Get(v.Claim)
 		return claim != nil && claim.Ephemeral
 	})
+}
+
+func (judge *Judge) usesAny(pod *live.Pod, volumes []*live.Volume) bool {
+	return len(volumes) > 0 && slices.ContainsFunc(judge.r.View.VolumesOf(pod), func(pv *live.Volume) bool { return slices.Contains(volumes, pv) })
 }

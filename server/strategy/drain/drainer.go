@@ -18,13 +18,11 @@ import (
 
 // Drainer drains the nodes of one round.
 type Drainer struct {
-	r     *round.Round
-	cache *Cache
-	// budgets holds the PodDisruptionBudgets of each set of labels, and explanations why one allows nothing.
-	budgets      map[live.LabelSetID][]*live.Budget
-	explanations map[budgetAndOwner]*cked.Blocker
-	// health holds the workloads that have been counted, and surgeObstacles what keeps pods from surging.
-	health         map[*live.Workload]*health
+	r        *round.Round
+	Pods     *Judge
+	PDBs     *PDBs
+	replicas *replicas
+	// surgeObstacles holds what keeps pods from surging.
 	surgeObstacles map[ownerOnNode]error
 	// surgeModel finds those. No room is ever taken in it.
 	surgeModel *capacity.Model
@@ -36,10 +34,8 @@ type Drainer struct {
 	stranding    map[entryAndWorkload]bool
 	// whyStranded holds the model's grounds.
 	whyStranded map[*live.Pod]string
-	// nodeless are the pods whose Node is gone, and evacuating those that a declared taint is moving.
-	nodeless, evacuating map[types.UID]bool
-	// discounted are the pods that have been taken from their budgets because their nodes are going down.
-	discounted map[types.UID]bool
+	// evacuating are the pods that a declared taint is moving.
+	evacuating map[types.UID]bool
 	// otherStateOut is nil until otherStateHasNodeOut has looked.
 	otherStateOut *bool
 	// staying holds the pods that each drain will leave on its node.
@@ -48,18 +44,15 @@ type Drainer struct {
 
 // New returns the drainer of a round.
 func New(r *round.Round, cache *Cache) *Drainer {
-	d := &Drainer{
-		r: r, cache: cache, budgets: map[live.LabelSetID][]*live.Budget{}, explanations: map[budgetAndOwner]*cked.Blocker{},
-		health: map[*live.Workload]*health{}, surgeObstacles: map[ownerOnNode]error{}, strandedPods: map[*round.Entry][]*live.Pod{},
-		misfits: map[*round.Entry]map[*live.Workload]bool{}, stranding: map[entryAndWorkload]bool{},
-		surgeModel: capacity.New(r.View, r.Leaving), whyStranded: map[*live.Pod]string{},
-		nodeless: map[types.UID]bool{}, evacuating: map[types.UID]bool{},
-		discounted: map[types.UID]bool{}, staying: make(map[*round.Entry][]*live.Pod, len(r.Open)),
-	}
 	cache.renew(r.View)
-	d.discountNodeless()
-	d.discountGoingDown()
-	return d
+	pdbs := newPDBs(r)
+	return &Drainer{
+		r: r, Pods: &Judge{r, cache}, PDBs: pdbs, replicas: newReplicas(r, pdbs),
+		surgeObstacles: map[ownerOnNode]error{}, surgeModel: capacity.New(r.View, r.Leaving),
+		strandedPods: map[*round.Entry][]*live.Pod{}, misfits: map[*round.Entry]map[*live.Workload]bool{},
+		stranding: map[entryAndWorkload]bool{}, whyStranded: map[*live.Pod]string{},
+		evacuating: map[types.UID]bool{}, staying: make(map[*round.Entry][]*live.Pod, len(r.Open)),
+	}
 }
 
 // Drain moves every pod that may move now. It proceeds once none is left to go.
@@ -115,7 +108,7 @@ func (d *Drainer) Drain(e *round.Entry) round.Outcome {
 
 // sortOut returns the pods that have to leave an entry's node, and notes those that may stay.
 func (d *Drainer) sortOut(e *round.Entry) (going []*podVerdict) {
-	verdicts := d.verdicts(e)
+	verdicts := d.Pods.verdicts(e)
 	going = make([]*podVerdict, 0, len(verdicts))
 	var staying []*live.Pod
 	for i := range verdicts {

@@ -50,7 +50,7 @@ func NewForecaster(d *Drainer, alone bool) *Forecaster {
 }
 
 // Data returns all the data that is lost with an entry's pods, or with its node.
-func (d *Drainer) Data(e *round.Entry) []pods.Data { return d.dataOn(e).all }
+func (judge *Judge) Data(e *round.Entry) []pods.Data { return judge.dataOn(e).all }
 
 // Pods says what becomes of each pod, in the order of the drain. The outcome has the blockers.
 // fenced says that a dead node would be fenced with nobody's help.
@@ -60,7 +60,7 @@ func (f *Forecaster) Pods(e *round.Entry, fenced bool) (forecasts []PodForecast,
 		clear(f.stranded)
 	}
 	var verdicts []*podVerdict
-	for _, v := range d.verdicts(e) {
+	for _, v := range d.Pods.verdicts(e) {
 		verdicts = append(verdicts, d.judgeReturn(e, &v))
 	}
 	slices.SortStableFunc(verdicts, func(a, b *podVerdict) int { return a.rank.Compare(b.rank) })
@@ -71,7 +71,7 @@ func (f *Forecaster) Pods(e *round.Entry, fenced bool) (forecasts []PodForecast,
 		if v.Action == pods.Leave {
 			continue
 		}
-		for _, data := range d.Data(e) {
+		for _, data := range d.Pods.Data(e) {
 			if data.Source == live.EmptyDir && data.ID.Owner == v.pod.UID {
 				p.EmptyDirs = append(p.EmptyDirs, data.Volume)
 			}
@@ -92,7 +92,7 @@ func (f *Forecaster) Pods(e *round.Entry, fenced bool) (forecasts []PodForecast,
 	}
 	// Of two blockers about one object, the first is shown.
 	slices.SortStableFunc(out.Blockers, func(a, b cked.Blocker) int { return urgency(b) - urgency(a) })
-	for _, data := range d.Data(e) {
+	for _, data := range d.Pods.Data(e) {
 		f.Harms.addData(e.Node, data)
 	}
 	for _, pod := range d.StrandedPods(e) {
@@ -147,7 +147,7 @@ func (f *Forecaster) move(e *round.Entry, p *PodForecast) {
 	d, pod := f.d, p.Live
 	next := d.nextMove(e, pod)
 	p.Surge = next.surges
-	asked := d.Rules(e).AsksForSurge(pod)
+	asked := d.Pods.Rules(e).AsksForSurge(pod)
 	if asked && !p.Surge && next.noSurge == nil {
 		next.noSurge = pods.Surgeable(d.r.View, pod)
 	}
@@ -167,10 +167,10 @@ func (f *Forecaster) move(e *round.Entry, p *PodForecast) {
 			p.Blockers = append(p.Blockers, b)
 		}
 	}
-	eviction := d.eviction(pod)
+	eviction := d.PDBs.eviction(pod)
 	if starved := f.starvedBudget(e, pod); starved.Stop {
 		eviction = nextMove{wait: starved}
-	} else if budgets := d.BudgetsOf(pod); len(budgets) == 1 && pod.Ready && slices.Contains(d.StrandedPods(e), pod) {
+	} else if budgets := d.PDBs.BudgetsOf(pod); len(budgets) == 1 && pod.Ready && slices.Contains(d.StrandedPods(e), pod) {
 		f.stranded[budgets[0]] = append(f.stranded[budgets[0]], pod)
 	}
 	switch {
@@ -181,7 +181,7 @@ func (f *Forecaster) move(e *round.Entry, p *PodForecast) {
 	case !eviction.wait.Stop:
 		p.add("no PodDisruptionBudget is in the way")
 	// The replacement of a surged pod makes the room that it needs.
-	case !p.Surge || len(d.BudgetsOf(pod)) > 1 || !pods.OpensBySurge(d.BudgetsOf(pod)[0]):
+	case !p.Surge || len(d.PDBs.BudgetsOf(pod)) > 1 || !pods.OpensBySurge(d.PDBs.BudgetsOf(pod)[0]):
 		p.add("it waits on " + string(eviction.wait.Blockers[0].Reason) + " " + eviction.wait.Blockers[0].Object)
 		p.Blockers = append(p.Blockers, eviction.wait.Blockers...)
 	}

@@ -3,6 +3,8 @@ package drain
 import (
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/rules/pods"
@@ -24,30 +26,41 @@ type health struct {
 	watch round.Outcome
 }
 
-func (d *Drainer) healthOf(w *live.Workload) *health {
-	if h := d.health[w]; h != nil {
+// replicas counts each workload once in a round, and again after each move that is booked.
+type replicas struct {
+	r        *round.Round
+	nodeless map[types.UID]bool
+	health   map[*live.Workload]*health
+}
+
+func newReplicas(r *round.Round, pdbs *PDBs) *replicas {
+	return &replicas{r, pdbs.nodeless, map[*live.Workload]*health{}}
+}
+
+func (c *replicas) healthOf(w *live.Workload) *health {
+	if h := c.health[w]; h != nil {
 		return h
 	}
-	h := &health{Workload: w, watch: round.Outcome{Owners: d.r.View.ControllersOf(w), Watch: round.WatchWorkloads}}
+	h := &health{Workload: w, watch: round.Outcome{Owners: c.r.View.ControllersOf(w), Watch: round.WatchWorkloads}}
 	for _, owner := range h.watch.Owners {
-		for _, pod := range d.r.View.PodsOf(owner) {
+		for _, pod := range c.r.View.PodsOf(owner) {
 			if pod.Running() {
-				d.count(h, pod)
+				c.count(h, pod)
 			}
 		}
 	}
-	d.health[w] = h
+	c.health[w] = h
 	return h
 }
 
-func (d *Drainer) count(h *health, pod *live.Pod) {
-	moving := d.r.Ledger.Moving(pod.UID)
+func (c *replicas) count(h *health, pod *live.Pod) {
+	moving := c.r.Ledger.Moving(pod.UID)
 	surged := pod.Surged() || moving == work.Surge
 	if surged {
 		h.surged++
 	}
 	// A pod whose Node is gone stays Ready until Kubernetes collects it.
-	if !pod.Ready || d.nodeless[pod.UID] {
+	if !pod.Ready || c.nodeless[pod.UID] {
 		h.unready = append(h.unready, pod)
 		return
 	}
@@ -55,7 +68,7 @@ func (d *Drainer) count(h *health, pod *live.Pod) {
 	if pod.Surged() {
 		h.surgedReady++
 	}
-	if !d.available(h.Workload, pod) {
+	if !c.available(h.Workload, pod) {
 		h.watch = h.watch.WakeAt(pod.Since.Add(h.MinReady))
 		return
 	}
@@ -65,15 +78,15 @@ func (d *Drainer) count(h *health, pod *live.Pod) {
 	}
 }
 
-func (d *Drainer) available(w *live.Workload, pod *live.Pod) bool {
-	return pod.Ready && (w.MinReady == 0 || !d.r.Now.Before(pod.Since.Add(w.MinReady)))
+func (c *replicas) available(w *live.Workload, pod *live.Pod) bool {
+	return pod.Ready && (w.MinReady == 0 || !c.r.Now.Before(pod.Since.Add(w.MinReady)))
 }
 
 // availableBeside returns how many replicas will be available once the evictions under way have
 // happened, and that of one more pod too.
-func (d *Drainer) availableBeside(h *health, pod *live.Pod) int {
+func (c *replicas) availableBeside(h *health, pod *live.Pod) int {
 	left := h.available - h.evicting
-	if d.available(h.Workload, pod) && d.r.Ledger.Moving(pod.UID) != work.Evict {
+	if c.available(h.Workload, pod) && c.r.Ledger.Moving(pod.UID) != work.Evict {
 		left--
 	}
 	return left
@@ -81,14 +94,14 @@ func (d *Drainer) availableBeside(h *health, pod *live.Pod) int {
 
 // target returns how many available replicas a workload has when all that cked has taken from it
 // has recovered. With no baseline, it returns false.
-func (d *Drainer) target(h *health) (int, bool) {
-	ready, known := d.r.Ledger.Baseline(h.UID)
+func (c *replicas) target(h *health) (int, bool) {
+	ready, known := c.r.Ledger.Baseline(h.UID)
 	return min(ready, h.Replicas), known
 }
 
 // laggard says what a workload's recovery waits for.
-func (d *Drainer) laggard(h *health) string {
-	switch failure := d.replicaFailure(h.Workload); {
+func (c *replicas) laggard(h *health) string {
+	switch failure := c.replicaFailure(h.Workload); {
 	case failure != "":
 		return "a replacement, which its ReplicaSet cannot make: " + phrase.Clip(failure)
 	case len(h.unready) == 0 && h.ready > h.available:
@@ -97,11 +110,11 @@ func (d *Drainer) laggard(h *health) string {
 	return pods.Laggards(h.unready)
 }
 
-func (d *Drainer) replicaFailure(w *live.Workload) string {
-	if rs := d.r.View.ReplicaSets.Get(w.Key); rs != nil && rs.UID == w.UID {
+func (c *replicas) replicaFailure(w *live.Workload) string {
+	if rs := c.r.View.ReplicaSets.Get(w.Key); rs != nil && rs.UID == w.UID {
 		return rs.Failure
 	}
-	for _, rs := range d.r.View.ReplicaSetsOf(w) {
+	for _, rs := range c.r.View.ReplicaSetsOf(w) {
 		if rs.Failure != "" && rs.Replicas > 0 {
 			return rs.Failure
 		}

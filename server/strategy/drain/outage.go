@@ -75,7 +75,7 @@ func outageOf(d *Drainer, w *live.Workload, absence Absence) *outage {
 	o := &outage{Workload: w}
 	for _, owner := range d.r.View.ControllersOf(w) {
 		for _, pod := range d.r.View.PodsOf(owner) {
-			if !serving(pod) || d.nodeless[pod.UID] {
+			if !serving(pod) || d.PDBs.nodeless[pod.UID] {
 				continue
 			}
 			if absence.EntryOf(pod.Node) == nil {
@@ -91,7 +91,7 @@ func outageOf(d *Drainer, w *live.Workload, absence Absence) *outage {
 	// The model is made on first use, and the room that the rehearsal takes in it counts for the round.
 	defer func() { d.model = rehearsal.model }()
 	// A replica that is not Ready is never paced, and may be the first of a stranded workload to go.
-	for _, pod := range d.healthOf(w).unready {
+	for _, pod := range d.replicas.healthOf(w).unready {
 		if e := absence.EntryOf(pod.Node); e != nil && pod.Node != "" {
 			if next := rehearsal.nextMove(e, pod); next.Method == work.Evict && !next.Probe {
 				rehearsal.book(e, next.Move)
@@ -100,7 +100,7 @@ func outageOf(d *Drainer, w *live.Workload, absence Absence) *outage {
 	}
 	for _, pod := range o.ready {
 		e := absence.EntryOf(pod.Node)
-		if d.Rules(e).Judge(pod).Action == pods.Leave {
+		if d.Pods.Rules(e).Judge(pod).Action == pods.Leave {
 			return nil
 		}
 		next := rehearsal.nextMove(e, pod)
@@ -129,7 +129,8 @@ func (a Absence) takesTogether(d *Drainer, list []*live.Pod) bool {
 func rehearsalOf(d *Drainer) *Drainer {
 	r, rehearsal := *d.r, *d
 	r.Ledger = d.r.Ledger.Fork()
-	rehearsal.r, rehearsal.health, rehearsal.stranding = &r, map[*live.Workload]*health{}, map[entryAndWorkload]bool{}
+	rehearsal.r, rehearsal.PDBs, rehearsal.stranding = &r, new(*d.PDBs), map[entryAndWorkload]bool{}
+	rehearsal.PDBs.r, rehearsal.replicas = &r, newReplicas(&r, d.PDBs)
 	return &rehearsal
 }
 
@@ -145,7 +146,7 @@ func explainOutage(d *Drainer, e *round.Entry, w *live.Workload, last *nextMove)
 		return "its pods are deleted past their PodDisruptionBudget, as its namespace is not protected", "add it to protected_namespaces"
 	case last.Budget != nil:
 		why, fix = "PodDisruptionBudget "+last.Budget.String()+" lets all its Ready replicas go", "have that require one of them, and "+addReplica
-		if d.Rules(e).AllowsSurge(last.Pod) && d.surgeable(last.Pod) == nil {
+		if d.Pods.Rules(e).AllowsSurge(last.Pod) && d.surgeable(last.Pod) == nil {
 			fix += ", or pass --surge"
 		}
 		return why, fix

@@ -11,7 +11,7 @@ import (
 
 // guarded returns the workload whose recovery an entry has to see to if it moves a pod, or nil.
 func (d *Drainer) guarded(e *round.Entry, pod *live.Pod) *live.Workload {
-	if d.r.Down(e) || d.r.Settings.Drain.WithoutPDB == cked.WithoutPDBEvict && len(d.BudgetsOf(pod)) == 0 && !d.Rules(e).AsksForSurge(pod) {
+	if d.r.Down(e) || d.r.Settings.Drain.WithoutPDB == cked.WithoutPDBEvict && len(d.PDBs.BudgetsOf(pod)) == 0 && !d.Pods.Rules(e).AsksForSurge(pod) {
 		return nil
 	}
 	return d.r.View.WorkloadOf(pod)
@@ -20,12 +20,12 @@ func (d *Drainer) guarded(e *round.Entry, pod *live.Pod) *live.Workload {
 // unguarded reports whether the settings have given up the recovery of a workload that has a baseline.
 func (d *Drainer) unguarded(h *health) bool {
 	return d.r.Settings.Drain.WithoutPDB == cked.WithoutPDBEvict && len(h.unready) > 0 &&
-		!slices.ContainsFunc(h.unready, func(pod *live.Pod) bool { return len(d.BudgetsOf(pod)) > 0 })
+		!slices.ContainsFunc(h.unready, func(pod *live.Pod) bool { return len(d.PDBs.BudgetsOf(pod)) > 0 })
 }
 
 // Paced reports whether a pod leaves only as fast as its workload recovers, for want of a PodDisruptionBudget.
 func (d *Drainer) Paced(e *round.Entry, pod *live.Pod) bool {
-	return pod.Ready && d.r.Settings.Drain.WithoutPDB == cked.WithoutPDBProtect && len(d.BudgetsOf(pod)) == 0 &&
+	return pod.Ready && d.r.Settings.Drain.WithoutPDB == cked.WithoutPDBProtect && len(d.PDBs.BudgetsOf(pod)) == 0 &&
 		!e.Allows(cked.ReasonRecovery) && d.guarded(e, pod) != nil
 }
 
@@ -39,7 +39,7 @@ func paceOf(w *live.Workload) int {
 
 // awaitPace stops a Paced pod while too many of its workload's replicas have yet to recover.
 func (d *Drainer) awaitPace(e *round.Entry, pod *live.Pod, h *health) round.Outcome {
-	target, known := d.target(h)
+	target, known := d.replicas.target(h)
 	switch {
 	// Nothing tells what was unready beforehand from what has been taken.
 	case h.Kind == cked.KindStatefulSet, e.Unrecorded, d.otherStateHasNodeOut():
@@ -49,31 +49,31 @@ func (d *Drainer) awaitPace(e *round.Entry, pod *live.Pod, h *health) round.Outc
 	default:
 		target = max(target, min(h.available, h.Replicas))
 	}
-	left := d.availableBeside(h, pod)
+	left := d.replicas.availableBeside(h, pod)
 	// The last replica goes only when no other is on its way back.
 	if out := target - left; out <= paceOf(h.Workload) && (left > 0 || out <= 1) {
 		return round.Proceed()
 	}
-	return d.recoveryWait(e, h, round.Wait(cked.ReasonRecovery, h.Describe(),
+	return d.replicas.recoveryWait(e, h, round.Wait(cked.ReasonRecovery, h.Describe(),
 		"it has no PodDisruptionBudget, so at most %d of its %s may be out at once; waiting for %s%s",
-		paceOf(h.Workload), phrase.Count(h.Replicas, "replica"), d.laggard(h), e.Waiver(cked.ReasonRecovery)))
+		paceOf(h.Workload), phrase.Count(h.Replicas, "replica"), d.replicas.laggard(h), e.Waiver(cked.ReasonRecovery)))
 }
 
-func (d *Drainer) recoveryWait(e *round.Entry, h *health, wait round.Outcome) round.Outcome {
-	timeout := d.r.Settings.Drain.RecoveryTimeout.Duration
+func (c *replicas) recoveryWait(e *round.Entry, h *health, wait round.Outcome) round.Outcome {
+	timeout := c.r.Settings.Drain.RecoveryTimeout.Duration
 	// A requeue restarts a blocker's age, so the wait of an earlier attempt counts from its last move.
 	if e.Requeues > 0 && e.Baseline(h.UID) != nil && !slices.ContainsFunc(e.Timeline, func(event cked.Event) bool {
-		return event.Kind == cked.EventMoved && d.r.Now.Before(event.At.Add(timeout))
+		return event.Kind == cked.EventMoved && c.r.Now.Before(event.At.Add(timeout))
 	}) {
 		timeout = 0
 	}
-	return d.r.NeedsActionAfter(e, wait, timeout).And(h.watch)
+	return c.r.NeedsActionAfter(e, wait, timeout).And(h.watch)
 }
 
 // baselineFor returns what has to be stored before a pod of a workload is moved.
-func (d *Drainer) baselineFor(h *health, stranded bool) *cked.Baseline {
+func (c *replicas) baselineFor(h *health, stranded bool) *cked.Baseline {
 	// A surged pod is a replica until its replacement is Ready, which its own baseline tells.
-	target, _ := d.target(h)
+	target, _ := c.target(h)
 	ready := max(h.ready-h.surgedReady, min(h.ready, target))
 	return &cked.Baseline{WorkloadRef: h.Ref(), Ready: min(ready, h.Replicas), Stranded: stranded}
 }
@@ -92,7 +92,7 @@ func (d *Drainer) AwaitRecovery(e *round.Entry, inService bool) (out round.Outco
 		if w == nil {
 			continue
 		}
-		h := d.healthOf(w)
+		h := d.replicas.healthOf(w)
 		want, available := min(b.Ready, h.Replicas), h.available
 		// The clock alone makes a pod available, so a view that lags may count one that was evicted before then.
 		if h.MinReady > 0 {
@@ -105,8 +105,8 @@ func (d *Drainer) AwaitRecovery(e *round.Entry, inService bool) (out round.Outco
 		b.Stranded = b.Stranded || stranded
 		kept, out = append(kept, b), out.And(h.watch).And(wake)
 		if !b.Stranded || inService {
-			out = out.And(d.recoveryWait(e, h, round.Wait(cked.ReasonRecovery, h.Describe(), "%d of %s available; waiting for %s%s",
-				available, phrase.Count(want, "replica"), d.laggard(h), e.Waiver(cked.ReasonRecovery))))
+			out = out.And(d.replicas.recoveryWait(e, h, round.Wait(cked.ReasonRecovery, h.Describe(), "%d of %s available; waiting for %s%s",
+				available, phrase.Count(want, "replica"), d.replicas.laggard(h), e.Waiver(cked.ReasonRecovery))))
 		}
 	}
 	if !slices.Equal(kept, e.Baselines) {

@@ -1,44 +1,65 @@
 package drain
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/server/strategy/round"
 )
 
+// PDBs says what the PodDisruptionBudgets allow in one round.
+type PDBs struct {
+	r *round.Round
+	// budgets holds those of each set of labels, and explanations why one allows nothing.
+	budgets      map[live.LabelSetID][]*live.Budget
+	explanations map[budgetAndOwner]*cked.Blocker
+	// nodeless are the pods whose Node is gone, and discounted those whose nodes are going down. Both
+	// have been taken from their budgets.
+	nodeless, discounted map[types.UID]bool
+}
+
+func newPDBs(r *round.Round) *PDBs {
+	p := &PDBs{r, map[live.LabelSetID][]*live.Budget{}, map[budgetAndOwner]*cked.Blocker{}, map[types.UID]bool{}, map[types.UID]bool{}}
+	p.discountNodeless()
+	p.discountGoingDown()
+	return p
+}
+
 // allowance returns the PodDisruptionBudget that an eviction of pod would draw on, if any, or else
 // why the API server would refuse it now. It follows that server's rules, so that few evictions are
 // refused; the server stays the judge.
-func (d *Drainer) allowance(pod *live.Pod) (*live.Budget, round.Outcome) {
+func (p *PDBs) allowance(pod *live.Pod) (*live.Budget, round.Outcome) {
 	if pods.Exempt(pod) {
 		return nil, round.Proceed()
 	}
-	budgets := d.BudgetsOf(pod)
+	budgets := p.BudgetsOf(pod)
 	switch {
 	case len(budgets) > 1:
 		return nil, overlap(pod, budgets)
 	case len(budgets) == 0 || pods.Free(pod, budgets[0]):
 		return nil, round.Proceed()
-	case d.r.Ledger.Allowance(budgets[0]) > 0:
+	case p.r.Ledger.Allowance(budgets[0]) > 0:
 		return budgets[0], round.Proceed()
 	}
 	// The blocker names other pods, so their changes matter too, though less urgently.
-	out := round.Block(d.explain(pod, budgets[0])).Watching(round.WatchCluster)
+	out := round.Block(p.explain(pod, budgets[0])).Watching(round.WatchCluster)
 	out.Budgets = []live.Key{budgets[0].Key}
 	return nil, out
 }
 
 // BudgetsOf matches the PodDisruptionBudgets once for all the replicas of a workload.
-func (d *Drainer) BudgetsOf(pod *live.Pod) []*live.Budget {
-	budgets, known := d.budgets[pod.LabelSetID()]
+func (p *PDBs) BudgetsOf(pod *live.Pod) []*live.Budget {
+	budgets, known := p.budgets[pod.LabelSetID()]
 	if !known {
-		budgets = d.r.View.BudgetsOf(pod)
-		d.budgets[pod.LabelSetID()] = budgets
+		budgets = p.r.View.BudgetsOf(pod)
+		p.budgets[pod.LabelSetID()] = budgets
 	}
 	return budgets
 }
@@ -49,29 +70,29 @@ type budgetAndOwner struct {
 }
 
 // explain words a budget once for all the like pods that wait for it.
-func (d *Drainer) explain(pod *live.Pod, b *live.Budget) *cked.Blocker {
+func (p *PDBs) explain(pod *live.Pod, b *live.Budget) *cked.Blocker {
 	key := budgetAndOwner{b, pod.Owner.UID}
-	if known := d.explanations[key]; known != nil && pod.Ready {
+	if known := p.explanations[key]; known != nil && pod.Ready {
 		return known
 	}
-	blocker := &cked.Blocker{Reason: cked.ReasonPDB, Object: b.String(), Message: pods.Explain(d.r.View, pod, b), NeedsAction: pods.NeverOpens(b)}
+	blocker := &cked.Blocker{Reason: cked.ReasonPDB, Object: b.String(), Message: pods.Explain(p.r.View, pod, b), NeedsAction: pods.NeverOpens(b)}
 	if pod.Ready {
-		d.explanations[key] = blocker
+		p.explanations[key] = blocker
 	}
 	return blocker
 }
 
 // discountNodeless takes from each budget the pods that went down with their Node. Its status
 // counts them as healthy until Kubernetes collects them, which takes a minute.
-func (d *Drainer) discountNodeless() {
-	if len(d.r.Open) == 0 {
+func (p *PDBs) discountNodeless() {
+	if len(p.r.Open) == 0 {
 		return
 	}
-	for _, pod := range d.r.View.StrandedPods() {
+	for _, pod := range p.r.View.StrandedPods() {
 		if pod.Ready && pod.Running() {
-			d.nodeless[pod.UID] = true
-			for _, b := range d.BudgetsOf(pod) {
-				d.r.Ledger.Spend(b)
+			p.nodeless[pod.UID] = true
+			for _, b := range p.BudgetsOf(pod) {
+				p.r.Ledger.Spend(b)
 			}
 		}
 	}
@@ -79,19 +100,19 @@ func (d *Drainer) discountNodeless() {
 
 // discountGoingDown takes from each budget the pods that were left on a node whose hook or command
 // has started. They may be gone at any moment, and their budget's status is slow to show it.
-func (d *Drainer) discountGoingDown() {
-	for _, e := range d.r.Open {
+func (p *PDBs) discountGoingDown() {
+	for _, e := range p.r.Open {
 		if e.Attempt == nil || e.Live == nil || !e.Live.Spec.Unschedulable {
 			continue
 		}
-		if e.Attempt.Run == nil && !e.HandedOver() && (d.r.Memory.Running(e.BackgroundLane()) == nil || !marks.SaysDrained(e.Live, true)) {
+		if e.Attempt.Run == nil && !e.HandedOver() && (p.r.Memory.Running(e.BackgroundLane()) == nil || !marks.SaysDrained(e.Live, true)) {
 			continue
 		}
-		for _, pod := range d.r.View.PodsOn(e.Node) {
+		for _, pod := range p.r.View.PodsOn(e.Node) {
 			if _, moved := e.Attempt.Owners[pod.Owner.UID]; moved && pod.Running() {
-				d.discounted[pod.UID] = true
-				for _, b := range d.BudgetsOf(pod) {
-					d.r.Ledger.Spend(b)
+				p.discounted[pod.UID] = true
+				for _, b := range p.BudgetsOf(pod) {
+					p.r.Ledger.Spend(b)
 				}
 			}
 		}
@@ -105,4 +126,54 @@ func overlap(pod *live.Pod, budgets []*live.Budget) round.Outcome {
 	}
 	return round.Stuck(cked.ReasonPDBOverlap, pod.String(),
 		"PodDisruptionBudgets %s select it, and Kubernetes evicts no pod that has more than one; delete or narrow all but one", phrase.List(names))
+}
+
+// eviction evicts a pod if its PodDisruptionBudget allows that.
+func (p *PDBs) eviction(pod *live.Pod) nextMove {
+	budget, wait := p.allowance(pod)
+	if wait.Stop {
+		return nextMove{wait: wait}
+	}
+	return nextMove{Move: work.Move{Pod: pod, Method: work.Evict, Budget: budget}}
+}
+
+// askAfter is how long a PodDisruptionBudget has to stay closed before an eviction is requested all the same.
+const askAfter = 5 * time.Second
+
+// evictOrAsk is eviction for a drain. Admission webhooks run before the API server looks at the
+// budget, and some operators move a pod only when its eviction is requested. So a budget that makes
+// no progress is asked for real.
+func (p *PDBs) evictOrAsk(e *round.Entry, pod *live.Pod) nextMove {
+	next := p.eviction(pod)
+	if p.mayDelete(e, pod, next.wait.Stop) {
+		return nextMove{Move: work.Move{Pod: pod, Method: work.Delete}}
+	}
+	budgets := p.BudgetsOf(pod)
+	if !next.wait.Stop || e.Attempt == nil || len(budgets) != 1 || budgets[0].Allowed > 0 {
+		return next
+	}
+	since := e.Attempt.CordonedAt
+	if closed := budgets[0].ClosedSince; closed.After(since) {
+		since = closed
+	}
+	if due := since.Add(askAfter); p.r.Now.Before(due) {
+		next.wait.Wake = due
+	} else {
+		next.Move = work.Move{Pod: pod, Method: work.Evict, Probe: true}
+	}
+	return next
+}
+
+// mayDelete reports whether a pod's eviction is refused, in a namespace that the settings of a
+// reboot or repair leave unprotected.
+func (p *PDBs) mayDelete(e *round.Entry, pod *live.Pod, refused bool) bool {
+	if e.Policy.Eviction == nil {
+		return false
+	}
+	protected := e.Policy.Eviction(p.r.State.Cluster).ProtectedNamespaces
+	if namespace := p.r.View.Namespaces.Get(live.Key{Name: pod.Namespace}); namespace == nil || protects(protected, namespace.Labels) {
+		return false
+	}
+	backoff := p.r.Memory.Backoff(work.Subject{Node: e.Node, Pod: pod.UID})
+	return refused || backoff != nil && (backoff.Reason == cked.ReasonPDB || backoff.Reason == cked.ReasonEvictionDenied)
 }

@@ -72,8 +72,8 @@ func (f *Forecaster) orphansBeside(pod *live.Pod) []*live.Pod {
 
 // starvedBudget blocks a pod whose PodDisruptionBudget is used up by pods that will stay Pending.
 func (f *Forecaster) starvedBudget(e *round.Entry, pod *live.Pod) round.Outcome {
-	budgets := f.d.BudgetsOf(pod)
-	if len(budgets) != 1 || !pod.Ready || pods.NeverOpens(budgets[0]) || f.d.mayDelete(e, pod, true) {
+	budgets := f.d.PDBs.BudgetsOf(pod)
+	if len(budgets) != 1 || !pod.Ready || pods.NeverOpens(budgets[0]) || f.d.PDBs.mayDelete(e, pod, true) {
 		return round.Proceed()
 	}
 	b := budgets[0]

@@ -68,7 +68,7 @@ func (d *Drainer) settle(pod *live.Pod) nextMove {
 		// The garbage collector deletes it with its Deployment.
 		return nextMove{wait: round.Stop()}
 	}
-	h := d.healthOf(&deployment.Workload)
+	h := d.replicas.healthOf(&deployment.Workload)
 	others := h.ready - h.evicting
 	if pod.Ready && d.r.Ledger.Moving(pod.UID) != work.Evict {
 		others--
@@ -80,28 +80,28 @@ func (d *Drainer) settle(pod *live.Pod) nextMove {
 	case rs != nil && (!pod.Ready || deployment.Replicas == 0 || deployment.Recreate && rs.Replicas == 0):
 		return restore()
 	// A budget that expects no pods lets none go.
-	case deployment.Replicas == 0 && d.eviction(pod).wait.Stop:
-		return nextMove{wait: d.eviction(pod).wait.And(round.Stuck(cked.ReasonSurge, h.String(),
+	case deployment.Replicas == 0 && d.PDBs.eviction(pod).wait.Stop:
+		return nextMove{wait: d.PDBs.eviction(pod).wait.And(round.Stuck(cked.ReasonSurge, h.String(),
 			"it is scaled to zero, and the surged pod %s has no ReplicaSet to go back to; run `kubectl delete pod -n %s %s`", pod.Name, pod.Namespace, pod.Name))}
-	case !pod.Ready || others >= d.surgeTarget(h):
-		return d.eviction(pod)
-	case rs != nil && deployment.Observed && d.readyIn(rs) < rs.Replicas:
+	case !pod.Ready || others >= d.replicas.surgeTarget(h):
+		return d.PDBs.eviction(pod)
+	case rs != nil && deployment.Observed && d.replicas.readyIn(rs) < rs.Replicas:
 		return restore()
 	}
 	return nextMove{wait: round.Wait(cked.ReasonSurge, h.String(),
 		"the surged pod %s can neither go back to its ReplicaSet nor be evicted without costing a Ready replica; waiting for %s, or for you to delete the pod",
-		pod.Name, d.laggard(h)).And(h.watch)}
+		pod.Name, d.replicas.laggard(h)).And(h.watch)}
 }
 
 // readyIn counts the Ready pods of a ReplicaSet, and those that are on their way back to it.
-func (d *Drainer) readyIn(rs *live.ReplicaSet) (count int) {
-	for _, pod := range d.r.View.PodsOf(rs.UID) {
+func (c *replicas) readyIn(rs *live.ReplicaSet) (count int) {
+	for _, pod := range c.r.View.PodsOf(rs.UID) {
 		if pod.Ready && pod.Running() {
 			count++
 		}
 	}
-	for _, pod := range d.r.View.PodsOf(rs.Owner.UID) {
-		if d.r.Ledger.Moving(pod.UID) == work.Restore && d.r.View.ReplicaSetOf(pod) == rs {
+	for _, pod := range c.r.View.PodsOf(rs.Owner.UID) {
+		if c.r.Ledger.Moving(pod.UID) == work.Restore && c.r.View.ReplicaSetOf(pod) == rs {
 			count++
 		}
 	}
@@ -120,7 +120,7 @@ func (d *Drainer) migrate(pod *live.Pod) nextMove {
 		}
 	}
 	if move.Controller != nil {
-		move.Baseline = d.migratedBaseline(pod, d.healthOf(move.Controller))
+		move.Baseline = d.migratedBaseline(pod, d.replicas.healthOf(move.Controller))
 	}
 	return nextMove{Move: move}
 }

@@ -79,7 +79,7 @@ func hasMoved(e *round.Entry, pod *live.Pod) bool {
 // surgesRegardless reports whether a pod waits for its replacement although that has no node yet.
 // Waiving capacity does not take back a request for a surge, since a node may be on its way.
 func (d *Drainer) surgesRegardless(e *round.Entry, pod *live.Pod) bool {
-	return !e.Policy.Returns && d.Rules(e).AsksForSurge(pod) && (pod.Surged() || d.surgeable(pod) == nil)
+	return !e.Policy.Returns && d.Pods.Rules(e).AsksForSurge(pod) && (pod.Surged() || d.surgeable(pod) == nil)
 }
 
 // awaitsAnotherNode reports whether a workload is stranded by another entry, whose node will return.
@@ -104,7 +104,7 @@ func (d *Drainer) foreseenStranded(e *round.Entry, w *live.Workload) bool {
 		// A waiver of capacity is for the pods that do not fit. Their siblings keep to the pace, until
 		// the scheduler shows that the room has run out.
 		if len(stranded) > 0 && !e.Policy.Returns && e.Allows(cked.ReasonCapacity) {
-			for _, pod := range d.Rescheduled(e) {
+			for _, pod := range d.Pods.Rescheduled(e) {
 				if !slices.Contains(stranded, pod) {
 					delete(d.misfits[e], d.r.View.WorkloadOf(pod))
 				}
@@ -139,13 +139,13 @@ func (d *Drainer) StrandedPods(e *round.Entry) (found []*live.Pod) {
 	if known, asked := d.strandedPods[e]; asked || !mayStrand(e) {
 		return known
 	}
-	local := d.abandonedVolumes(e)
-	for _, v := range d.verdicts(e) {
-		if v.Action == pods.Evict && !v.Daemon && v.pod.Owner.UID != "" && d.usesAny(v.pod, local) {
+	local := d.Pods.abandonedVolumes(e)
+	for _, v := range d.Pods.verdicts(e) {
+		if v.Action == pods.Evict && !v.Daemon && v.pod.Owner.UID != "" && d.Pods.usesAny(v.pod, local) {
 			found = append(found, v.pod)
 		}
 	}
-	if moving := d.Rescheduled(e); len(moving) > 0 {
+	if moving := d.Pods.Rescheduled(e); len(moving) > 0 {
 		if d.model == nil {
 			d.model = capacity.New(d.r.View, d.r.Leaving)
 		}
@@ -158,8 +158,4 @@ func (d *Drainer) StrandedPods(e *round.Entry) (found []*live.Pod) {
 	}
 	d.strandedPods[e] = found
 	return found
-}
-
-func (d *Drainer) usesAny(pod *live.Pod, volumes []*live.Volume) bool {
-	return len(volumes) > 0 && slices.ContainsFunc(d.r.View.VolumesOf(pod), func(pv *live.Volume) bool { return slices.Contains(volumes, pv) })
 }

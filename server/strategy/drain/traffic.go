@@ -10,9 +10,9 @@ import (
 
 // NeedsTraffic reports whether a pod that has yet to move is reached only through its own node. Taking
 // that node out of the load balancers first would cut the pod off while it is still needed.
-func (d *Drainer) NeedsTraffic(e *round.Entry) bool {
-	return d.r.View.LocalServices.Len() > 0 && !d.r.Down(e) && slices.ContainsFunc(d.verdicts(e), func(v podVerdict) bool {
-		return v.Action != pods.Leave && !v.Daemon && d.r.View.LocalServiceBefore(v.pod) != nil
+func (judge *Judge) NeedsTraffic(e *round.Entry) bool {
+	return judge.r.View.LocalServices.Len() > 0 && !judge.r.Down(e) && slices.ContainsFunc(judge.verdicts(e), func(v podVerdict) bool {
+		return v.Action != pods.Leave && !v.Daemon && judge.r.View.LocalServiceBefore(v.pod) != nil
 	})
 }
 

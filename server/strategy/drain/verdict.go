@@ -17,6 +17,12 @@ import (
 // maxReturns is how many pods that came back to the node are evicted before cked gives up.
 const maxReturns = 2
 
+// Judge applies the pod rules to an entry's node, and says what data is at stake there.
+type Judge struct {
+	r     *round.Round
+	cache *Cache
+}
+
 // podVerdict is a pod with the verdict of the pod rules on it.
 type podVerdict struct {
 	pod *live.Pod
@@ -31,13 +37,13 @@ func newVerdict(pod *live.Pod, v pods.Verdict) podVerdict {
 }
 
 // Rules returns the pod rules of an entry.
-func (d *Drainer) Rules(e *round.Entry) *pods.Rules {
-	rules := &pods.Rules{Settings: &d.r.Settings.Drain, Entry: e.Entry, View: d.r.View, Now: d.r.Now, DiskIsLost: d.r.LosesDisk(e)}
-	if later := e.Policy.MayDestroyData; later != nil && later(d.r, e) {
+func (judge *Judge) Rules(e *round.Entry) *pods.Rules {
+	rules := &pods.Rules{Settings: &judge.r.Settings.Drain, Entry: e.Entry, View: judge.r.View, Now: judge.r.Now, DiskIsLost: judge.r.LosesDisk(e)}
+	if later := e.Policy.MayDestroyData; later != nil && later(judge.r, e) {
 		rules.DiskIsLost = true
 	}
 	if e.Policy.Eviction != nil {
-		selector := e.Policy.Eviction(d.r.State.Cluster).ProtectedJobPods
+		selector := e.Policy.Eviction(judge.r.State.Cluster).ProtectedJobPods
 		rules.WaitsForJob = func(pod *live.Pod) bool { return protects(selector, pod.Labels) }
 	}
 	return rules
@@ -68,10 +74,10 @@ func (d *Drainer) judgeReturn(e *round.Entry, v *podVerdict) *podVerdict {
 		return new(newVerdict(pod, pods.Verdict{Action: pods.Block, Reason: cked.ReasonPodReturns, Why: "its pods keep landing on the cordoned node"}))
 	}
 	// It goes down with the Node, so its budget must be able to spare it.
-	if d.discounted[pod.UID] && !slices.ContainsFunc(d.BudgetsOf(pod), func(b *live.Budget) bool { return d.r.Ledger.Allowance(b) < 0 }) {
+	if d.PDBs.discounted[pod.UID] && !slices.ContainsFunc(d.PDBs.BudgetsOf(pod), func(b *live.Budget) bool { return d.r.Ledger.Allowance(b) < 0 }) {
 		return new(newVerdict(pod, pods.Verdict{Action: pods.Leave}))
 	}
-	budget, wait := d.allowance(pod)
+	budget, wait := d.PDBs.allowance(pod)
 	if wait.Stop {
 		return new(newVerdict(pod, pods.Verdict{Action: pods.Evict, Daemon: true}))
 	}
@@ -80,8 +86,8 @@ func (d *Drainer) judgeReturn(e *round.Entry, v *podVerdict) *podVerdict {
 }
 
 // Movable counts the pods on an entry's node that another node will have to take.
-func (d *Drainer) Movable(e *round.Entry) (count int) {
-	verdicts := d.verdicts(e)
+func (judge *Judge) Movable(e *round.Entry) (count int) {
+	verdicts := judge.verdicts(e)
 	for i := range verdicts {
 		if v := &verdicts[i]; v.Action != pods.Leave && !v.Daemon && v.Reason != cked.ReasonTerminating {
 			count++
@@ -92,15 +98,15 @@ func (d *Drainer) Movable(e *round.Entry) (count int) {
 
 // Rescheduled returns the pods of an entry's node that will be started again, and have not been
 // yet. One that a waived local volume ties to the node is known to fit nowhere.
-func (d *Drainer) Rescheduled(e *round.Entry) (found []*live.Pod) {
-	local, rules := d.abandonedVolumes(e), d.Rules(e)
-	for _, v := range d.verdicts(e) {
+func (judge *Judge) Rescheduled(e *round.Entry) (found []*live.Pod) {
+	local, rules := judge.abandonedVolumes(e), judge.Rules(e)
+	for _, v := range judge.verdicts(e) {
 		switch pod := v.pod; {
 		case v.Action == pods.Leave, v.Daemon, pod.Owner.UID == "", pod.Surged():
 		case v.Action != pods.Evict && rules.BatchOwner(pod).Kind != "":
 		// Only a StatefulSet waits for a pod to be gone before it makes the next.
 		case pod.Terminating() && pod.Owner.Kind != "StatefulSet":
-		case d.usesAny(pod, local):
+		case judge.usesAny(pod, local):
 		default:
 			found = append(found, pod)
 		}

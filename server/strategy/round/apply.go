@@ -86,7 +86,7 @@ func (r *Round) Replace(e *Entry, next *cked.Entry) {
 func (r *Round) Create(stored *cked.Entry) {
 	e := r.EntryOf(stored)
 	e.Decided = true
-	r.add(e)
+	add(r, e)
 	r.Store(stored)
 }
 

@@ -41,7 +41,7 @@ func (r *Round) Decision(updating bool) *Decision {
 	if pacing := r.Ledger.pacing; pacing != nil {
 		d.Wake = earliest(d.Wake, pacing.wake)
 	}
-	d.Stopped = r.stoppedRuns()
+	d.Stopped = stoppedRuns(r)
 	dateNotices(r)
 	if !slices.Equal(r.notices, r.State.Notices) {
 		d.Notices = &r.notices

@@ -73,7 +73,7 @@ func New(s Snapshot, nodes *roster.Roster, policyOf func(cked.Queue) *Policy, no
 	}
 	for _, stored := range s.State.Entries {
 		if !stored.Status.Finished() {
-			r.add(r.EntryOf(stored))
+			add(r, r.EntryOf(stored))
 		} else if node := s.View.Node(stored.Node); node != nil {
 			r.finished[node.Name], r.entered[node] = append(r.finished[node.Name], stored), true
 		}
@@ -91,9 +91,9 @@ func (r *Round) EntryOf(stored *cked.Entry) *Entry {
 	return &Entry{Entry: stored, Policy: r.policyOf(stored.Queue), Live: r.View.Node(stored.Node)}
 }
 
-func (r *Round) add(e *Entry) {
+func add(r *Round, e *Entry) {
 	if !r.Scope.Advances(e.Entry) {
-		r.exclude(e)
+		exclude(r, e)
 	}
 	r.Open, r.entered[e.Live] = append(r.Open, e), true
 	if rival := r.owners[e.Node]; rival == nil || claim(r, e) > claim(r, rival) {

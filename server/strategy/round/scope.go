@@ -49,7 +49,7 @@ func (s *Scope) Advances(e *cked.Entry) bool {
 }
 
 // exclude has the round leave an entry, and what is stored of its progress, as it is.
-func (r *Round) exclude(e *Entry) {
+func exclude(r *Round, e *Entry) {
 	stored := r.State.Progress[e.ID()]
 	e.OutOfScope, e.Decided, e.podsLeft, e.condensed = true, true, stored.PodsLeft, slices.Clip(stored.Blockers)
 	if run := r.Memory.Running(e.BackgroundLane()); run != nil && run.Entry != nil && run.Entry.ID() == e.ID() {
@@ -59,7 +59,7 @@ func (r *Round) exclude(e *Entry) {
 
 // stoppedRuns returns the runs that are stopping, and have no task and no surged pod left on their
 // nodes. A server goes on with their work, so they have nothing to wait for.
-func (r *Round) stoppedRuns() (ids []string) {
+func stoppedRuns(r *Round) (ids []string) {
 	if len(r.State.Runs) == 0 {
 		return nil
 	}
