@@ -83,7 +83,7 @@ func (en *ender) end(s *session, args []string) ([]*cked.Entry, error) {
 	}
 	saved, err := s.amend(entries, func(e *cked.Entry) bool { return !running(e) && requests.End(s.actor(), e) }, func(saved []*cked.Entry) {
 		s.name("Giving back", where(saved, (*cked.Entry).HandedOver))
-		s.name("Cancelling", where(saved, func(e *cked.Entry) bool { return !e.HandedOver() }))
+		s.name("Cancelling", where(saved, func(e *cked.Entry) bool { return e.Status == cked.Cancelling }))
 	})
 	return slices.Concat(finished, underWay, saved), err
 }

@@ -82,12 +82,12 @@ func (r *Request) CheckTimes(now time.Time) error {
 	return nil
 }
 
-// End asks for the node of a maintenance back, and reports whether the entry is on its way to that.
+// End asks for the node of a maintenance back, and reports whether the entry has ended or is on its way to.
 // One whose node has not been handed over yet is cancelled.
 func End(by Actor, e *cked.Entry) bool {
 	switch {
 	case !e.HandedOver():
-		return e.Status == cked.Cancelling || Cancel(by, e)
+		return e.Status.Finished() || e.Status == cked.Cancelling || Cancel(by, e)
 	case !e.Maintenance.Ended:
 		e.Maintenance.Ended = true
 		e.Note(by.event(cked.EventEnded, ""))
