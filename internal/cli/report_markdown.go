@@ -242,7 +242,9 @@ func (r *report) timeline() (lines []string) {
 		if it.By != "" {
 			line += " by " + literal(it.By)
 		}
-		if it.Message != "" {
+		if it.Kind == cked.EventWave {
+			line = clock(it.At) + " " + literal(it.Message)
+		} else if it.Message != "" {
 			line += ": " + literal(it.Message)
 		}
 		lines = append(lines, line)

@@ -111,20 +111,22 @@ func (a *app) rolloutListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the rollouts, finished ones included, oldest first", Example: "  ckecli rollout list", Args: exactly(0),
 		RunE: a.run(func(s *session, _ []string) error {
-			all := s.rolloutSummaries(func(*cked.Rollout) bool { return true })
+			all := s.rolloutSummaries()
 			return render(s, all, func() { rolloutTable(all).print(s.out, "") })
 		}),
 	}
 }
 
-func (s *session) rolloutSummaries(keep func(*cked.Rollout) bool) []rolloutSummary {
-	summaries := []rolloutSummary{}
-	for _, r := range s.state.Rollouts {
-		if keep(r) {
-			summaries = append(summaries, s.rolloutStatus(r, nil).rolloutSummary)
-		}
+func (s *session) rolloutSummaries() []rolloutSummary {
+	summaries := make([]rolloutSummary, len(s.state.Rollouts))
+	for i, r := range s.state.Rollouts {
+		summaries[i] = s.rolloutStatus(r, nil).rolloutSummary
 	}
 	return summaries
+}
+
+func (s *session) openRollouts() []rolloutSummary {
+	return slices.DeleteFunc(s.rolloutSummaries(), func(r rolloutSummary) bool { return r.Status.Finished() })
 }
 
 func rolloutTable(summaries []rolloutSummary) table {

@@ -62,7 +62,7 @@ func (a *app) statusCommand() *cobra.Command {
 				return errNoLeader
 			}
 			st := statusOf(s.state)
-			st.Rollouts = s.rolloutSummaries(func(r *cked.Rollout) bool { return !r.Status.Finished() })
+			st.Rollouts = s.openRollouts()
 			return render(s.asCKE(), st, func() { st.print(s.out) })
 		}),
 	}

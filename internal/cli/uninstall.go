@@ -26,8 +26,8 @@ func (a *app) uninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Cancel open entries, take cked's marks from the cluster, and give up the claim on it",
-		Long: `Cancel open entries, settle surged pods, take cked's marks from the Nodes, and give up the claim on
-the cluster. A server that runs does no more work afterwards.
+		Long: `Abort open rollouts, cancel open entries, settle surged pods, take cked's marks from the Nodes, and
+give up the claim on the cluster. A server that runs does no more work afterwards.
 
 Declared labels, annotations and taints stay. So does the cordon of a node that is out for a reboot or
 repair, or whose repair has failed.
@@ -106,7 +106,10 @@ func (u *uninstaller) describe(w io.Writer, c strategy.Cleanup) bool {
 	} else {
 		fmt.Fprintf(w, "This uninstalls the state %s.\n", u.state.ID)
 	}
-	var entries, nodes, pods, claim, others table
+	var rollouts, entries, nodes, pods, claim, others table
+	for _, r := range u.openRollouts() {
+		rollouts.add(r.Name, string(r.Status), r.nodeCounts.String())
+	}
 	for _, e := range open(u.state.Entries) {
 		entries.add(e.Node, string(e.Queue), standing(e))
 	}
@@ -136,12 +139,13 @@ func (u *uninstaller) describe(w io.Writer, c strategy.Cleanup) bool {
 	} else if u.holder != nil {
 		others.add("the claim", "held by "+u.holder.String())
 	}
+	section(w, "Rollouts to abort", rollouts)
 	section(w, "Entries to cancel", entries)
 	section(w, "Surged pods to give back, or to evict if their replacement is Ready", pods)
 	section(w, "Nodes", nodes)
 	section(w, "The claim to give up", claim)
 	section(w, "Left to other states", others)
-	if len(entries)+len(pods)+len(nodes)+len(claim) == 0 {
+	if len(rollouts)+len(entries)+len(pods)+len(nodes)+len(claim) == 0 {
 		fmt.Fprintln(w, "There is nothing to uninstall.")
 		return false
 	}

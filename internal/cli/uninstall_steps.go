@@ -15,6 +15,7 @@ import (
 	"github.com/cked/cked/internal/kube"
 	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/rules/requests"
+	"github.com/cked/cked/internal/rules/rollout"
 	"github.com/cked/cked/server/loop"
 	"github.com/cked/cked/server/strategy"
 )
@@ -46,6 +47,7 @@ func (u *uninstaller) checkRights(c strategy.Cleanup) error {
 func (u *uninstaller) run(planned strategy.Cleanup) error {
 	var cleaned []strategy.NodeCleanup
 	for _, step := range []func() error{
+		u.abortRollouts,
 		func() error { return u.cancelEntries(planned) },
 		u.stopServer, u.settleSurges,
 		func() (err error) {
@@ -98,6 +100,25 @@ func (u *uninstaller) awaitLeader(done func() bool) error {
 	// The watch has let go of the embedded etcd.
 	if u.config.DataDir != "" {
 		return u.join()
+	}
+	return nil
+}
+
+// abortRollouts comes before the entries are cancelled, or a rollout would go on to its next nodes.
+func (u *uninstaller) abortRollouts() error {
+	for _, summary := range u.openRollouts() {
+		_, err := u.editRollout(summary.Name, func(r *cked.Rollout) error {
+			if r.Status.Finished() {
+				return nil
+			}
+			return rollout.Abort(u.actor(), r)
+		})
+		if err == nil {
+			err = u.reload()
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -148,6 +148,20 @@ func TestPausingAndAbortingADecommissionRolloutUnmarksWhatHasNotStarted(t *testi
 	equal(w, "the nodes", w.allLooks("n2", "n3"), before)
 }
 
+func TestUninstallAbortsOpenRollouts(t *testing.T) {
+	w := newWorld(t, "n1", "n2", "n3")
+	w.setCluster(noSettle)
+	w.serve()
+	before := w.allLooks("n2")
+	w.ckecli("rollout", "start", "old", "n1", "n2", "--decommission", "--soak", "1h")
+	w.awaitRollout("old", "the soak of wave 1")
+
+	w.expect(0, "uninstall --yes", "Rollouts to abort")
+
+	equal(w, "the status", w.rolloutStatus("old").Status, cked.RolloutAborted)
+	equal(w, "the node that was left", w.allLooks("n2"), before)
+}
+
 func TestARebootRolloutMarksOnlyItsWaveAndSaysWhatItsCanaryRuns(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
 	w.daemonSet("agent", 3)
