@@ -143,7 +143,8 @@ func (r *report) addRollout(s *session, name string) error {
 	}
 	for i, listed := range status.Nodes {
 		n := &r.Nodes[i]
-		n.Wave, n.Why = listed.Wave, listed.Why
+		// A node that was skipped after a failure has both reasons.
+		n.Wave, n.Why = listed.Wave, strings.Join(addOnce(addOnce(nil, n.Why), listed.Why), "; ")
 		switch listed.Standing {
 		case rollout.Failed, rollout.Skipped, rollout.Unchanged:
 			n.Outcome = string(listed.Standing)

@@ -238,7 +238,11 @@ func (r *report) timeline() (lines []string) {
 		if it.node != "" {
 			line += literal(it.node) + " "
 		}
-		line += string(it.Kind)
+		if it.Kind == cked.EventKind(cked.RolloutRunning) {
+			line += "resumed"
+		} else {
+			line += string(it.Kind)
+		}
 		if it.By != "" {
 			line += " by " + literal(it.By)
 		}

@@ -52,6 +52,9 @@ func TestAFailedCanaryStopsItsRolloutUntilItIsSkippedOrAborted(t *testing.T) {
 				if verb == "skip" {
 					w.ckecli("rollout", "resume", "k", "--skip", "n1")
 					w.expect(0, "rollout wait k --timeout 90s", "2 done, 0 failed, 1 skipped")
+					if failure.name != "down" {
+						w.expect(0, "report --rollout k", "`n1` skipped: `"+failure.why, "left out with --skip", "resumed by")
+					}
 					equal(w, "the procedure's runs", procedure.calls(), []string{"n1", "n2", "n3"})
 				} else {
 					w.ckecli("rollout", "abort", "k")
