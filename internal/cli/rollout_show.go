@@ -109,7 +109,7 @@ func (s *session) atRest(r rolloutStatus) bool {
 	}
 	return !slices.ContainsFunc(r.openEntries(), func(e *cked.Entry) bool {
 		pending := e.Status == cked.Cancelling || r.Status.Finished()
-		return pending && !e.Parked() && !e.ProcedureFailed() && (e.Attempt == nil || e.Status == cked.Draining || !s.state.NeedsAction(e))
+		return pending && !staysOut(e) && (e.Attempt == nil || e.Status == cked.Draining || !s.state.NeedsAction(e))
 	})
 }
 

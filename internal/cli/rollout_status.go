@@ -208,6 +208,11 @@ func (r rolloutStatus) openEntries() (entries []*cked.Entry) {
 	return entries
 }
 
+// staysOut reports whether an entry's node is out of service, and is not expected back by itself.
+func staysOut(e *cked.Entry) bool {
+	return e.Parked() || e.ProcedureFailed() || e.Attempt != nil && e.Attempt.Run != nil && e.Attempt.Run.Overdue && !e.Attempt.Run.Abandoned
+}
+
 // advice says what is left for a person to do.
 func (r rolloutStatus) advice() (lines []string) {
 	if r.Status == cked.RolloutFailed || r.Status == cked.RolloutPaused {
@@ -216,7 +221,7 @@ func (r rolloutStatus) advice() (lines []string) {
 	var out []string
 	for _, n := range r.Nodes {
 		needsAction := slices.ContainsFunc(n.Blockers, func(b cked.Blocker) bool { return b.NeedsAction })
-		if n.Entry != nil && n.Entry.HandedOver() && !n.Entry.Maintenance.Ended && !n.Entry.Maintenance.Retry && (needsAction || n.Entry.ProcedureFailed()) {
+		if n.Entry != nil && n.Entry.HandedOver() && !n.Entry.Maintenance.Ended && !n.Entry.Maintenance.Retry && (needsAction || staysOut(n.Entry)) {
 			out = append(out, n.Name)
 		}
 	}

@@ -65,8 +65,10 @@ func TestAFailedCanaryStopsItsRolloutUntilItIsSkippedOrAborted(t *testing.T) {
 				equal(w, "the broken node is cordoned", w.looks("n1").Cordoned, true)
 				w.awaitRollout("k", "Still out of service: n1", "ckecli maintenance end n1")
 
-				w.must(w.PowerOn(w.ctx, "n1"))
-				w.try("maintenance", "end", "n1")
+				w.ckecli("maintenance", "end", "n1")
+				if failure.name == "down" {
+					w.must(w.PowerOn(w.ctx, "n1"))
+				}
 				w.awaitUntouched(before, "n1")
 			})
 		}
