@@ -18,7 +18,7 @@ func (a *app) clusterCommand() *cobra.Command {
 
 // readCluster reads a file with one of clusterfile's parsers.
 func (s *session) readCluster(path string, parse func(string, []byte) (*cked.Cluster, error)) (*cked.Cluster, error) {
-	data, name, err := clusterfile.Read(path, s.in)
+	data, name, err := s.readFile(path)
 	if err != nil {
 		return nil, err
 	}

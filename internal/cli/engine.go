@@ -42,8 +42,12 @@ type job struct {
 
 // withEngine runs a command that stores a request and sees it through, with no server to set up.
 // Of several such runs on one state, one at a time runs its engine, for the nodes of them all.
-func (a *app) withEngine(newEngine NewEngine, request func(s *session, args []string) (job, error)) runner {
+// intends is called once the flags are parsed.
+func (a *app) withEngine(newEngine NewEngine, intends func() intent, request func(s *session, args []string) (job, error)) runner {
 	return a.unopened(func(s *session, args []string) error {
+		if err := s.readFileFlag(); err != nil {
+			return err
+		}
 		defer s.stopOnHangup()()
 		// A cluster that cannot be reached must not leave a new data directory behind.
 		if err := s.connect(); err != nil {
@@ -52,8 +56,7 @@ func (a *app) withEngine(newEngine NewEngine, request func(s *session, args []st
 		if err := s.openOrCreate(); err != nil {
 			return err
 		}
-		s.oneCommand = s.visit == nil || !s.visit.Served
-		if err := checkOwnSettings(s); err != nil {
+		if err := s.checkClaim(intends()); err != nil {
 			return err
 		}
 		finish := make(chan struct{})

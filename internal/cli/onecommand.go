@@ -28,7 +28,8 @@ func OneCommand(flags *config.Flags, newEngine NewEngine) *cobra.Command {
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel the named nodes' decommission instead, and wait until it is undone")
 	cmd.Flags().VarP(&a.format, "output", "o", "table, json or yaml")
 	_ = cmd.Flags().MarkHidden("wait")
-	cmd.RunE = a.withEngine(newEngine, func(s *session, args []string) (job, error) {
+	intends := func() intent { return intent{takesNodes: !cancel || ad.Adopt, cancels: cancel} }
+	cmd.RunE = a.withEngine(newEngine, intends, func(s *session, args []string) (job, error) {
 		entries, hoped, err := ad.storeOrCancel(s, args, cancel)
 		return job{
 			entries: entries,
@@ -45,12 +46,6 @@ func OneCommand(flags *config.Flags, newEngine NewEngine) *cobra.Command {
 
 // storeOrCancel writes the request or the cancel, and returns the status that its entries should end in.
 func (ad *adder) storeOrCancel(s *session, args []string, cancel bool) ([]*cked.Entry, cked.Status, error) {
-	// Undoing its own work is all that a state may do under the claim of another.
-	if !cancel || ad.Adopt {
-		if err := s.checkClaim(); err != nil {
-			return nil, "", err
-		}
-	}
 	if cancel {
 		if len(args) == 0 {
 			return nil, "", usageError(ad.cmd, errors.New("--cancel takes the names of the nodes"))
@@ -112,7 +107,8 @@ func (v verbs) startOnce(newEngine NewEngine) *cobra.Command {
 	ad := v.newAdder(cmd)
 	v.settingsFlag(cmd)
 	_ = cmd.Flags().MarkHidden("wait")
-	cmd.RunE = v.withEngine(newEngine, func(s *session, args []string) (job, error) {
+	intends := func() intent { return intent{takesNodes: true} }
+	cmd.RunE = v.withEngine(newEngine, intends, func(s *session, args []string) (job, error) {
 		entries, err := ad.storeUnattended(s, args, command)
 		goal := ad.goal()
 		goal.hopeless, goal.endsAll = heldForOptOut, (*cked.Entry).ProcedureFailed
@@ -137,7 +133,8 @@ func (v verbs) endOnce(newEngine NewEngine) *cobra.Command {
 	en := v.newEnder()
 	v.settingsFlag(en.cmd)
 	en.cmd.Short, en.cmd.Example = "Run the engine until the nodes are back in service, and exit", "  cked maintenance end worker-1"
-	en.cmd.RunE = v.withEngine(newEngine, func(s *session, args []string) (job, error) {
+	intends := func() intent { return intent{takesNodes: false, cancels: false} }
+	en.cmd.RunE = v.withEngine(newEngine, intends, func(s *session, args []string) (job, error) {
 		entries, err := en.end(s, args)
 		goal := en.goal()
 		goal.hopeless = (*cked.Entry).ProcedureFailed

@@ -16,7 +16,7 @@ func (a *app) rebootCommand() *cobra.Command {
 		Example: v.examples("add worker-1 --wait", "add -l rack=7 --batch rack-7 --not-before 8h", "add nodes.txt"),
 	}
 	ad := v.newAdder(add)
-	add.RunE = a.run(func(s *session, args []string) error {
+	add.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 && namesFile(args[0]) && !add.Flags().Changed("file") {
 			ad.asCKE = true
 			if err := add.Flags().Set("file", args[0]); err != nil {
@@ -24,8 +24,8 @@ func (a *app) rebootCommand() *cobra.Command {
 			}
 			args = nil
 		}
-		return ad.add(s, args)
-	})
+		return a.run(ad.add)(cmd, args)
+	}
 	cancelAll := v.command("cancel-all", "Cancel every entry", func(s *session, _ []string) error {
 		_, err := s.store.Amend(s.ctx, v.inQueue(s), s.cancelEntry)
 		return err

@@ -61,7 +61,7 @@ func (a *app) templateCommands() []*cobra.Command {
 		Short:   "Store the cluster.yml whose nodes stand for kinds of machine",
 		Example: "  ckecli sabakan set-template template.yml",
 		Args:    exactly(1),
-		RunE: a.run(func(s *session, args []string) error {
+		RunE: a.runOnFile(func(s *session, args []string) error {
 			template, err := s.readCluster(args[0], clusterfile.ParseTemplate)
 			if err != nil {
 				return err
@@ -95,8 +95,8 @@ func (a *app) searchCommands(source state.Inventory, what string) []*cobra.Comma
 		Short:   `Store the JSON "having" and "notHaving" that select the machines`,
 		Example: "  ckecli " + parent + " set-variables variables.json",
 		Args:    exactly(1),
-		RunE: a.run(func(s *session, args []string) error {
-			data, name, err := clusterfile.Read(args[0], s.in)
+		RunE: a.runOnFile(func(s *session, args []string) error {
+			data, name, err := s.readFile(args[0])
 			if err != nil {
 				return err
 			}

@@ -93,7 +93,7 @@ func parseWords(args []string) ([]string, error) {
 }
 
 func (s *session) readWords(path string) ([]string, error) {
-	data, name, err := clusterfile.Read(path, s.in)
+	data, name, err := s.readFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
@@ -42,6 +43,9 @@ type session struct {
 	ctx      context.Context
 	in       io.Reader
 	out, err io.Writer
+	// commandFlags are all the flags of the command line, and input is what readFile has read.
+	commandFlags *pflag.FlagSet
+	input        *inputFile
 
 	config *config.Config
 	store  *storage.Store
@@ -60,7 +64,7 @@ type runner func(cmd *cobra.Command, args []string) error
 // unopened runs a command that may do without etcd.
 func (a *app) unopened(run func(s *session, args []string) error) runner {
 	return func(cmd *cobra.Command, args []string) error {
-		s := &session{app: a, ctx: cmd.Context(), in: cmd.InOrStdin(), out: cmd.OutOrStdout(), err: cmd.ErrOrStderr()}
+		s := &session{app: a, ctx: cmd.Context(), in: cmd.InOrStdin(), out: cmd.OutOrStdout(), err: cmd.ErrOrStderr(), commandFlags: cmd.Flags()}
 		defer s.close()
 		return run(s, args)
 	}
@@ -69,6 +73,9 @@ func (a *app) unopened(run func(s *session, args []string) error) runner {
 // run runs a command on the stored state.
 func (a *app) run(run func(s *session, args []string) error) runner {
 	return a.unopened(func(s *session, args []string) error {
+		if err := s.readFileFlag(); err != nil {
+			return err
+		}
 		if err := s.open(); err != nil {
 			return err
 		}
@@ -99,10 +106,7 @@ func (s *session) needLeader() error {
 	if s.state.Leader == "" {
 		return errNoLeader
 	}
-	if why := s.state.StandingBy(); why != nil {
-		return errors.New(why.Message)
-	}
-	return nil
+	return standingBy(s.state)
 }
 
 // needServer is needLeader for a new request, which a one-command run would leave lying.

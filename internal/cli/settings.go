@@ -43,12 +43,3 @@ func (a *app) settingsFlag(cmd *cobra.Command) {
 		return err
 	}
 }
-
-// checkOwnSettings fails if a server would do a run's work, as that would not go by the run's file.
-func checkOwnSettings(s *session) error {
-	served := !s.oneCommand || s.visit == nil && s.state.Leader != ""
-	if s.settings.cluster == nil || !served {
-		return nil
-	}
-	return errors.New("a cked server is running on this state, and would use its own settings, so nothing was changed; leave out --cluster-file")
-}

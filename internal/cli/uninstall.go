@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,8 +30,8 @@ func (a *app) uninstallCommand() *cobra.Command {
 		Long: `Abort open rollouts, cancel open entries, settle surged pods, take cked's marks from the Nodes, and
 give up the claim on the cluster. A server that runs does no more work afterwards.
 
-Declared labels, annotations and taints stay. So does the cordon of a node that is out for a reboot or
-repair, or whose repair has failed.
+Declared labels, annotations and taints stay. So does the cordon of a node that is out for maintenance,
+a reboot or a repair, or whose repair has failed.
 
 With a state, this leaves alone what other states have marked. Without one, it cleans up after all of
 them, from what the Nodes say.`,
@@ -96,15 +97,15 @@ func (u *uninstaller) cleanup() (strategy.Cleanup, error) {
 }
 
 func (u *uninstaller) endsClaim() bool {
-	return u.holder != nil && (u.state.ID == "" || u.holder.State == u.state.ID)
+	return u.holder != nil && (u.state.Unused() || u.holder.State == u.state.ID)
 }
 
 // describe says what an uninstall would do, and reports whether that is anything.
 func (u *uninstaller) describe(w io.Writer, c strategy.Cleanup) bool {
-	if u.state.ID == "" {
+	if u.state.Unused() {
 		fmt.Fprintln(w, "There is no state here, so this goes by what the Nodes say, whichever state has marked them.")
 	} else {
-		fmt.Fprintf(w, "This uninstalls the state %s.\n", u.state.ID)
+		fmt.Fprintf(w, "This uninstalls the state %s.\n", cmp.Or(string(u.state.ID), "of an earlier release"))
 	}
 	var rollouts, entries, nodes, pods, claim, others table
 	for _, r := range u.openRollouts() {
@@ -132,7 +133,11 @@ func (u *uninstaller) describe(w io.Writer, c strategy.Cleanup) bool {
 		pods.add(pod.Key.String(), "on "+pod.Node)
 	}
 	for _, node := range c.Others {
-		others.add(node.Name, "marked by "+marks.OwnerOf(node).String())
+		by := "another state of an earlier release"
+		if owner := marks.OwnerOf(node); owner != nil {
+			by = owner.String()
+		}
+		others.add(node.Name, "marked by "+by)
 	}
 	if u.endsClaim() {
 		claim.add(fmt.Sprintf("%s, last seen %s ago", u.holder, age(u.holder.RenewedAt)))

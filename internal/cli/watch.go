@@ -23,7 +23,7 @@ var (
 )
 
 // watch calls done with each new state, and about once a second, until it returns true. It says
-// when nobody leads. shown is the display that done draws on, if there is one.
+// when nobody leads, or the leader stands by. shown is the display that done draws on, if there is one.
 func (s *session) watch(timeout time.Duration, shown display, done func() bool) error {
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
@@ -55,7 +55,7 @@ func (s *session) watch(timeout time.Duration, shown display, done func() bool) 
 		select {
 		case <-mirror.Changed():
 		case err := <-checks:
-			switch err = cmp.Or(err, unreadable); {
+			switch err = cmp.Or(err, unreadable, standingBy(s.state)); {
 			case ctx.Err() != nil:
 			case err == nil:
 				if told {

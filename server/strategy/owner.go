@@ -13,7 +13,7 @@ func respectOwner(g *engine, e *entry) outcome {
 	switch {
 	case marks.AdoptedFrom(e.Live, g.State.ID, e.ID()):
 		return g.run(e, interruptSteps, yieldToAdopter)
-	case marks.Unstamped(e.Live) && marks.BelongTo(e.Live, e.ID()) && e.Machine.UID == e.Live.UID:
+	case marks.LeftUnstampedBy(e.Live, e.Entry):
 		return g.Run(e, op.StampNode(e.Live, e.ID(), g.Stamp(e.Entry)))
 	// An imported entry is held, and one whose machine has been replaced ends. Neither touches the Node.
 	case other == nil || e.Imported || !e.Machine.Runs(e.Live):

@@ -36,21 +36,23 @@ type NodeCleanup struct {
 	Operator    cked.Operator
 }
 
-// Uninstall works out how to take from the cluster what a state has put there. For a state that has
-// no ID, that is all that any has. claimed says that no other state has the claim, so that the notes
+// Uninstall works out how to take from the cluster what a state has put there. For a state that is
+// unused, that is all that any has. claimed says that no other state has the claim, so that the notes
 // on declared attributes go too.
 func Uninstall(st *state.State, view *live.View, claimed bool, now time.Time) (c Cleanup) {
 	// With no open entry, no drain wants a surge any more.
 	ended := *st
 	ended.Entries = slices.DeleteFunc(slices.Clone(st.Entries), func(e *cked.Entry) bool { return !e.Status.Finished() })
 	g := newEngine(round.Snapshot{State: &ended, View: view, Memory: work.NewMemory()}, nil, now)
-	ours := func(pod *live.Pod) bool { return st.ID == "" || g.drainer.OwnsSurge(pod) }
+	ours := func(pod *live.Pod) bool {
+		return st.Unused() || g.drainer.OwnsSurge(pod) && !unstampedByOther(st, view.Node(pod.Node))
+	}
 	c.Surged = slices.DeleteFunc(slices.Clone(view.SurgedPods()), func(pod *live.Pod) bool { return !ours(pod) })
 	g.drainer.SettleSurgesOf(ours)
 	c.Waits = g.Notices()
 	c.Settle = g.Decision(false).Tasks
 	for _, node := range view.AllNodes() {
-		if st.ID != "" && g.OtherOwner(node) != nil {
+		if !st.Unused() && (g.OtherOwner(node) != nil || unstampedByOther(st, node)) {
 			c.Others = append(c.Others, node)
 			continue
 		}
@@ -63,7 +65,9 @@ func Uninstall(st *state.State, view *live.View, claimed bool, now time.Time) (c
 				}
 				n.Spec.Unschedulable = n.Spec.Unschedulable || cordoned && why != ""
 			}
-			marks.DropAdoptions(n, st.ID)
+			if st.ID != "" || st.Unused() {
+				marks.DropAdoptions(n, st.ID)
+			}
 			if claimed {
 				delete(n.Annotations, declare.AddedAnnotation)
 			}
@@ -77,6 +81,11 @@ func Uninstall(st *state.State, view *live.View, claimed bool, now time.Time) (c
 	return c
 }
 
+// unstampedByOther reports whether a Node bears marks that name no owner, and are of no entry of this state.
+func unstampedByOther(st *state.State, node *corev1.Node) bool {
+	return marks.Unstamped(node) && !slices.ContainsFunc(st.Entries, func(e *cked.Entry) bool { return marks.LeftUnstampedBy(node, e) })
+}
+
 // cordonStays returns why a Node must not get pods again, or nothing.
 func cordonStays(st *state.State, node *corev1.Node) string {
 	if !node.Spec.Unschedulable || !marks.Bears(node) {
@@ -87,12 +96,14 @@ func cordonStays(st *state.State, node *corev1.Node) string {
 		case !e.Machine.Is(node):
 		case e.KeepsCordon && e.Status == cked.Done:
 			return "its repair has failed"
+		case e.Queue == cked.Maintenances && e.HandedOver():
+			return "it is out for maintenance"
 		case e.Status == cked.Removing:
 			return "it was being removed"
 		}
 	}
 	if marks.OutForMaintenance(node) {
-		return "it is out for a reboot or repair, or that has failed"
+		return "it is out for maintenance, a reboot or a repair, or that has failed"
 	}
 	return ""
 }

@@ -116,6 +116,10 @@ func (s *State) NeedsAction(e *cked.Entry) bool {
 	})
 }
 
+// Unused reports whether no leader has ever worked on the state. One from before states had IDs is
+// bound to its cluster all the same.
+func (s *State) Unused() bool { return s.ID == "" && s.ClusterUID == "" }
+
 // StandingBy returns the notice that says why the leader does no work, or nil.
 func (s *State) StandingBy() *Notice {
 	i := slices.IndexFunc(s.Notices, func(n Notice) bool { return n.Kind == OtherInstallation || n.Kind == Uninstalled })

@@ -67,6 +67,13 @@ func Unstamped(node *corev1.Node) bool {
 	return node != nil && node.Annotations[OwnerAnnotation] == "" && node.Annotations[EntryAnnotation] != ""
 }
 
+// LeftUnstampedBy reports whether a Node bears the unstamped marks of an entry. Every state counts its
+// entries from zero, so the Node must be the entry's too. A cancelled entry has left no marks.
+func LeftUnstampedBy(node *corev1.Node, e *cked.Entry) bool {
+	return Unstamped(node) && BelongTo(node, e.ID()) && e.Status != cked.Cancelled &&
+		(e.Machine.UID == node.UID || e.Retired() && e.Machine.Runs(node))
+}
+
 // OwnerOf returns the owner of a Node's marks, or nil.
 func OwnerOf(node *corev1.Node) *Owner {
 	if !Owned(node) {

@@ -38,12 +38,18 @@ func TestARunDoesNotBypassAServerThatIsPausedOrDown(t *testing.T) {
 	server.expect(0, "ckecli decommission disable")
 
 	laptop.expect(1, "cked decommission n1", "the cked server on", w.claimant(), "ckecli")
+	laptop.expect(1, "cked maintenance start n1", w.claimant())
 	p.end(syscall.SIGKILL)
 	laptop.expect(1, "cked decommission --adopt n1", w.claimant(), "last seen")
 
 	equal(w, "n1", w.looks("n1"), before)
 	server.expect(0, "ckecli decommission enable")
-	server.expect(0, "cked decommission n1")
+	server.expect(1, "cked decommission n1 --cluster-file "+w.file("cluster.yml", "decommission: {}"), "its own settings")
+	run, out := server.start("cked decommission n1")
+	w.awaitOutput(out, "is down", "Nothing is moving")
+	equal(w, "n1 under a run on the server's state", w.looks("n1"), before)
+	server.serve("", "leading")
+	w.awaitExit(run, 0)
 }
 
 func TestASecondServerStandsByUntilItIsToldToTakeOver(t *testing.T) {
@@ -75,14 +81,18 @@ func TestTheServerThatAnImportLeavesBehindStandsDown(t *testing.T) {
 	p := old.serve("", "leading")
 	old.expect(0, "ckecli decommission add n1")
 	old.await("decommission list", "draining", "pdb")
+	_, waiting := old.start("ckecli decommission wait n1")
+	w.awaitOutput(waiting, "n1 draining")
 	moved.expect(0, "ckecli state import "+w.file("state.json", old.output("state export")))
 
 	moved.serve("", "leading")
 
 	old.await("status", "other-installation", "a later copy")
 	equal(w, "the generation", *w.lease().Spec.LeaseTransitions, 2)
+	w.awaitOutput(waiting, "Nothing is moving", "a later copy")
 	p.end(syscall.SIGTERM)
 	old.expect(1, "cked decommission n1", "has the claim")
+	old.expect(1, "cked decommission --cancel n1", "has the claim")
 	old.expect(1, "ckecli uninstall --yes", "a later copy")
 	old.serve("", "standing by")
 	w.setMaxUnavailable("web", 1)

@@ -51,6 +51,7 @@ func TestARunFollowsNeitherTheNodeListNorItsLabels(t *testing.T) {
 	w.setCluster(listing("n1", "n2", "n3", "n4"))
 	w.awaitPhase("completed")
 	server.end(syscall.SIGTERM)
+	w.kubectl("-n", "kube-system", "delete", "lease", "cked")
 	w.setCluster("nodes: [{hostname: n1}, {hostname: n2, labels: {rack: '7'}}, {hostname: n4}]")
 
 	w.runs(0, "cked", flags, "decommission n1")
@@ -208,4 +209,24 @@ func TestSettingsCanBeStoredBeforeTheFirstRun(t *testing.T) {
 	w.runs(0, "cked", flags, "decommission n1")
 
 	equal(w, "calls", hook.calls(), []string{"post_remove"})
+}
+
+func TestACommandReadsItsInputBeforeItTakesTheDataDirectory(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	flags := w.embed()
+	reader, writer, err := os.Pipe()
+	w.must(err)
+	cmd := w.command("cked", slices.Concat(strings.Fields("decommission -f -"), flags)...)
+	cmd.Stdin = reader
+	p := w.start(cmd)
+	w.must(reader.Close())
+	// This is more than a pipe holds, so it returns only once the command is reading.
+	_, err = io.WriteString(writer, strings.Repeat("\n", 1<<17)+"n1\n")
+	w.must(err)
+
+	w.runs(0, "ckecli", flags, "cluster set "+w.file("c.yml", "decommission: {}"), "new state")
+
+	w.must(writer.Close())
+	w.awaitExit(p, 0)
+	equal(w, "n1 exists", w.node("n1") != nil, false)
 }

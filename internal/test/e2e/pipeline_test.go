@@ -109,6 +109,7 @@ func TestFailFastEndsAWaitThatNeedsAction(t *testing.T) {
 
 	// The blocker that is stored is not held against a run that waives it.
 	server.end(syscall.SIGTERM)
+	w.kubectl("-n", "kube-system", "delete", "lease", "cked")
 	w.runs(0, "cked", flags, "decommission n1 --fail-fast --allow bare-pod")
 }
 

@@ -43,26 +43,33 @@ func TestUninstallInMidDrainAndMidSurgeLeavesNodesAndPodsAsTheyWere(t *testing.T
 			equal(w, "the Nodes", looksOfAll(), before)
 			equal(w, "the claim", w.claimant(), "")
 			admin.expect(0, "ckecli uninstall --yes", "nothing to uninstall")
+			if name != "with the state alone" {
+				l.await("status", "uninstalled")
+				l.expect(1, "cked decommission n2", "does no work")
+			}
 		})
 	}
 }
 
-func TestUninstallKeepsDeclaredLabelsAndTheCordonOfAFailedRepair(t *testing.T) {
+func TestUninstallKeepsDeclaredLabelsAndTheCordonsOfAFailedRepairAndAMaintenance(t *testing.T) {
 	t.Parallel()
 	for name, from := range uninstallers {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "n1", "n2")
-			want, l := w.looks("n1"), w.newLaptop()
+			w := newWorld(t, "n1", "n2", "lent")
+			want, lent, l := w.looks("n1"), w.looks("lent"), w.newLaptop()
 			server := l.serve("", "leading")
-			l.expect(0, "ckecli cluster set --yes "+w.file("cluster.yml", "nodes: [{hostname: n1, labels: {rack: seven}}, {hostname: n2}]\n"+
+			l.expect(0, "ckecli cluster set --yes "+w.file("cluster.yml", "nodes: [{hostname: n1, labels: {rack: seven}}, {hostname: n2}, {hostname: lent}]\n"+
 				repairs(w.script("echo false"), fmt.Sprintf("{repair_command: [%s], need_drain: true}", w.script("exit 1")))))
 			l.expect(0, "ckecli repair-queue add reset bmc n1")
 			l.await("repair-queue list", `"failed"`)
+			l.expect(0, "ckecli maintenance start lent --allow budget --wait")
 
-			from(l, server).expect(0, "ckecli uninstall --yes", "Still cordoned", "n1", "repair")
+			from(l, server).expect(0, "ckecli uninstall --yes", "Still cordoned", "n1", "repair", "lent", "out for maintenance")
 
 			want.Cordoned, want.Labels["rack"] = true, "seven"
 			equal(w, "n1", w.looks("n1"), want)
+			lent.Cordoned = true
+			equal(w, "lent", w.looks("lent"), lent)
 		})
 	}
 }

@@ -49,14 +49,42 @@ func (w *world) takeUp(path string) {
 	}
 }
 
-func TestTheStateAndTheMarksOfTheLastReleaseAreTakenUp(t *testing.T) {
-	w := newBlockedWorld(t)
+// newUpgradedWorld returns a world that the last release has left, how n2 looked before that
+// marked it, and how n3 looks now.
+func newUpgradedWorld(t *testing.T) (w *world, before, stray looks) {
+	w = newBlockedWorld(t)
 	w.addNodes("n4")
-	before := w.looks("n2")
+	before = w.looks("n2")
 	w.takeUp("testdata/left-by-425188f.json")
 	// Another state has marked n3 since, under the index of the entry that was cancelled here.
 	w.patchNode("n3", `{"metadata":{"annotations":{"cked/decommission":"1","cked/added":"cordon"}},"spec":{"unschedulable":true}}`)
-	stray := w.looks("n3")
+	return w, before, w.looks("n3")
+}
+
+func TestARunStampsTheMarksOfTheLastReleaseOnNodesThatItDoesNotName(t *testing.T) {
+	w, _, stray := newUpgradedWorld(t)
+	l := laptop{w, []string{"--config", w.configFile, "--kubeconfig", w.Kubeconfig}}
+
+	l.start("cked decommission n4")
+
+	for _, node := range []string{"n1", "n2"} {
+		w.awaitLooks(node, "names its owner", func(l looks) bool { return l.Annotations["cked/owner"] != "" })
+	}
+	equal(w, "n3", w.looks("n3"), stray)
+}
+
+func TestUninstallLeavesWhatAnotherStateOfTheLastReleaseHasMarked(t *testing.T) {
+	w, before, stray := newUpgradedWorld(t)
+
+	w.expect(0, "uninstall --yes", "Left to other states", "n3")
+
+	equal(w, "n1 is cordoned", w.looks("n1").Cordoned, false)
+	equal(w, "n2", w.looks("n2"), before)
+	equal(w, "n3", w.looks("n3"), stray)
+}
+
+func TestTheStateAndTheMarksOfTheLastReleaseAreTakenUp(t *testing.T) {
+	w, before, stray := newUpgradedWorld(t)
 
 	w.spawn()
 

@@ -39,7 +39,11 @@ func New(r *round.Round, drainer *drain.Drainer, cache *Cache) *Reconciler {
 func (a *Reconciler) Reconcile() (updating bool) {
 	r := a.r
 	for _, node := range r.View.AllNodes() {
-		if a.cache.idle[node] && !r.HasEntry(node) || !r.Scope.Has(node.Name) {
+		if a.cache.idle[node] && !r.HasEntry(node) {
+			continue
+		}
+		if !r.Scope.Has(node.Name) {
+			a.stampOutOfScope(node)
 			continue
 		}
 		a.expireEvacuation(node)

@@ -65,8 +65,7 @@ func (a *Reconciler) tendOwnership(node *corev1.Node) bool {
 			}
 		case adopted:
 			a.run(node, op.AcknowledgeAdoption(node, r.State.ID, e.ID()), "")
-		// A cancelled entry has left no marks, so those with its index are another state's.
-		case marks.Unstamped(node) && marks.BelongTo(node, e.ID()) && e.Status == cked.Done && (e.Machine.UID == node.UID || e.Retired() && e.Machine.Runs(node)):
+		case marks.LeftUnstampedBy(node, e):
 			a.run(node, op.StampNode(node, e.ID(), r.Stamp(e)), "")
 		default:
 			continue
@@ -74,6 +73,18 @@ func (a *Reconciler) tendOwnership(node *corev1.Node) bool {
 		return true
 	}
 	return false
+}
+
+// stampOutOfScope names the owner on a Node that a one-command run otherwise leaves alone. A state
+// that no server ever leads has no other time to do so.
+func (a *Reconciler) stampOutOfScope(node *corev1.Node) {
+	if !marks.Unstamped(node) {
+		return
+	}
+	entries := a.r.State.Entries
+	if i := slices.IndexFunc(entries, func(e *cked.Entry) bool { return marks.LeftUnstampedBy(node, e) }); i >= 0 {
+		a.run(node, op.StampNode(node, entries[i].ID(), a.r.Stamp(entries[i])), "")
+	}
 }
 
 // tendStray sees to the marks of an entry that this state lacks, as after an old backup has been

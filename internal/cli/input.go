@@ -1,0 +1,42 @@
+package cli
+
+import "github.com/cked/cked/internal/clusterfile"
+
+// inputFile is a file that a command has read.
+type inputFile struct {
+	path, name string
+	data       []byte
+}
+
+// readFile returns a file, or standard input if path is -, and reads it only once. A command calls it
+// before it opens the state: the file may be a pipe from a program that needs the same data directory.
+func (s *session) readFile(path string) (data []byte, name string, err error) {
+	if s.input == nil || s.input.path != path {
+		if data, name, err = clusterfile.Read(path, s.in); err != nil {
+			return nil, name, err
+		}
+		s.input = &inputFile{path: path, name: name, data: data}
+	}
+	return s.input.data, s.input.name, nil
+}
+
+// readFileFlag reads the file of -f, if the command was given one.
+func (s *session) readFileFlag() (err error) {
+	if flag := s.commandFlags.Lookup("file"); flag != nil && flag.Changed {
+		_, _, err = s.readFile(flag.Value.String())
+	}
+	return err
+}
+
+// runOnFile is run for a command whose first argument is a file.
+func (a *app) runOnFile(run func(s *session, args []string) error) runner {
+	return a.unopened(func(s *session, args []string) error {
+		if _, _, err := s.readFile(args[0]); err != nil {
+			return err
+		}
+		if err := s.open(); err != nil {
+			return err
+		}
+		return run(s, args)
+	})
+}
