@@ -39,7 +39,9 @@ type checker struct {
 	// met holds the situations that this run has been in.
 	met map[situation]bool
 
-	replicas replicaChecker
+	replicas    replicaChecker
+	maintenance maintenanceChecker
+	rollouts    rolloutChecker
 }
 
 // The promises, by which failures are named.
@@ -54,6 +56,9 @@ const (
 	onlyDown     = "only a machine that is down is fenced, and one at a time"
 	withinBudget = "no budget is exceeded"
 	legalStatus  = "every change of status is in the table"
+	onlyOnce     = "no procedure runs twice unasked"
+	staysOut     = "a node in maintenance stays out until it works or is asked for"
+	inWaves      = "a rollout goes wave by wave, and only while it runs"
 )
 
 type placedMark struct {
@@ -100,6 +105,8 @@ func newChecker(w *world) *checker {
 		outages: map[*machine][]*outage{}, deadAfter: cked.DefaultCluster().Decommission.DeadAfter.Duration, met: map[situation]bool{},
 	}
 	c.replicas = replicaChecker{c, map[*app]*census{}}
+	c.maintenance = maintenanceChecker{c, map[jobID]*maintenanceJob{}}
+	c.rollouts = rolloutChecker{c, map[cked.EntryID]moment{}}
 	return c
 }
 
@@ -155,6 +162,9 @@ func (c *checker) nodeChanged(m *machine, before *corev1.Node, e edit, by *task)
 		if by == nil && removed == cordon {
 			c.uncordoned[before.UID] = true
 		}
+		if by != nil && removed == cordon && m.node != nil {
+			c.maintenance.reopened(m, by)
+		}
 		key := placedMark{m.name, removed}
 		switch was := c.owners[key]; {
 		case by == nil && m.node != nil && was != others:
@@ -175,7 +185,7 @@ func (c *checker) markAdded(m *machine, added mark, by *task) {
 	case added.key == corev1.TaintNodeOutOfService && m.power != off:
 		c.broken(noBypass, "%s is put out of service, and its machine is %s", m.name, m.power)
 	case by.name == "update-node":
-		if p := c.victim(m, by, func(p *pod) bool { return !p.tolerant() && p.app.budget != nil }); p != nil && added.detail == "NoExecute" {
+		if p := c.victim(m, &by.writer, func(p *pod) bool { return !p.tolerant() && p.app.budget != nil }); p != nil && added.detail == "NoExecute" {
 			c.broken(noBypass, "the taint %s on %s deletes %s", added, m.name, p.name)
 		}
 	case c.warrant(m, by, func(e *cked.Entry) bool {
@@ -193,8 +203,8 @@ func (c *checker) lastWord(m *machine, by *task) bool {
 	return slices.ContainsFunc(by.mirror.Entries, func(e *cked.Entry) bool { return e.Retired() && e.Machine.SystemUUID == m.serial })
 }
 
-// victim returns a pod that has run on a machine since before a task began, and fits.
-func (c *checker) victim(m *machine, by *task, fits func(*pod) bool) *pod {
+// victim returns a pod that has run on a machine since before a decision, and fits.
+func (c *checker) victim(m *machine, by *writer, fits func(*pod) bool) *pod {
 	for _, p := range c.pods {
 		if p.node == m && p.running() && !p.app.fixed() && p.bound < by.began && fits(p) {
 			return p
@@ -256,10 +266,14 @@ func (c *checker) programRan(m *machine, succeeded bool, by *task) {
 	if s.started = append(s.started, setting); succeeded {
 		s.succeeded = append(s.succeeded, setting)
 	}
-	if (setting == "reboot_command" || setting == "repair_command") && c.surelyUp(e) {
+	if e.Maintenance != nil {
+		c.maintenance.programRan(m, succeeded, by)
+	}
+	disrupts := setting == "reboot_command" || setting == "repair_command" || setting == settingProcedure
+	if disrupts && c.surelyUp(e) {
 		s.commanded = min(s.commanded, c.now)
 	}
-	if succeeded && (setting == "reboot_command" || setting == "repair_command") {
+	if succeeded && disrupts {
 		c.commandRan(m, by)
 	}
 	if setting == "repair_command" {
@@ -268,10 +282,10 @@ func (c *checker) programRan(m *machine, succeeded bool, by *task) {
 		}
 		s.repairs = append(s.repairs, e.Repair.Step)
 	}
-	needsEmpty := setting == "reboot_command" || setting == string(cked.PostDrain) || setting == string(cked.PostRemove) && m.node != nil
-	switch victim := c.victim(m, by, func(p *pod) bool { return !p.tolerant() }); {
+	needsEmpty := setting == "reboot_command" || setting == settingProcedure || setting == string(cked.PostDrain) || setting == string(cked.PostRemove) && m.node != nil
+	switch victim := c.victim(m, &by.writer, func(p *pod) bool { return !p.tolerant() }); {
 	// A repair is for whatever hardware has the name, and a check only looks.
-	case e.Queue == cked.Repairs || strings.HasSuffix(setting, "check_command"):
+	case e.Queue == cked.Repairs || strings.HasSuffix(setting, "check_command") || setting == settingSkipIf || setting == settingCheck:
 	case c.warrant(m, by, func(other *cked.Entry) bool { return other.ID() == e.ID() }) == nil && m.node != nil:
 		c.broken(onlyMeant, "%s runs on %s, which is another machine than that of its entry", setting, m.name)
 	case setting == string(cked.Fence):

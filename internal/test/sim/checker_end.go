@@ -22,6 +22,18 @@ func (c *checker) unfinished() *cked.Entry {
 	return nil
 }
 
+// unfinishedRollout returns one that is neither done nor aborted, or nil.
+func (c *checker) unfinishedRollout() *cked.Rollout {
+	for _, r := range c.stored.Rollouts {
+		if !r.Status.Finished() {
+			return r
+		}
+	}
+	return nil
+}
+
+func (c *checker) idle() bool { return c.unfinished() == nil && c.unfinishedRollout() == nil }
+
 // hopeless reports whether a node's entries have to wait for a person: it has a pod that its budget
 // never lets go, its reboot comes after that of such a node, or it is being retired from a control
 // plane that cannot spare it.
@@ -61,6 +73,10 @@ func (c *checker) settled() {
 	if e := c.unfinished(); e != nil {
 		c.printStatus()
 		c.broken(nothingLost, "%s, and nothing keeps it from finishing", describe(e))
+	}
+	if r := c.unfinishedRollout(); r != nil {
+		c.printStatus()
+		c.broken(nothingLost, "%s, and nothing keeps it from finishing", describeRollout(r))
 	}
 	for _, m := range c.machines {
 		if m.node != nil && !c.hopeless(m) {

@@ -35,8 +35,14 @@ func (c *checker) wrote(before *state.State, by *writer) {
 		if was != nil && was.Attempt != nil && was.Attempt.Slot && (e.Attempt == nil || !e.Attempt.Slot) {
 			c.slotFreed(was, e)
 		}
+		if was != nil && e.Maintenance != nil {
+			c.maintenance.entryWritten(was, e, by)
+		}
+		if by != nil && e.Rollout != nil {
+			c.rollouts.entryWritten(before, was, e, by)
+		}
 		switch {
-		case by == nil:
+		case by == nil, was == nil && e.Rollout != nil:
 		case was == nil:
 			c.entryMade(e)
 		case was.Attempt == nil && e.Attempt != nil:
@@ -47,6 +53,11 @@ func (c *checker) wrote(before *state.State, by *writer) {
 			c.slotTaken(e, by)
 		default:
 			c.entryChanged(was, e, by)
+		}
+	}
+	for _, r := range c.stored.Rollouts {
+		if r.Revision == c.stored.Revision && by != nil {
+			c.rollouts.rolloutWritten(before.Rollout(r.Name), r, by)
 		}
 	}
 }
@@ -93,7 +104,7 @@ func (c *checker) entryMade(e *cked.Entry) {
 
 func (c *checker) entryChanged(was, e *cked.Entry, by *writer) {
 	m, s := c.machine(e.Node), c.story(e)
-	if was.Status != e.Status && (e.Status == cked.Removing && e.Result == "" || e.Result == cked.Rebooted || e.Result == cked.Succeeded) {
+	if was.Status != e.Status && (e.Status == cked.Removing && e.Result == "" || e.Result == cked.Rebooted || e.Result == cked.Succeeded || e.Result == cked.Maintained) {
 		c.replicas.recovered(e)
 	}
 	switch {

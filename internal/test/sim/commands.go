@@ -28,6 +28,9 @@ func (w *world) do(line string) {
 	case adminCommands[verb] != nil:
 		adminCommands[verb](w, a)
 		a.rejectRest()
+	case maintenanceCommands[verb] != nil:
+		maintenanceCommands[verb](w, a)
+		a.rejectRest()
 	case machineCommands[verb] != nil:
 		for _, m := range a.machines() {
 			machineCommands[verb](w, m)
@@ -144,6 +147,12 @@ var machineCommands = map[string]func(*world, *machine){
 		}
 	},
 	"replace": func(w *world, m *machine) { w.hardware.install(m) },
+	// A machine that is patched needs no procedure. Until it is fixed, one fails on a machine that is
+	// spoiled, and its check fails on one that is botched.
+	"patch": func(_ *world, m *machine) { m.patched = true },
+	"spoil": func(_ *world, m *machine) { m.failing = []string{programPatch, programKernel} },
+	"botch": func(_ *world, m *machine) { m.failing = []string{programVerify} },
+	"fix":   func(_ *world, m *machine) { m.failing = nil },
 	"delete-node": func(w *world, m *machine) {
 		if m.node != nil {
 			w.setNode(m, nil, nil)
@@ -193,6 +202,9 @@ func (w *world) printStatus() {
 		} else if !e.Status.Finished() {
 			w.printf("%s", describe(e))
 		}
+	}
+	for _, r := range w.stored.Rollouts {
+		w.printf("%s", describeRollout(r))
 	}
 	for _, n := range w.stored.Notices {
 		w.printf("%s has the notice %s", n.Node, n.Kind)

@@ -32,6 +32,9 @@ type machine struct {
 	unwell   moment
 	power    power
 	switched moment
+	// patched says that a procedure has nothing left to do, and failing holds the programs that fail on it.
+	patched bool
+	failing []string
 	// member says that the cluster's own etcd has a member on it.
 	member bool
 	// node is the Node of its name, or nil. changed is when that last came, went, or changed in
@@ -74,6 +77,7 @@ func (m *machine) ready() bool {
 // install puts new hardware behind a name. Its kubelet takes over a Node that is still there.
 func (hw *hardware) install(m *machine) {
 	m.serial, m.installed = hw.newID("machine-"), hw.now
+	m.patched, m.failing = false, nil
 	for _, p := range slices.Clone(hw.pods) {
 		if p.node == m {
 			hw.removePod(p)
@@ -166,6 +170,11 @@ const (
 	programPowerOff = "power-off"
 	programReboot   = "reboot"
 	programIsUp     = "is-up"
+	// These make up procedures. The kernel's patches and reboots.
+	programPatch     = "patch"
+	programKernel    = "patch-kernel"
+	programIsPatched = "is-patched"
+	programVerify    = "verify"
 )
 
 // exitUnreached is how ssh ends when nothing answers, or a host with another key does.
@@ -176,6 +185,9 @@ const exitUnreached = 255
 func (hw *hardware) execute(p cked.Program, by *task) cked.Exit {
 	name, address, m := p.Args[0], target(p), hw.machine(by.Node)
 	exit := cked.Exit{Status: hw.exits[name]}
+	if slices.Contains(m.failing, name) || name == programIsPatched && !m.patched {
+		exit.Status = 1
+	}
 	if hw.answering(address) != m {
 		exit.Status = exitUnreached
 	}
@@ -188,7 +200,10 @@ func (hw *hardware) execute(p cked.Program, by *task) cked.Exit {
 		hw.switchTo(m, off)
 	case name == programIsUp:
 		exit.Stdout = strconv.FormatBool(m.power == up)
-	case name == programReboot:
+	case name == programPatch:
+		m.patched = true
+	case name == programReboot, name == programKernel:
+		m.patched = m.patched || name == programKernel
 		hw.switchTo(m, off)
 		// The shortest reboots are over before the Node shows NotReady.
 		since := hw.now

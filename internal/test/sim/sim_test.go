@@ -121,6 +121,44 @@ func servingFleet(w *world) {
 	l.finish()
 }
 
+// maintainedFleet lends nodes out, runs procedures that may fail, and has rollouts that people meddle with.
+func maintainedFleet(w *world) {
+	const busy = time.Minute
+	l := newWorkload(w, 2+w.rand.IntN(3))
+	l.declareProcedures()
+	if w.chance(75) {
+		l.startRollout()
+	}
+	for range 2 {
+		w.after(w.between(0, busy), l.meddle)
+	}
+	w.after(w.between(0, busy/2), func() {
+		switch n := w.rand.IntN(10); {
+		case n < 6:
+			l.do("maintain " + l.some(2) + pick(w, "", " procedure=patch", " procedure=kernel"))
+		case n < 7:
+			l.startRollout()
+		case n < 8:
+			l.ask(2)
+		}
+	})
+	if w.chance(70) {
+		f := newFaults(l)
+		for range 4 {
+			f.accidents = append(f.accidents, pick(w, maintenanceAccidents...))
+		}
+		f.rage(busy)
+	} else {
+		w.pass(busy + longestDelay)
+	}
+	l.finish()
+}
+
+func TestProceduresRunOnceAndRolloutsKeepToTheirWaves(t *testing.T) {
+	explore(t, maintainedFleet, (*seeds+3)/4, lent, parked, skippedByQuestion, checkRefused, retried, givenBack,
+		laterProcedure, laterReboot, laterDecommission, rolloutFailed, failureTolerated, canaryReplaced, madeAgain)
+}
+
 func TestApplicationsStayUp(t *testing.T) {
 	explore(t, servingFleet, (*seeds+3)/4, surgeFinished, putBack, severalOut, strandedLeft)
 }

@@ -25,7 +25,23 @@ const (
 	cancelledRebootKept situation = "a reboot is cancelled after its command has run"
 	netbootUnderWay     situation = "a machineID changes under an open entry"
 	netbootRetired      situation = "a retired machine boots with a new machineID"
+
+	lent              situation = "a node is lent to a person"
+	parked            situation = "a node is parked"
+	skippedByQuestion situation = "skip_if passes over a node"
+	checkRefused      situation = "a procedure's check says no"
+	retried           situation = "a procedure runs again, as someone has asked"
+	givenBack         situation = "a node is given back after its procedure has failed"
+	laterProcedure    situation = "a later wave starts a procedure"
+	laterReboot       situation = "a later wave starts a reboot"
+	laterDecommission situation = "a later wave starts a decommission"
+	rolloutFailed     situation = "a rollout fails"
+	failureTolerated  situation = "a rollout goes on in spite of a failure"
+	canaryReplaced    situation = "another node takes the place of a canary"
+	madeAgain         situation = "a rollout makes an entry again that it had withdrawn"
 )
+
+var laterWave = map[cked.Queue]situation{cked.Maintenances: laterProcedure, cked.Reboots: laterReboot, cked.Decommissions: laterDecommission}
 
 func (c *checker) blipped(m *machine) {
 	for status, s := range map[cked.Status]situation{cked.Queued: blipWhileQueued, cked.Draining: blipWhileDraining} {

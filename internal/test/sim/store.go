@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -46,6 +47,11 @@ func (db *store) write(by *writer, change func(next *state.State), keys ...strin
 			db.logEntry(before.Entry(e.ID()), e)
 		}
 	}
+	for _, r := range next.Rollouts {
+		if r.Revision == next.Revision {
+			db.logf(entries, "%s", describeRollout(r))
+		}
+	}
 	db.check.wrote(before, by)
 	for _, s := range db.servers {
 		s.receive(etcd, db.latency(), func() { s.see(next) })
@@ -55,6 +61,7 @@ func (db *store) write(by *writer, change func(next *state.State), keys ...strin
 // urgencyOf returns what a mirror makes of one revision, in which the keys were touched.
 func urgencyOf(before, next *state.State, keys []string) live.Urgency {
 	saved := slices.ContainsFunc(next.Entries, func(e *cked.Entry) bool { return e.Revision == next.Revision })
+	saved = saved || !slices.Equal(before.Rollouts, next.Rollouts)
 	switch {
 	case saved || len(keys) > 0 || !reflect.DeepEqual(before.Notices, next.Notices):
 		return state.PartOther.Urgency()
@@ -116,6 +123,20 @@ func setEntry(next *state.State, e *cked.Entry) {
 	}
 }
 
+func setRollout(next *state.State, r *cked.Rollout) {
+	r = r.Clone()
+	r.Revision, next.Rollouts = next.Revision, slices.Clone(next.Rollouts)
+	if i := slices.Index(next.Rollouts, next.Rollout(r.Name)); i >= 0 {
+		next.Rollouts[i] = r
+	} else {
+		next.Rollouts = append(next.Rollouts, r)
+	}
+}
+
+func describeRollout(r *cked.Rollout) string {
+	return fmt.Sprintf("rollout %s is %s, at wave %d of %d", r.Name, r.Status, r.Wave+1, len(r.WaveEnds))
+}
+
 // guard is the comparison at the top of a server's transaction.
 func (db *store) guard(s *server, basis *state.State, keys ...string) error {
 	if s != db.leader {
@@ -160,6 +181,11 @@ func (db *store) commit(by *writer, c state.Change) error {
 		for _, e := range c.Entries {
 			if db.unchanged(e) {
 				setEntry(next, e)
+			}
+		}
+		for _, r := range c.Rollouts {
+			if stored := next.Rollout(r.Name); stored != nil && stored.Revision == r.Revision {
+				setRollout(next, r)
 			}
 		}
 		if len(c.Progress) > 0 {

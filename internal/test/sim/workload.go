@@ -238,6 +238,12 @@ func (l *workload) attend() {
 		for _, b := range l.stored.Progress[e.ID()].Blockers {
 			l.answer(e, b)
 		}
+		l.attendMaintenance(e)
+	}
+	for _, r := range l.stored.Rollouts {
+		if !r.Status.Finished() {
+			l.attendRollout(r)
+		}
 	}
 }
 
@@ -306,8 +312,8 @@ func (l *workload) finish() {
 	const patience = 24 * time.Hour
 	for deadline, step := l.now+patience, 30*time.Second; l.now < deadline && l.err == nil; step = min(step*5/4, 11*time.Minute) {
 		l.attend()
-		done := l.check.unfinished() == nil
-		if l.pass(step); done && l.check.unfinished() == nil {
+		done := l.check.idle()
+		if l.pass(step); done && l.check.idle() {
 			break
 		}
 	}
