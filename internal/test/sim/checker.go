@@ -33,6 +33,7 @@ type checker struct {
 	listed map[string]bool
 	// lastRound is when a server last decided.
 	lastRound moment
+	roundsThisMinute int
 	outages   map[*machine][]*outage
 	// deadAfter is that of the last valid settings.
 	deadAfter time.Duration
@@ -312,10 +313,20 @@ func (c *checker) memberRemoved(m *machine, by *task) {
 	}
 }
 
-// decided catches a lost wake-up, which leaves work to the backstop.
+// mostRounds is far more decisions than any minute of a model fleet calls for.
+const mostRounds = 1500
+
+// decided catches a lost wake-up, which leaves work to the backstop, and a loop that spins.
 func (c *checker) decided(acts bool) {
 	if acts && c.now-c.lastRound == backstop {
 		c.broken(nothingLost, "only the backstop found that there was work to do")
+	}
+	if c.now.Truncate(time.Minute) != c.lastRound.Truncate(time.Minute) {
+		c.roundsThisMinute = 0
+	}
+	if c.roundsThisMinute++; c.roundsThisMinute > mostRounds {
+		c.printStatus()
+		c.broken("the loop rests", "it has decided %d times in one minute", c.roundsThisMinute)
 	}
 	c.lastRound = c.now
 }
