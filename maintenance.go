@@ -51,6 +51,9 @@ func (e *Entry) ProcedureRunning() bool {
 // Retrying reports whether someone has asked for the entry's procedure to run again, and it has yet to.
 func (e *Entry) Retrying() bool { return e.HandedOver() && e.Maintenance.Retry && !e.Maintenance.Ended }
 
+// Parkable reports whether the entry's node is out, and no procedure needs its slot.
+func (e *Entry) Parkable() bool { return e.HandedOver() && !e.ProcedureRunning() && !e.Retrying() }
+
 // Parked reports whether the entry's node is out, and holds no slot.
 func (e *Entry) Parked() bool {
 	return e.Maintenance != nil && e.Maintenance.Parked && e.Attempt != nil

@@ -103,7 +103,7 @@ func (v verbs) parkCommand() *cobra.Command {
 		park := func(e *cked.Entry) bool { return requests.Park(s.actor(), e) }
 		entries, err = s.eligible(entries, len(args) > 0, "park", func(e *cked.Entry) bool { return park(e.Clone()) })
 		if err != nil {
-			return fmt.Errorf("%w\nA node can be parked once it is drained, and while no procedure runs on it", err)
+			return fmt.Errorf("%w\nA node can be parked once it is drained, and while no procedure runs on it or waits to be retried", err)
 		}
 		_, err = s.amend(entries, park, func(saved []*cked.Entry) { s.name("Parked", saved) })
 		return err

@@ -97,7 +97,7 @@ func End(by Actor, e *cked.Entry) bool {
 
 // Park frees the slot of a node that will be out for long, and reports whether the entry can be parked.
 func Park(by Actor, e *cked.Entry) bool {
-	if !e.HandedOver() || e.ProcedureRunning() {
+	if !e.Parkable() {
 		return false
 	}
 	if !e.Maintenance.Parked {

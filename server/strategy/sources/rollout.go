@@ -73,7 +73,7 @@ func (w *wants) tend(r *round.Round, ro *cked.Rollout, e *round.Entry, standing 
 	switch {
 	case e.HandedOver():
 		// One that is skipped while its procedure runs keeps its slot until that has ended badly.
-		if !e.Parked() && leftOut && (e.ProcedureFailed() || overdue || r.State.NeedsAction(e.Entry)) {
+		if e.Parkable() && !e.Parked() && leftOut && (e.ProcedureFailed() || overdue || r.State.NeedsAction(e.Entry)) {
 			w.apply = append(w.apply, application{e, round.Update(e, func(next *cked.Entry) { next.Maintenance.Parked = true })})
 		}
 	case e.RetriedByHand():
