@@ -40,7 +40,7 @@ var maintenance = workflow{
 		cked.Draining:      {awaitBackground, reportStall, able, prepareForCommand, handOver},
 		cked.InMaintenance: {reportLate, awaitCommand, secure, retryProcedure, awaitEnd},
 		cked.Returning: {
-			reportLate, when(awaitedBack, reportOverdue, yieldToRepair), awaitBackground, retryProcedure,
+			reportLate, when(awaitedBack, reportOverdue, when(needsNoCheck, yieldToRepair)), awaitBackground, retryProcedure,
 			awaitMachineBack, halted, returnToService(maintenanceResult, checkProcedure),
 		},
 	},
@@ -153,6 +153,11 @@ func procedureFailed(e *entry, setting, why string) outcome {
 func awaitedBack(_ *engine, e *entry) bool {
 	run := e.Attempt.Run
 	return run != nil && run.Command == cked.OutcomeOK && run.Check != cked.OutcomeFailed && !e.Maintenance.Retry
+}
+
+// needsNoCheck reports whether a node may be uncordoned unchecked, as it is if its entry gives way to another.
+func needsNoCheck(g *engine, e *entry) bool {
+	return len(procedureOf(g.Round, e).Check) == 0 || e.Attempt.Run.Check == cked.OutcomeOK || e.Maintenance.Ended
 }
 
 func mayBeRebooting(g *engine, e *entry) bool {
