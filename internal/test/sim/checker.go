@@ -95,6 +95,8 @@ type story struct {
 	commanded moment
 	// shutDown is the boot that a reboot command has ended since then, or 0.
 	shutDown int
+	// parked says that it has been told to give up its slot, and has not taken one since.
+	parked bool
 	// repairs holds the steps whose command has run.
 	repairs []int
 }
@@ -107,7 +109,7 @@ func newChecker(w *world) *checker {
 	}
 	c.replicas = replicaChecker{c, map[*app]*census{}}
 	c.maintenance = maintenanceChecker{c, map[jobID]*maintenanceJob{}}
-	c.rollouts = rolloutChecker{c, map[cked.EntryID]moment{}}
+	c.rollouts = rolloutChecker{c, map[cked.EntryID]moment{}, map[cked.EntryID]bool{}}
 	return c
 }
 

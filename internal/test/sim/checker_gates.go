@@ -90,7 +90,7 @@ func (c *checker) strayed(e *cked.Entry) bool {
 
 // slotTaken judges the budgets of nodes that are out at one time.
 func (c *checker) slotTaken(e *cked.Entry, by *writer) {
-	if e.Allows(cked.ReasonBudget) {
+	if c.story(e).parked = false; e.Allows(cked.ReasonBudget) {
 		return
 	}
 	zone, slots, zoneSlots := c.machine(e.Node).zone, 0, 0
@@ -110,7 +110,7 @@ func (c *checker) slotTaken(e *cked.Entry, by *writer) {
 // entry's command took it down, and one that is being undone only until its cordon is lifted.
 func (c *checker) holdsSlot(e *cked.Entry, asOf moment) bool {
 	m, s := c.machine(e.Node), c.story(e)
-	if e.Attempt == nil || e.Parked() || m.node == nil || !admitted(e) && !slices.Contains(marksOf(m.node), drainTaint) {
+	if e.Attempt == nil || s.parked || m.node == nil || !admitted(e) && !slices.Contains(marksOf(m.node), drainTaint) {
 		return false
 	}
 	return c.surelyUp(e) || s.healthy && s.commanded <= asOf && e.Machine.UID == m.node.UID

@@ -49,7 +49,7 @@ func (c *maintenanceChecker) job(e *cked.Entry) *maintenanceJob {
 func (c *maintenanceChecker) entryWritten(was, e *cked.Entry, by *writer) {
 	m, job := c.machine(e.Node), c.job(e)
 	if e.Parked() {
-		c.met[parked] = true
+		c.met[parked], c.story(e).parked = true, true
 	}
 	switch {
 	case by == nil:

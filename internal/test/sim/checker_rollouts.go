@@ -12,6 +12,8 @@ type rolloutChecker struct {
 	*checker
 	// finished holds when each entry of a rollout was done.
 	finished map[cked.EntryID]moment
+	// lost holds the entries that a server has cancelled, as their machines did not come back from the command.
+	lost map[cked.EntryID]bool
 }
 
 // entryOf returns the last entry that a rollout has made for a node, or nil.
@@ -43,6 +45,8 @@ func (c *rolloutChecker) entryWritten(before *state.State, was, e *cked.Entry, b
 		}
 	case was.Status != cked.Done && e.Status == cked.Done:
 		c.finished[e.ID()] = c.now
+	case was.Status != cked.Cancelling && e.Status == cked.Cancelling && !e.Forgotten && was.Attempt != nil && was.Attempt.Run != nil:
+		c.lost[e.ID()] = true
 	// Whoever asks for a retry overrules the rollout.
 	case e.Maintenance != nil && c.maintenance.job(e).retries > 0:
 	case was.Attempt == nil && e.Attempt != nil:
@@ -76,6 +80,11 @@ func (c *rolloutChecker) nodeStarted(basis *state.State, r *cked.Rollout, e *cke
 
 // rolloutWritten judges a server's write of a rollout.
 func (c *rolloutChecker) rolloutWritten(was, r *cked.Rollout, by *writer) {
+	for _, n := range r.Nodes {
+		if e := entryOf(by.basis, r, n.Name); e != nil && c.lost[e.ID()] && r.Skipped[n.Name] != was.Skipped[n.Name] {
+			c.broken(inWaves, "%s skips %s, whose machine did not come back, and counts no failure", r.Name, n.Name)
+		}
+	}
 	soFar := was.Nodes[:was.WaveEnds[was.Wave]]
 	switch {
 	case r.Status == cked.RolloutFailed:

@@ -13,7 +13,7 @@ import (
 // maintenanceAccidents are what people do to maintenance and rollouts, and what befalls procedures.
 var maintenanceAccidents = []accident{
 	doing("end"), doing("park"), doing("retry"), doing("park", "retry"), doing("cancel queue=maintenance"),
-	doing("maintain"), doing("maintain procedure=patch"), doing("spoil"), doing("botch"),
+	doing("maintain"), doing("maintain procedure=patch"), doing("spoil"), doing("botch"), doing("power-off", "repair"), doing("repair"),
 	passing("disable queue=maintenance", "enable queue=maintenance"),
 	func(f *faults, _ string) { f.meddle() },
 	func(f *faults, _ string) { f.meddle() },
