@@ -36,7 +36,7 @@ type Rollout struct {
 	SoakWaitsOn string `json:"soak_waits_on,omitempty"`
 	// Skipped says, by node, why it is left out.
 	Skipped map[string]string `json:"skipped,omitempty"`
-	// GivenUp says, by node, how it failed, if that was within MaxFailures and its entry was taken back.
+	// GivenUp says, by node, how it failed, if its entry was taken back or has given way to another.
 	GivenUp map[string]string `json:"given_up,omitempty"`
 	// ResumedAt is when a person last resumed it. That gives a new try to the nodes that only wait.
 	ResumedAt  time.Time `json:"resumed_at,omitzero"`

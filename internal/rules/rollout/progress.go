@@ -83,8 +83,18 @@ func withdrawn(e *cked.Entry) bool {
 	return e.Forgotten && (e.Status == cked.Cancelling || e.Status == cked.Cancelled)
 }
 
+// gaveWay reports whether an entry was cancelled after its command, and not by a person. The server does
+// that for the repair or decommission of a machine that has not come back.
+func gaveWay(e *cked.Entry) bool {
+	cancelled := slices.IndexFunc(e.Timeline, func(event cked.Event) bool { return event.Kind == cked.EventCancelling })
+	return cancelled >= 0 && e.Timeline[cancelled].By == "" &&
+		slices.ContainsFunc(e.Timeline[:cancelled], func(event cked.Event) bool { return event.Kind == cked.EventCommand })
+}
+
 func (p *Progress) judge(r *cked.Rollout, e *cked.Entry, st *state.State, now time.Time) (Standing, string) {
 	switch {
+	case gaveWay(e):
+		return Failed, "it had not come back, and its entry gave way to another"
 	case e.Status == cked.Cancelling, e.Status == cked.Cancelled:
 		return Skipped, "its entry was cancelled"
 	case e.Status == cked.Done:

@@ -55,7 +55,11 @@ func takeStock(r *round.Round, ro *cked.Rollout, progress *rollout.Progress) {
 		case skipped || n.Entry == nil || ro.Status.Finished():
 		// Once forgotten, the entry would look like one that the rollout took back and may make again.
 		case n.Entry.Status == cked.Cancelled && !n.Entry.Forgotten:
-			ro.Skip(n.Name, r.Event("", n.Why))
+			if n.Standing != rollout.Failed {
+				ro.Skip(n.Name, r.Event("", n.Why))
+			} else if ro.GivenUp[n.Name] == "" {
+				ro.GiveUp(n.Name, r.Event("", n.Why))
+			}
 		case n.Standing == rollout.Failed && ro.Status == cked.RolloutRunning && n.Entry.Status.Cancellable() && !n.Entry.HandedOver() && !n.Entry.RetriedByHand():
 			ro.GiveUp(n.Name, r.Event("", n.Why))
 		}
