@@ -81,7 +81,7 @@ func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask
 	var err error
 	switch {
 	// A reboot or repair may be what brings Kubernetes back.
-	case entries[0].Queue.SharedWithCKE() && !(planned && ask):
+	case entries[0].Queue.SharedWithCKE() && (!planned || !ask):
 		view, planned = s.nodesIfReachable(), false
 	case planned:
 		view, planned, err = s.viewForPlan(ask)
