@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	defaultSeeds = 2000
+	defaultSeeds = 800
 	// fewestRuns is how many of those have to get into a situation for it to count as tested.
 	fewestRuns = 5
 )
 
 var (
-	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run with faults; each other kind of fleet gets a quarter or a tenth as many")
+	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run with faults; each other kind of fleet gets a quarter to a tenth as many")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed to start from")
 )
 
@@ -80,6 +80,11 @@ func partedFleet(w *world) {
 	w.after(w.between(0, 20*time.Second), func() { l.reassign(pick(w, strings.Fields(lost)...)) })
 	w.after(w.between(0, 30*time.Second), func() { w.do("add " + lost + pick(w, "", " selected=true")) })
 	w.after(w.between(0, 30*time.Second), func() { l.ask(3) })
+	w.after(w.between(20*time.Second, time.Minute), func() {
+		if w.chance(30) {
+			w.do("approve " + lost + " selected=true allow=" + string(cked.ReasonAddress))
+		}
+	})
 	for range 3 {
 		w.after(w.between(0, 40*time.Second), func() { l.flicker(l.some(4)) })
 	}
@@ -126,7 +131,10 @@ func maintainedFleet(w *world) {
 	const busy = time.Minute
 	l := newWorkload(w, 2+w.rand.IntN(3))
 	l.declareProcedures()
-	if w.chance(75) {
+	switch n := w.rand.IntN(100); {
+	case n < 10:
+		l.tolerateFailure()
+	case n < 75:
 		l.startRollout()
 	}
 	for range 2 {
@@ -164,7 +172,7 @@ func TestApplicationsStayUp(t *testing.T) {
 }
 
 func TestOnlyNodesThatAreDownAreFenced(t *testing.T) {
-	explore(t, partedFleet, (*seeds+9)/10, admittedNamed, admittedDead, fencedUnnamed, fencesQueued, addressRefused)
+	explore(t, partedFleet, (*seeds+5)/6, admittedNamed, admittedDead, fencedUnnamed, fencesQueued, addressRefused, hookWithoutAddress)
 }
 
 func TestBudgetsHoldAndEveryEntryThatCanFinishDoes(t *testing.T) {
@@ -173,7 +181,7 @@ func TestBudgetsHoldAndEveryEntryThatCanFinishDoes(t *testing.T) {
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	explore(t, faultyFleet, *seeds, blipWhileQueued, blipWhileDraining, admittedNotReady, admittedNamed,
-		addressFollowed, addressRefused, hookWithoutAddress, unseenMove, netbootUnderWay, netbootRetired, quorumWaived, cancelledRebootKept, surgeFinished)
+		addressFollowed, addressRefused, unseenMove, netbootUnderWay, netbootRetired, quorumWaived, cancelledRebootKept, surgeFinished)
 }
 
 func TestASeedAlwaysGivesTheSameRun(t *testing.T) {

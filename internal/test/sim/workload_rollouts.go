@@ -33,7 +33,7 @@ func (l *workload) declareProcedures() {
 	l.file.Decommission.Drain.RecoveryTimeout.Duration = pick(l.world, time.Minute, 5*time.Minute)
 	l.store(l.file.Nodes)
 	for _, command := range []string{"patch ", "spoil ", "botch "} {
-		if l.chance(40) {
+		if l.chance(50) {
 			l.do(command + l.some(2))
 		}
 	}
@@ -44,7 +44,16 @@ func (l *workload) startRollout() {
 	w := l.world
 	l.do(fmt.Sprintf("rollout %s %s %s waves=%s soak=%d max-failures=%d%s", l.newID("ro"), pick(w, l.some(5), strings.Join(l.targets, " ")),
 		pick(w, "queue=maintenance procedure=patch", "queue=maintenance procedure=kernel", "queue=reboot", "queue=decommission"),
-		pick(w, "1,100%", "1,50%,100%", "50%"), pick(w, 0, 10, 40), pick(w, 0, 0, 1), pick(w, "", "", "", " by-zone=true", " hold=true")))
+		pick(w, "1,100%", "1,50%,100%", "50%"), pick(w, 0, 10, 40), pick(w, 0, 1), pick(w, "", "", "", " by-zone=true", " hold=true")))
+}
+
+// tolerateFailure starts a rollout whose first node fails, in a fleet that can go on without it.
+func (l *workload) tolerateFailure() {
+	l.file.Decommission.MaxUnhealthy = cked.Percent(100)
+	l.store(l.file.Nodes)
+	l.do("fix " + strings.Join(l.targets, " "))
+	l.do("spoil " + l.targets[0])
+	l.do("rollout " + l.newID("ro") + " " + strings.Join(l.targets, " ") + " queue=maintenance procedure=patch max-failures=1")
 }
 
 // meddle pauses a rollout for a while, skips one of its nodes, or aborts it.
