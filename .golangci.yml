@@ -62,13 +62,13 @@ linters:
         model:
           files: ["${config-path}/internal/model/**", "!$test"]
           list-mode: lax
-          allow: [github.com/cked/cked$, github.com/cked/cked/internal/model/, github.com/cked/cked/internal/text/]
+          allow: [github.com/cked/cked$, github.com/cked/cked/api/, github.com/cked/cked/internal/model/, github.com/cked/cked/internal/text/]
           deny:
             - {pkg: github.com/cked/cked/, desc: "the model imports only itself, text and the root package"}
         rules:
           files: ["${config-path}/internal/rules/**", "!$test"]
           list-mode: lax
-          allow: [github.com/cked/cked$, github.com/cked/cked/internal/model/, github.com/cked/cked/internal/rules/, github.com/cked/cked/internal/text/]
+          allow: [github.com/cked/cked$, github.com/cked/cked/api/, github.com/cked/cked/internal/model/, github.com/cked/cked/internal/rules/, github.com/cked/cked/internal/text/]
           deny:
             - {pkg: github.com/cked/cked/, desc: "rules import only each other, the model, text and the root package"}
         no-io:

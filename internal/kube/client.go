@@ -32,6 +32,8 @@ type Client struct {
 	// unpaced shares api's connection, and does not queue behind its requests.
 	unpaced kubernetes.Interface
 	census  nodeCensus
+
+	requests NodeRequests
 }
 
 // Connect reaches the API server and learns which cluster it serves.
@@ -47,7 +49,8 @@ func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
 	unpaced, unpacedErr := kubernetes.NewForConfig(config)
 	config.Wrap(newPacer().wrap)
 	api, err := kubernetes.NewForConfig(config)
-	if err = cmp.Or(err, unpacedErr); err != nil {
+	requests, requestsErr := newNodeRequests(config)
+	if err = cmp.Or(err, unpacedErr, requestsErr); err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w; check that kubectl works with it", err)
 	}
 	bounded, cancel := context.WithTimeout(ctx, contactTimeout)
@@ -55,7 +58,7 @@ func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
 	system, err := api.CoreV1().Namespaces().Get(bounded, metav1.NamespaceSystem, metav1.GetOptions{})
 	switch {
 	case err == nil:
-		return &Client{UID: system.UID, api: api, unpaced: unpaced}, nil
+		return &Client{UID: system.UID, api: api, unpaced: unpaced, requests: requests}, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case apierrors.IsForbidden(err):
