@@ -18,6 +18,7 @@ type Cluster struct {
 	Repair       Repair       `json:"repair,omitzero"`
 	// Procedures are what a maintenance can run, by name.
 	Procedures map[string]Procedure `json:"procedures,omitempty"`
+	Triggers   []Trigger            `json:"triggers,omitempty"`
 	Installer
 }
 

@@ -34,6 +34,7 @@ type Entry struct {
 	Reason  string      `json:"reason,omitempty"`
 	Batch   string      `json:"batch,omitempty"`
 	Rollout *RolloutRef `json:"rollout,omitempty"`
+	Trigger *TriggerRef `json:"trigger,omitempty"`
 	// NotBefore is when it may start at the earliest.
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// Approved says that a person named or confirmed this node.
@@ -194,6 +195,7 @@ const (
 	FromCluster  Source = "cluster"
 	FromSabakan  Source = "sabakan"
 	FromProvider Source = "provider"
+	FromTrigger  Source = "trigger"
 	FromRollout  Source = "rollout"
 )
 

@@ -47,6 +47,7 @@ func (c *Cluster) validate(identities func(*validator, []Node)) error {
 	}
 	v.reboot("reboot", c.Reboot)
 	v.repair("repair", c.Repair)
+	v.triggers("triggers", c)
 	v.procedures("procedures", c.Procedures)
 	if len(v.errs) == 0 {
 		return nil

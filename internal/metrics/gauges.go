@@ -41,7 +41,7 @@ var (
 	phases      = []state.Phase{state.Completed, state.UpdatingNodes, state.Working, state.Waiting, state.Halted}
 	noticeKinds = []state.NoticeKind{
 		state.Awaited, state.Doubtful, state.TooLate, state.TaintWithheld, state.RepairWithheld, state.Failing, state.StrayMarks,
-		state.Uncordoned, state.OtherInstallation, state.Uninstalled, state.BadClusterFile, state.CutOff,
+		state.TriggerLimit, state.TriggerOutlasted, state.Uncordoned, state.OtherInstallation, state.Uninstalled, state.BadClusterFile, state.CutOff,
 	}
 	statuses = []cked.Status{
 		cked.Held, cked.Queued, cked.Draining, cked.Removing, cked.Rebooting, cked.Repairing, cked.InMaintenance, cked.Returning,

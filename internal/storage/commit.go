@@ -73,6 +73,9 @@ func (s *Store) Commit(ctx context.Context, leaderKey string, basis *state.State
 		w.guards = entryUnchanged(e)
 		add(w, nil)
 	}
+	for node, causes := range change.Causes {
+		add(saveCauses(node, causes))
+	}
 	for _, r := range change.Rollouts {
 		add(saveRollout(r))
 	}

@@ -157,6 +157,7 @@ func (im *image) apply(key string, kv *mvccpb.KeyValue) {
 		}
 		im.applyInventory(key, value)
 		im.applyRollout(key, value)
+		im.applyCauses(key, value)
 		im.applyRun(key, value)
 	}
 }
@@ -260,6 +261,7 @@ func (im *image) snapshot() (*state.State, error) {
 	st := im.State
 	st.Entries, st.Progress = slices.Clone(st.Entries), maps.Clone(st.Progress)
 	st.Paused, st.NextIndex = maps.Clone(st.Paused), maps.Clone(st.NextIndex)
+	st.Causes = maps.Clone(st.Causes)
 	st.Problems = slices.SortedFunc(maps.Values(im.problems), func(a, b state.Problem) int { return cmp.Compare(a.Key, b.Key) })
 	im.addInventories(&st)
 	st.Revisions = map[string]int64{keyTurn: im.seen[keyTurn]}

@@ -32,6 +32,7 @@ const (
 	prefixRecords  = "records/"
 	prefixLeader   = "leader/"
 	prefixRuns     = "runs/"
+	prefixCauses   = "triggers/nodes/"
 
 	prefixRollouts = "rollouts/data/"
 	// keyRolloutTurn changes whenever a person changes a rollout, which voids what was decided before.

@@ -49,7 +49,7 @@ func TestTheManualListsEveryKey(t *testing.T) {
 func TestTheFixtureHasEveryKindOfKey(t *testing.T) {
 	// One queue stands for the others.
 	kind := func(key string) string {
-		return regexp.MustCompile(`^(decommission|reboot|repair|maintenance)s/|[0-9a-f]{16}$|kernel-6$`).ReplaceAllString(key, "")
+		return regexp.MustCompile(`^(decommission|reboot|repair|maintenance)s/|[0-9a-f]{16}$|kernel-6$|worker-1$`).ReplaceAllString(key, "")
 	}
 	stored := slices.Collect(maps.Keys(withAdditions(t)))
 	for _, key := range everyKey(t) {

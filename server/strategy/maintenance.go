@@ -19,7 +19,7 @@ var maintenance = workflow{
 		Returns: true, Rank: 1,
 		AdmissionOrder: func(*round.Round, *entry) int { return 0 },
 		FirstStatus:    func(*round.Round, *entry) cked.Status { return cked.Draining },
-		Unable:         missingProcedure,
+		Unable:         func(r *round.Round, e *entry) outcome { return missingProcedure(r, e).And(triggeredWipe(r, e)) },
 		DestroysData:   func(r *round.Round, e *entry) bool { return procedureOf(r, e).DestroysData },
 		AwaitsPerson:   func(e *entry) bool { return e.Maintenance.Procedure == "" || e.ProcedureFailed() },
 		IfUnreachable:  func(*entry) string { return "repair it" },
@@ -68,6 +68,16 @@ func missingProcedure(r *round.Round, e *entry) outcome {
 		}
 	}
 	return round.Proceed()
+}
+
+// triggeredWipe stops a trigger's entry whose procedure has come to destroy data since it was made.
+func triggeredWipe(r *round.Round, e *entry) outcome {
+	if e.Source != cked.FromTrigger || !procedureOf(r, e).DestroysData || e.HandedOver() && !e.Retrying() {
+		return round.Proceed()
+	}
+	return round.Stuck(cked.ReasonHook, "destroys_data",
+		"a trigger made this entry, and its procedure now destroys data; ask for it yourself with `%s start %s --procedure %s`, or `%s`",
+		e.Queue.Command(), e.Node, e.Maintenance.Procedure, e.Policy.Cancel(e))
 }
 
 func procedureCommand(e *entry, setting string, args cked.CommandLine, timeout time.Duration) op.MachineCommand {

@@ -99,6 +99,13 @@ repair:
           success_command: [page, resolve]
           success_command_timeout: 8
   max_concurrent_repairs: 3
+triggers:
+  - name: deadlock
+    when:
+      condition: KernelDeadlock=True
+    for: 5m
+    action: reboot
+    max_per_node_per_day: 2
 control_plane_tolerations: [example.com/booting]
 service_subnet: "198.51.100.0/24"
 dns_servers: [192.0.2.53]

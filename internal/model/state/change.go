@@ -17,6 +17,8 @@ type Change struct {
 	Rollouts, ExpiredRollouts []*cked.Rollout
 	// Progress replaces that of the entries it names. Nil deletes it.
 	Progress map[cked.EntryID]*Progress
+	// Causes replaces those of the nodes it names. Nil deletes them.
+	Causes map[string]Causes
 	// Listed and Notices replace the stored lists, unless they are nil.
 	Listed  *[]Listing
 	Notices *[]Notice
@@ -27,7 +29,7 @@ type Change struct {
 // Empty reports whether there is nothing to write.
 func (c *Change) Empty() bool {
 	return len(c.Entries) == 0 && len(c.Expired) == 0 && len(c.Rollouts) == 0 && len(c.ExpiredRollouts) == 0 &&
-		len(c.Progress) == 0 && c.Listed == nil && c.Notices == nil && len(c.Stopped) == 0
+		len(c.Progress) == 0 && len(c.Causes) == 0 && c.Listed == nil && c.Notices == nil && len(c.Stopped) == 0
 }
 
 // SameJSON reports whether two values would be stored alike. It tells no empty list or map from a missing one.

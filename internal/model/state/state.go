@@ -42,6 +42,8 @@ type State struct {
 	Notices   []Notice
 	// Rollouts are ordered by their start, finished ones included.
 	Rollouts []*cked.Rollout
+	// Causes holds what the triggers remember, by node.
+	Causes map[string]Causes
 
 	Sabakan SabakanState
 	// Instances is what the provider last said, and Provided what that asks of the Nodes, by provider ID.
@@ -226,6 +228,10 @@ const (
 	TaintWithheld NoticeKind = "taint-withheld"
 	// RepairWithheld is a machine that auto-repair leaves alone because too many need it.
 	RepairWithheld NoticeKind = "repair-withheld"
+	// TriggerLimit is a node that a trigger leaves alone because it has had its entries for the day.
+	TriggerLimit NoticeKind = "trigger-limit"
+	// TriggerOutlasted is a node that still shows a trigger's sign after the entry for it has ended.
+	TriggerOutlasted NoticeKind = "trigger-outlasted"
 	// Failing is an operation on the node that keeps failing.
 	Failing NoticeKind = "failing"
 	// StrayMarks is a Node that bears the marks of an entry which this state does not have.

@@ -23,6 +23,9 @@ func (r *Round) Down(e *Entry) bool {
 		return false
 	case e.VouchedDown() || r.State.Cluster.Provider != nil && r.Verdicts.Value[e.Live.Spec.ProviderID].Off(e.Live):
 		return true
+	// A node can set off a trigger and write its own Ready condition, and so would get past the gates.
+	case e.Source == cked.FromTrigger:
+		return false
 	}
 	at, known := cked.DeadAt(e.Live, r.Settings.DeadAfter.Duration)
 	return known && !r.Now.Before(at)

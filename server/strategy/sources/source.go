@@ -1,4 +1,4 @@
-// Package sources makes entries on behalf of the node list, the inventories and the rollouts. A source says what
+// Package sources makes entries on behalf of the node list, the inventories, the rollouts and the triggers. A source says what
 // it wants, and one shared piece makes, withdraws and remembers the entries.
 package sources
 
@@ -27,6 +27,8 @@ type wants struct {
 	apply []application
 	// listed is the node list, to be stored once all that follows from its change has been.
 	listed *[]state.Listing
+	// causes are those of the nodes for which the triggers have something new to remember.
+	causes map[string]state.Causes
 	// rollout is the source itself, if it is a stored one that has changed.
 	rollout *cked.Rollout
 }
@@ -55,7 +57,7 @@ func (w *wants) ask(out round.Outcome) { w.apply = append(w.apply, application{n
 
 // Follow lets every source make and withdraw its entries.
 func Follow(r *round.Round) {
-	follow(r, append([]source{nodeList, sabakanMachines, providerInstances, autoRepair}, rolloutSources(r)...)...)
+	follow(r, append([]source{nodeList, sabakanMachines, providerInstances, autoRepair}, append(rolloutSources(r), triggers)...)...)
 }
 
 // FollowList is Follow for the node list alone.
@@ -82,6 +84,9 @@ func follow(r *round.Round, all ...source) {
 		if len(w.create) > 0 && !created[w.create[0].Queue] {
 			created[w.create[0].Queue] = true
 			create(r, w.create)
+		}
+		if w.causes != nil {
+			r.Change().Causes = w.causes
 		}
 		if w.rollout != nil {
 			r.Change().Rollouts = append(r.Change().Rollouts, w.rollout)
