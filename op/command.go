@@ -62,11 +62,12 @@ func (c MachineCommand) program(e *cked.Entry, more ...string) cked.Program {
 func (c MachineCommand) confirm(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, r *Removal) (node *corev1.Node, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	if r != nil {
+	switch {
+	case r != nil:
 		node, err = r.inspect(ctx, inf)
-	} else if e.Machine.UID != "" {
+	case e.Machine.UID != "":
 		node, err = readAdmitted(ctx, inf, e, c.Node)
-	} else {
+	default:
 		// The machine may have registered again a moment ago, at another address.
 		node, err = confirmNode(ctx, inf, e.Node, c.Node, sameMachineAndHealth)
 	}

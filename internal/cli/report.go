@@ -150,6 +150,8 @@ func (r *report) addRollout(s *session, name string) error {
 			n.Outcome = string(listed.Standing)
 		case rollout.Waiting:
 			n.Outcome = "not done"
+		case rollout.UnderWay, rollout.Passed:
+			// Its entry says more.
 		}
 		if e := listed.Entry; e != nil && listed.Why != "" && (e.HandedOver() || e.Status == cked.Done) {
 			n.Why += "; its entry is " + standing(e)

@@ -132,7 +132,7 @@ func (s *session) openRollouts() []rolloutSummary {
 func rolloutTable(summaries []rolloutSummary) table {
 	t := table{{"NAME", "STATUS", "WORK", "WAVE", "NODES", "AGE"}}
 	for _, r := range summaries {
-		t.add(r.Name, string(r.Status), r.work(), fmt.Sprintf("%d/%d", r.Wave, r.WaveCount), r.nodeCounts.String(), age(r.StartedAt))
+		t.add(r.Name, string(r.Status), r.work(), fmt.Sprintf("%d/%d", r.Wave, r.WaveCount), r.tally(), age(r.StartedAt))
 	}
 	return t
 }

@@ -29,7 +29,7 @@ func (r rolloutStatus) print(w io.Writer) {
 	if r.Reason != "" {
 		facts.add("Reason:", r.Reason)
 	}
-	facts.add("Nodes:", r.nodeCounts.String())
+	facts.add("Nodes:", r.tally())
 	if r.Status == cked.RolloutRunning && r.WaitsOn != "" {
 		facts.add("Waits on:", r.WaitsOn)
 	}
@@ -81,7 +81,7 @@ func (r rolloutStatus) waveTable() (t table) {
 	for i, c := range r.Waves {
 		note := "not started"
 		if i < r.Wave {
-			note = c.String()
+			note = c.tally()
 		}
 		t.add(strconv.Itoa(i+1), bar(c.Total-c.Left, c.Total), fmt.Sprintf("%d/%d", c.Total-c.Left, c.Total), note)
 	}

@@ -38,7 +38,7 @@ func (c *nodeCounts) add(standing rollout.Standing) {
 	}
 }
 
-func (c nodeCounts) String() string {
+func (c nodeCounts) tally() string {
 	skipped := ""
 	if c.Skipped > 0 {
 		skipped = fmt.Sprintf("%d skipped, ", c.Skipped)
@@ -74,13 +74,13 @@ func (r rolloutSummary) work() string {
 
 func (r rolloutSummary) headline() string {
 	if r.Status == cked.RolloutDone {
-		return fmt.Sprintf("Rollout %s is done: %s", r.Name, r.nodeCounts)
+		return fmt.Sprintf("Rollout %s is done: %s", r.Name, r.tally())
 	}
 	verb := "is"
 	if r.Status == cked.RolloutFailed {
 		verb = "has"
 	}
-	return fmt.Sprintf("Rollout %s %s %s in wave %d of %d: %s", r.Name, verb, r.Status, r.Wave, r.WaveCount, r.nodeCounts)
+	return fmt.Sprintf("Rollout %s %s %s in wave %d of %d: %s", r.Name, verb, r.Status, r.Wave, r.WaveCount, r.tally())
 }
 
 // rolloutStatus is what `rollout status` prints.

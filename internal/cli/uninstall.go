@@ -109,7 +109,7 @@ func (u *uninstaller) describe(w io.Writer, c strategy.Cleanup) bool {
 	}
 	var rollouts, entries, nodes, pods, claim, others table
 	for _, r := range u.openRollouts() {
-		rollouts.add(r.Name, string(r.Status), r.nodeCounts.String())
+		rollouts.add(r.Name, string(r.Status), r.tally())
 	}
 	for _, e := range open(u.state.Entries) {
 		entries.add(e.Node, string(e.Queue), standing(e))
@@ -130,7 +130,7 @@ func (u *uninstaller) describe(w io.Writer, c strategy.Cleanup) bool {
 		nodes.add(n.Before.Name, what)
 	}
 	for _, pod := range c.Surged {
-		pods.add(pod.Key.String(), "on "+pod.Node)
+		pods.add(pod.String(), "on "+pod.Node)
 	}
 	for _, node := range c.Others {
 		by := "another state of an earlier release"

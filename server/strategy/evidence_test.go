@@ -1,12 +1,11 @@
 package strategy_test
 
 import (
-"testing"
+	"testing"
 
-"github.com/cked/cked"
-"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
 )
-
 
 func TestNoActRestsOnWhatHasChangedSince(t *testing.T) {
 	powerOff := settings("hooks: {post_remove: {command: [power-off]}}")

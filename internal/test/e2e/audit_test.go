@@ -58,7 +58,7 @@ func TestAuditJudgesEachNodeAloneWithReadOnlyRights(t *testing.T) {
 	w.expect(0, audit+" -n kube-system", "no workload would block")
 	w.expect(0, audit+" -l kubernetes.io/hostname=n3", "Of 1 node")
 	w.expect(0, "plan n3 --kubeconfig "+kubeconfig)
-	w.expect(1, audit+" -n kube-sytem", "did you mean kube-system?")
+	w.expect(1, audit+" -n kube-systm", "did you mean kube-system?")
 	w.expect(1, audit+" -l app=db", "no managed node matches")
 	w.expect(1, audit+" -l =", "write it as for kubectl")
 	events, err := w.Audit()

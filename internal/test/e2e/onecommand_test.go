@@ -12,13 +12,12 @@ import (
 	"github.com/cked/cked/internal/test/testcluster"
 )
 
-// runs runs a built program to its end, and returns what it printed.
-func (w *world) runs(status int, program string, flags []string, command string, words ...string) string {
+// runs runs a built program to its end, and checks what it printed.
+func (w *world) runs(status int, program string, flags []string, command string, words ...string) {
 	w.t.Helper()
 	p, out := w.run(program, flags, command)
 	w.awaitExit(p, status)
 	w.must(contains(out.String(), words...))
-	return out.String()
 }
 
 func TestARunLeavesTheOtherOpenEntriesAlone(t *testing.T) {

@@ -19,7 +19,9 @@ func TestAReportHasWhatAChangeTicketNeeds(t *testing.T) {
 	w.serve()
 	w.ckecli("rollout", "start", "k", "n1", "n3", "--procedure", "kernel", "--param", "version=6.12", "--soak", "0s", "--allow", "bare-pod",
 		"--reason", "CHG-7\n# `x` <b>@all</b>")
-	w.eventually("the report shows the wait", func() error { return contains(w.ckecli("report", "--rollout", "k"), "Not finished", "`pdb` held up 1 node") })
+	w.eventually("the report shows the wait", func() error {
+		return contains(w.ckecli("report", "--rollout", "k"), "Not finished", "`pdb` held up 1 node")
+	})
 	w.setMaxUnavailable("web", 1)
 	w.ckecli("rollout", "wait", "k", "--timeout", "90s")
 

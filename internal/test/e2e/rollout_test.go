@@ -175,7 +175,9 @@ func TestARebootRolloutMarksOnlyItsWaveAndSaysWhatItsCanaryRuns(t *testing.T) {
 	w.must(w.Reboot(w.ctx, "n1"))
 	w.awaitRollout("boot", "1 done, 0 failed, 2 left", "the soak of wave 1", "n1 runs no workload pod")
 	equal(w, "patches of the next wave", w.patches("n2")+w.patches("n3"), 0)
-	w.app("web", 1, func(d *appsv1.Deployment) { d.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "n1"} })
+	w.app("web", 1, func(d *appsv1.Deployment) {
+		d.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "n1"}
+	})
 	w.addNodes("n4")
 	w.awaitRollout("boot", "n1 runs 1 workload pod", "not part of the rollout: n4")
 	w.expect(0, "status -o table", "Rollouts:", "boot", "1 done, 0 failed, 2 left")

@@ -32,9 +32,9 @@ type checker struct {
 	// listed holds each name that a valid node list has had.
 	listed map[string]bool
 	// lastRound is when a server last decided.
-	lastRound moment
+	lastRound        moment
 	roundsThisMinute int
-	outages   map[*machine][]*outage
+	outages          map[*machine][]*outage
 	// deadAfter is that of the last valid settings.
 	deadAfter time.Duration
 	// met holds the situations that this run has been in.

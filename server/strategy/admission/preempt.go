@@ -24,7 +24,7 @@ func (c *Controller) preemptStalled(e *round.Entry) {
 		}
 	}
 	// A slot that is already being given up will do.
-	holders := append(leaving, stalled...)
+	holders := slices.Concat(leaving, stalled)
 	if len(holders) == 0 || !c.passesWithout(e, holders...) {
 		return
 	}
