@@ -28,6 +28,7 @@ type Cache struct {
 	cluster    *cked.Cluster
 	roster     *roster.Roster
 	drain      drain.Cache
+	admission  admission.Cache
 	attributes attributes.Cache
 }
 
@@ -77,7 +78,7 @@ func newEngine(s round.Snapshot, cache *Cache, now time.Time) *engine {
 	g := &engine{workflows: workflows}
 	g.Round = round.New(s, cache.roster, func(queue cked.Queue) *round.Policy { return &workflows[queue].Policy }, now)
 	g.drainer = drain.New(g.Round, &cache.drain)
-	g.admission = admission.New(g.Round, g.drainer, func(e *entry) []admission.Gate { return g.workflowOf(e).gates(g, e) })
+	g.admission = admission.New(g.Round, g.drainer, &cache.admission, func(e *entry) []admission.Gate { return g.workflowOf(e).gates(g, e) })
 	g.attributes = attributes.New(g.Round, g.drainer, &cache.attributes)
 	return g
 }

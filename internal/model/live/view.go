@@ -41,7 +41,9 @@ type View struct {
 	volumesByClaim    *index[Key, Volume]
 	attachmentsByNode *index[string, Attachment]
 	setsByOwner       *index[types.UID, ReplicaSet]
-	loads             loads
+	// serving counts the Ready, running pods of each owner.
+	serving map[types.UID]int
+	loads   loads
 	// lost holds the names that pods are bound to, and no Node has.
 	lost          map[string]bool
 	selectors     Digest
@@ -79,6 +81,8 @@ func NewView() *View {
 	v.Pods.onChange(func(p *Pod) { v.checkLost(p.Node) })
 	v.podsByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "") })
 	v.unreadyByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "" && !p.Ready) })
+	v.serving = map[types.UID]int{}
+	v.Pods.indexes = append(v.Pods.indexes, upkeep[Pod]{func(p *Pod) { v.countServing(p, 1) }, func(p *Pod) { v.countServing(p, -1) }})
 	v.surgedPods = newIndex(v.Pods, func(p *Pod) []struct{} { return only(struct{}{}, p.Surged() && p.Running()) })
 	v.budgetsByLabel = newIndex(v.Budgets, func(b *Budget) []namespacedLabel { return []namespacedLabel{{b.Namespace, b.needs}} })
 	v.Budgets.onChange(func(b *Budget) { v.selectors ^= b.digest() })
@@ -119,6 +123,19 @@ func (v *View) checkLost(node string) {
 
 // PodsOf returns the pods that a controller owns.
 func (v *View) PodsOf(owner types.UID) []*Pod { return v.podsByOwner.groups[owner] }
+
+// ServingPodsOf counts those of them that are Ready and not terminating.
+func (v *View) ServingPodsOf(owner types.UID) int { return v.serving[owner] }
+
+func (v *View) countServing(p *Pod, delta int) {
+	if p.Owner.UID == "" || !p.Ready || !p.Running() {
+		return
+	}
+	v.serving[p.Owner.UID] += delta
+	if v.serving[p.Owner.UID] == 0 {
+		delete(v.serving, p.Owner.UID)
+	}
+}
 
 // UnreadyPodsOf returns those of them that are not Ready.
 func (v *View) UnreadyPodsOf(owner types.UID) []*Pod { return v.unreadyByOwner.groups[owner] }

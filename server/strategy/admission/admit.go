@@ -18,6 +18,7 @@ type Gate func(*Controller, *round.Entry) round.Outcome
 type Controller struct {
 	*round.Round
 	drainer *drain.Drainer
+	cache   *Cache
 	gatesOf func(*round.Entry) []Gate
 	// counted and slots are nil until a gate asks for them.
 	counted *census
@@ -31,8 +32,8 @@ type Controller struct {
 }
 
 // New returns the controller of a round.
-func New(r *round.Round, drainer *drain.Drainer, gatesOf func(*round.Entry) []Gate) *Controller {
-	return &Controller{Round: r, drainer: drainer, gatesOf: gatesOf}
+func New(r *round.Round, drainer *drain.Drainer, cache *Cache, gatesOf func(*round.Entry) []Gate) *Controller {
+	return &Controller{Round: r, drainer: drainer, cache: cache, gatesOf: gatesOf}
 }
 
 // Waivable lets an entry pass a gate if it allows the reason that the gate gives.

@@ -10,11 +10,15 @@ import (
 
 // preemptStalled requeues a stalled drain whose slot is all that e waits for.
 func (c *Controller) preemptStalled(e *round.Entry) {
-	if !c.lacksSlot(e) {
+	candidates := c.slots.faltering
+	if c.Down(e) && c.OfControlPlane(e) {
+		candidates = c.slots.holders
+	}
+	if len(candidates) == 0 || !c.lacksSlot(e) {
 		return
 	}
 	var leaving, stalled []*round.Entry
-	for _, holder := range c.slots.holders {
+	for _, holder := range candidates {
 		switch {
 		case holder.OutOfScope, !unwinding(holder) && !c.yields(holder, e), c.slots.promised[holder]:
 		case unwinding(holder):

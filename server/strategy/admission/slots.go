@@ -10,7 +10,6 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/rules/marks"
-	"github.com/cked/cked/internal/rules/roster"
 	"github.com/cked/cked/server/strategy/round"
 )
 
@@ -40,6 +39,8 @@ type slots struct {
 	admissions []time.Time
 	// controlPlane is the admitted entry of a control-plane node, if there is one.
 	controlPlane *round.Entry
+	// faltering are the holders that are giving up their slots, or have stalled.
+	faltering []*round.Entry
 	// promised are the holders whose slot is going to an earlier candidate.
 	promised map[*round.Entry]bool
 }
@@ -53,15 +54,16 @@ func (c *Controller) census() *census {
 		return c.counted
 	}
 	n := &census{zoneSizes: map[string]int{}}
-	for _, node := range c.Roster.Managed {
-		if roster.Virtual(node) {
+	for _, facts := range c.cache.factsOf(&c.cache.managed, c.Roster.Managed, c.State.ID) {
+		if facts.virtual {
 			continue
 		}
+		node := facts.node
 		n.total++
 		if c.Settings.MaxPerZone != nil {
 			n.zoneSizes[c.zone(node)]++
 		}
-		if c.Retirement(node) != nil {
+		if facts.ready && !facts.otherTool && !c.HasEntry(node) || c.Retirement(node) != nil {
 			continue
 		}
 		if sign := foreignWorkOn(c.Round, node); sign != "" {
@@ -82,8 +84,8 @@ func (c *Controller) census() *census {
 			n.unattended = append(n.unattended, node.Name)
 		}
 	}
-	for _, node := range c.View.AllNodes() {
-		if takesPods(node) {
+	for _, facts := range c.cache.factsOf(&c.cache.all, c.View.AllNodes(), c.State.ID) {
+		if facts.takesPods {
 			n.schedulable++
 		}
 	}
@@ -130,6 +132,9 @@ func (c *Controller) take(e *round.Entry) {
 		return
 	}
 	s.holders = append(s.holders, e)
+	if unwinding(e) || e.Attempt != nil && e.Attempt.Stalled {
+		s.faltering = append(s.faltering, e)
+	}
 	s.used++
 	s.usedInZone[c.zoneOf(e)]++
 	if e.Live != nil && takesPods(e.Live) {

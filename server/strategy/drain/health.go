@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/rules/pods"
@@ -120,4 +121,18 @@ func (c *replicas) replicaFailure(w *live.Workload) string {
 		}
 	}
 	return ""
+}
+
+// baselineOf is baselineFor for a workload that need not be counted otherwise. As a rule the view's
+// own count will do, which spares a visit to every replica.
+func (c *replicas) baselineOf(w *live.Workload, stranded bool) *cked.Baseline {
+	view := c.r.View
+	if len(c.nodeless) > 0 || len(view.SurgedPods()) > 0 {
+		return c.baselineFor(c.healthOf(w), stranded)
+	}
+	ready := view.ServingPodsOf(w.UID)
+	for _, rs := range view.ReplicaSetsOf(w) {
+		ready += view.ServingPodsOf(rs.UID)
+	}
+	return &cked.Baseline{WorkloadRef: w.Ref(), Ready: min(ready, w.Replicas), Stranded: stranded}
 }

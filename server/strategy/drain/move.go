@@ -31,7 +31,7 @@ func (d *Drainer) nextMove(e *round.Entry, pod *live.Pod) nextMove {
 	case len(d.PDBs.BudgetsOf(pod)) > 0 && !d.Pods.Rules(e).AsksForSurge(pod):
 		next := d.PDBs.evictOrAsk(e, pod)
 		if w := d.guarded(e, pod); w != nil && next.Method != "" {
-			next.Baseline = d.replicas.baselineFor(d.replicas.healthOf(w), !hasMoved(e, pod) && d.foreseenStranded(e, w))
+			next.Baseline = d.replicas.baselineOf(w, !hasMoved(e, pod) && d.foreseenStranded(e, w))
 		}
 		return next
 	}

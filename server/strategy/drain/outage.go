@@ -36,7 +36,7 @@ func OutageEvent(d *Drainer, e *round.Entry, absence Absence) *cked.Event {
 	}
 	var clauses []string
 	event := d.r.Event(cked.EventOutage, "")
-	for _, w := range workloadsOn(d.r.View, e.Node) {
+	for _, w := range endangeredOn(d.r.View, e.Node, absence) {
 		if o := outageOf(d, w, absence); o != nil {
 			clauses = append(clauses, w.Describe()+" will have no Ready replica: "+o.why)
 			event.Pods = append(event.Pods, podNames(o.ready)...)
@@ -63,6 +63,25 @@ func podNames(list []*live.Pod) []string {
 func workloadsOn(view *live.View, node string) (found []*live.Workload) {
 	for _, pod := range view.PodsOn(node) {
 		if w := view.WorkloadOf(pod); w != nil && serving(pod) && !slices.Contains(found, w) {
+			found = append(found, w)
+		}
+	}
+	return found
+}
+
+// endangeredOn is workloadsOn without those that have a Ready replica on a node that stays, as most do.
+func endangeredOn(view *live.View, node string, absence Absence) (found []*live.Workload) {
+	for _, pod := range view.PodsOn(node) {
+		if !serving(pod) || pod.Owner.Group != "apps" || pod.Owner.Kind == "DaemonSet" {
+			continue
+		}
+		safe := slices.ContainsFunc(view.PodsOf(pod.Owner.UID), func(other *live.Pod) bool {
+			return other != pod && serving(other) && absence.EntryOf(other.Node) == nil && view.Node(other.Node) != nil
+		})
+		if safe {
+			continue
+		}
+		if w := view.WorkloadOf(pod); w != nil && !slices.Contains(found, w) {
 			found = append(found, w)
 		}
 	}

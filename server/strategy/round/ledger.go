@@ -27,8 +27,9 @@ type Ledger struct {
 	tasksLeft int
 	// spent counts the evictions that each PodDisruptionBudget's status has not paid for yet.
 	spent map[live.Key]int
-	// pacing is nil until it is needed.
+	// pacing is nil until it is needed. booked holds this round's moves until then.
 	pacing *pacing
+	booked []work.Move
 }
 
 // Busy reports whether a lane has a task.

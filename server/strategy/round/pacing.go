@@ -58,7 +58,10 @@ func (l *Ledger) paced() *pacing {
 			p.book(move)
 		}
 	}
-	l.pacing = p
+	for _, move := range l.booked {
+		p.book(move)
+	}
+	l.pacing, l.booked = p, nil
 	return p
 }
 
@@ -81,7 +84,11 @@ func (p *pacing) book(move work.Move) {
 // Book takes a move that this round has decided on from its PodDisruptionBudget and its workload's pace.
 func (l *Ledger) Book(move work.Move) {
 	l.Spend(move.Budget)
-	l.paced().book(move)
+	if l.pacing == nil {
+		l.booked = append(l.booked, move)
+	} else {
+		l.pacing.book(move)
+	}
 }
 
 // Moving returns the move of a pod that may have been sent although the view does not show it, if any.
@@ -100,7 +107,8 @@ func (l *Ledger) Evacuated(node *corev1.Node) []cked.Baseline {
 
 // Fork returns a ledger in which moves can be booked with no effect on this one.
 func (l *Ledger) Fork() Ledger {
-	fork, p := *l, l.paced()
+	p := l.paced()
+	fork := *l
 	fork.spent, fork.pacing = maps.Clone(l.spent), &pacing{moving: maps.Clone(p.moving), baselines: maps.Clone(p.baselines)}
 	return fork
 }

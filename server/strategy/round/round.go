@@ -49,6 +49,9 @@ type Round struct {
 	blockedAfterEnd []*Entry
 }
 
+// budgetsPerEntry is a guess, which saves growing a map.
+const budgetsPerEntry = 8
+
 type request struct {
 	queue cked.Queue
 	first int64
@@ -63,7 +66,7 @@ func New(s Snapshot, nodes *roster.Roster, policyOf func(cked.Queue) *Policy, no
 		entered: map[*corev1.Node]bool{}, unprepared: map[request]bool{},
 	}
 	r.Assets, r.memberNodes = matchAssets(r), matchMembers(r)
-	r.decision.Focus = live.Focus{Nodes: map[string]bool{}, Owners: map[types.UID]bool{}, Budgets: map[live.Key]bool{}}
+	r.decision.Focus = live.Focus{Nodes: map[string]bool{}, Owners: map[types.UID]bool{}, Budgets: make(map[live.Key]bool, min(s.View.Budgets.Len(), budgetsPerEntry*len(s.State.Progress)))}
 	for run := range s.Memory.Runs() {
 		r.decision.Focus.Nodes[run.Node] = true
 		if slow := run.Started.Add(slowAfter); !run.Background && now.Before(slow) {
