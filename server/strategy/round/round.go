@@ -151,7 +151,7 @@ func (r *Round) Preparing(e *Entry) bool {
 		return !r.Memory.Failing(e.Node) && r.Now.Before(run.Started.Add(slowAfter))
 	}
 	return !r.Memory.Failing(e.Node) && !slices.ContainsFunc(r.State.Progress[e.ID()].Blockers, func(b cked.Blocker) bool {
-		return b.NeedsAction || b.Reason == cked.ReasonHook || b.Reason == cked.ReasonWindow
+		return b.NeedsAction || b.Reason == cked.ReasonHook
 	})
 }
 
