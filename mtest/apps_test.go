@@ -101,21 +101,21 @@ func (w *world) busiest() *lab.Host {
 }
 
 // holdPod has one of web's pods on a worker opt out of drains, until releasePods.
-func (w *world) holdPod(h *lab.Host) {
+func holdPod(w *world, h *lab.Host) {
 	w.t.Helper()
-	w.annotate(w.podsOn(h)[0].Name, `"true"`)
+	annotate(w, w.podsOn(h)[0].Name, `"true"`)
 }
 
 func (w *world) releasePods() {
 	w.t.Helper()
 	for _, pod := range w.pods(web) {
 		if pod.Annotations[optOut] != "" {
-			w.annotate(pod.Name, "null")
+			annotate(w, pod.Name, "null")
 		}
 	}
 }
 
-func (w *world) annotate(pod, value string) {
+func annotate(w *world, pod, value string) {
 	w.t.Helper()
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}}`, optOut, value)
 	_, err := w.kube.CoreV1().Pods(namespace).Patch(w.ctx, pod, types.MergePatchType, patch, metav1.PatchOptions{})

@@ -41,17 +41,17 @@ func compactionUnderWatch(w *world) {
 
 	// Once cked has written again, its watch is past the compaction and the attempt proves nothing.
 	for quiet := false; !quiet; {
-		before := w.lastWrite()
-		w.compact()
+		before := lastWrite(w)
+		compact(w)
 		w.must(leader.ResetConnections(etcdPort))
-		quiet = w.lastWrite() == before
+		quiet = lastWrite(w) == before
 	}
 
 	w.cancel(worker)
 }
 
 // lastWrite returns the revision of the newest key under cked's prefix.
-func (w *world) lastWrite() (revision int64) {
+func lastWrite(w *world) (revision int64) {
 	w.askEtcd("the newest key", func(ctx context.Context) error {
 		newest, err := w.etcd.Get(ctx, "/cked/", clientv3.WithLastRev()...)
 		if err == nil {
@@ -63,7 +63,7 @@ func (w *world) lastWrite() (revision int64) {
 }
 
 // compact moves the revision on, as another user of etcd would, and drops all that came before.
-func (w *world) compact() {
+func compact(w *world) {
 	w.askEtcd("a compaction", func(ctx context.Context) error {
 		var revision int64
 		for range 3 {

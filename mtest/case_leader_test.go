@@ -30,8 +30,8 @@ func leaderFrozen(w *world) {
 	w.must(leader.Signal("cked", syscall.SIGSTOP))
 	// Otherwise the news would be waiting in its sockets.
 	w.must(leader.Stop("etcd", syscall.SIGKILL))
-	w.cutOffFromEtcd(leader)
-	w.awaitSuccessor(leader)
+	cutOffFromEtcd(w, leader)
+	awaitSuccessor(w, leader)
 	deposed, awaitStepDown := w.auditEnd(), w.expectStepDown(leader)
 	w.cancel(worker)
 	w.releasePods()
@@ -51,8 +51,8 @@ func leaderCutOffFromEtcd(w *world) {
 	worker, leader := w.halfDrain(), w.awaitCandidates()
 	awaitStepDown := w.expectStepDown(leader)
 
-	w.cutOffFromEtcd(leader)
-	w.awaitSuccessor(leader)
+	cutOffFromEtcd(w, leader)
+	awaitSuccessor(w, leader)
 	deposed := w.auditEnd()
 	w.releasePods()
 
@@ -63,7 +63,7 @@ func leaderCutOffFromEtcd(w *world) {
 }
 
 // cutOffFromEtcd leaves a server with the API server and its own member, which has no quorum.
-func (w *world) cutOffFromEtcd(h *lab.Host) {
+func cutOffFromEtcd(w *world, h *lab.Host) {
 	w.t.Helper()
 	w.must(w.lab.Cut(h, except(w.servers, h)...))
 }
@@ -75,7 +75,7 @@ func leaderCutOffFromAPIServer(w *world) {
 	w.must(w.lab.Cut(leader, w.control))
 	w.releasePods()
 
-	w.awaitSuccessor(leader)
+	awaitSuccessor(w, leader)
 	w.awaitRemoved(worker)
 	w.must(w.lab.Heal())
 }
@@ -112,4 +112,9 @@ func rollingRestart(w *world) {
 
 	w.awaitRemoved(worker)
 	w.awaitRecordsClosed()
+}
+
+func awaitSuccessor(w *world, old *lab.Host) {
+	w.t.Helper()
+	w.awaitElection("a server other than "+old.Name+" to lead", func(candidates []*lab.Host) bool { return candidates[0] != old })
 }

@@ -32,7 +32,7 @@ func workerPartitioned(w *world) {
 
 	w.must(w.lab.Heal())
 	w.awaitRemoved(h)
-	if w.wasFenced(start) {
+	if wasFenced(w, start) {
 		w.t.Error("a machine that was running was put out of service")
 	}
 }
@@ -43,13 +43,13 @@ func workerPoweredOff(w *world) {
 
 	w.must(h.PowerOff())
 
-	if e := w.awaitRemoved(h); e.PoweredOff == nil || !w.wasFenced(start) {
+	if e := w.awaitRemoved(h); e.PoweredOff == nil || !wasFenced(w, start) {
 		w.t.Errorf("%s went without proof of power-off, or without being put out of service: %+v", h.Name, e.Timeline)
 	}
 }
 
 // wasFenced reports whether a server has put a Node out of service since a mark.
-func (w *world) wasFenced(since int64) bool {
+func wasFenced(w *world, since int64) bool {
 	return slices.ContainsFunc(w.writes(since), func(e testcluster.AuditEvent) bool {
 		return bytes.Contains(e.Body, []byte(corev1.TaintNodeOutOfService))
 	})

@@ -106,7 +106,7 @@ func (w *world) cancel(h *lab.Host) {
 func (w *world) halfDrain() *lab.Host {
 	w.t.Helper()
 	h := w.busiest()
-	w.holdPod(h)
+	holdPod(w, h)
 	w.ckecli("decommission", "add", h.Name)
 	w.awaitBlocker(h, cked.ReasonDoNotDisrupt)
 	w.eventually("the other pods to be evicted", func() error {

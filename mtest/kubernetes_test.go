@@ -62,10 +62,10 @@ func (w *world) startControlPlane() {
 		w.must(h.AddService(command[0], append(command, shared...)...))
 		w.must(h.Start(command[0]))
 	}
-	w.grantRole()
+	grantRole(w)
 }
 
-func (w *world) grantRole() {
+func grantRole(w *world) {
 	var role rbacv1.ClusterRole
 	w.must(yaml.Unmarshal(w.read("../deploy/rbac.yaml"), &role))
 	_, err := w.kube.RbacV1().ClusterRoles().Create(w.ctx, &role, metav1.CreateOptions{})

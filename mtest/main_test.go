@@ -23,6 +23,7 @@ func TestHosts(t *testing.T) {
 	w.run("rack retired", rackRetired)
 	w.run("no PDB", rackRetiredWithoutPDBs)
 	w.run("single replica surged", singleReplicaSurged)
+	w.run("procedure rolled", procedureRolled)
 	w.run("leader killed", leaderKilled)
 	w.run("leader frozen", leaderFrozen)
 	w.run("leader cut off from etcd", leaderCutOffFromEtcd)
@@ -39,5 +40,6 @@ func TestHosts(t *testing.T) {
 func TestVirtualMachines(t *testing.T) {
 	w := newWorld(t, layout{kind: lab.VirtualMachine, size: 2, clusterFile: "cluster-vm.yml", slowdown: 5})
 	w.run("rebooted", workerRebooted)
+	w.run("procedure rolled", rebootingProcedureRolled)
 	w.run("retired and powered off", workerRetiredAndPoweredOff)
 }

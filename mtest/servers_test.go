@@ -45,7 +45,7 @@ func (w *world) startServers() {
 		))
 		w.must(h.PowerOn())
 	}
-	w.connectEtcd(endpoints)
+	connectEtcd(w, endpoints)
 	w.awaitMembers()
 
 	for _, h := range w.servers {
@@ -63,7 +63,7 @@ func (w *world) startServers() {
 	w.awaitCandidates()
 }
 
-func (w *world) connectEtcd(endpoints []string) {
+func connectEtcd(w *world, endpoints []string) {
 	config, err := w.ca.TLS("mtest")
 	w.must(err)
 	w.etcd, err = clientv3.New(clientv3.Config{Endpoints: endpoints, TLS: config, Logger: zap.NewNop()})
@@ -143,11 +143,6 @@ func (w *world) awaitCandidates() *lab.Host {
 	return w.awaitElection("all the servers to stand for election", func(candidates []*lab.Host) bool {
 		return len(candidates) == len(w.servers) && !slices.ContainsFunc(w.servers, func(h *lab.Host) bool { return !slices.Contains(candidates, h) })
 	})[0]
-}
-
-func (w *world) awaitSuccessor(old *lab.Host) {
-	w.t.Helper()
-	w.awaitElection("a server other than "+old.Name+" to lead", func(candidates []*lab.Host) bool { return candidates[0] != old })
 }
 
 // expectStepDown returns a function that waits until a server has said that it does not lead. Its

@@ -31,7 +31,7 @@ const (
 
 // startWorkers powers on the workers, two to a rack.
 func (w *world) startWorkers() {
-	archive := w.buildImage()
+	archive := buildImage(w)
 	files, err := filepath.Glob("testdata/worker/*")
 	w.must(err)
 	for i := range w.size {
@@ -51,11 +51,11 @@ func (w *world) startWorkers() {
 }
 
 // buildImage returns an image of BusyBox, as `docker save` would write it.
-func (w *world) buildImage() []byte {
+func buildImage(w *world) []byte {
 	busybox, err := lab.Program("busybox")
 	w.must(err)
-	layer := w.tar(fstest.MapFS{"busybox": {Data: w.read(busybox), Mode: 0o755}})
-	return w.tar(fstest.MapFS{
+	layer := tarOf(w, fstest.MapFS{"busybox": {Data: w.read(busybox), Mode: 0o755}})
+	return tarOf(w, fstest.MapFS{
 		"layer.tar": {Data: layer},
 		"config.json": {Data: fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "config": {"Entrypoint": ["/busybox", "sleep", "9999d"]},
 			"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, sha256.Sum256(layer))},
@@ -63,7 +63,7 @@ func (w *world) buildImage() []byte {
 	})
 }
 
-func (w *world) tar(files fs.FS) []byte {
+func tarOf(w *world, files fs.FS) []byte {
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
 	w.must(writer.AddFS(files))

@@ -57,6 +57,8 @@ type world struct {
 	kube     kubernetes.Interface
 	etcd     *clientv3.Client
 	balancer *balancer
+	// router is what hooks, procedures and pods can call.
+	router *http.ServeMux
 	// adminFlags are ckecli's, which runs on the router.
 	adminFlags []string
 	// replicas is web's count: one more than the workers, so that some worker always has two.
@@ -89,17 +91,17 @@ func newWorld(t *testing.T, l layout) *world {
 
 // serveRouter answers hooks and pods.
 func (w *world) serveRouter() {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /release", w.balancer.release)
+	w.router = http.NewServeMux()
+	w.router.HandleFunc("GET /release", w.balancer.release)
 	// As a machine's BMC would.
 	for _, h := range w.workers {
-		mux.HandleFunc("GET /power/"+h.Name, func(out http.ResponseWriter, _ *http.Request) {
+		w.router.HandleFunc("GET /power/"+h.Name, func(out http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(out, map[bool]string{true: "on", false: "off"}[h.IsOn()])
 		})
 	}
 	listener, err := net.Listen("tcp", lab.Router+":80")
 	w.must(err)
-	server := &http.Server{Handler: mux}
+	server := &http.Server{Handler: w.router}
 	go func() { _ = server.Serve(listener) }() // returns when it is closed
 	w.t.Cleanup(func() { server.Close() })
 }
