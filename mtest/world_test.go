@@ -34,8 +34,9 @@ type layout struct {
 	slowdown int
 }
 
-// patience bounds a wait. Only a failure waits it out.
-func (l layout) patience() time.Duration { return l.stretch(2 * time.Minute) }
+// patience bounds a wait. Only a failure waits it out. It outlasts the two minutes for which a
+// PDB stays charged with an eviction that a fault has cut off.
+func (l layout) patience() time.Duration { return l.stretch(3 * time.Minute) }
 
 func (l layout) stretch(d time.Duration) time.Duration { return time.Duration(l.slowdown) * d }
 

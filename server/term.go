@@ -19,8 +19,8 @@ import (
 	"github.com/cked/cked/server/strategy/round"
 )
 
-// grace is how long a leader that stops waits for its tasks to close their records.
-const grace = 400 * time.Millisecond
+// grace is how long a leader that stops waits for its tasks to end and to close their records.
+const grace = kube.EvictionGrace + 100*time.Millisecond
 
 // term is one spell as the leader, and the loop.Host of it. Only its loop changes its fields.
 type term struct {

@@ -17,6 +17,8 @@ const (
 	inFlight = 24
 	// maxPause bounds how long a Retry-After is believed.
 	maxPause = 30 * time.Second
+	// EvictionGrace is how long an eviction that has been sent outlives its caller's context.
+	EvictionGrace = 300 * time.Millisecond
 )
 
 // pacer is the one gate that every request passes.
@@ -48,9 +50,9 @@ func guarded(ctx context.Context, guard func() error) context.Context {
 
 func (p paced) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
-	slots := p.others
+	slots, send := p.others, p.next.RoundTrip
 	if strings.HasSuffix(req.URL.Path, "/eviction") {
-		slots = p.evictions
+		slots, send = p.evictions, p.sendEviction
 	}
 	select {
 	case slots <- struct{}{}:
@@ -66,12 +68,25 @@ func (p paced) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	resp, err := p.next.RoundTrip(req)
+	resp, err := send(req)
 	tellOutcome(req, resp, err)
 	// Throttling answers in plain text. A 429 that is an API object is about that one request.
 	if err == nil && resp.StatusCode == http.StatusTooManyRequests && !strings.HasPrefix(resp.Header.Get("Content-Type"), "application/") {
 		seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
 		p.resume.Store(time.Now().Add(min(time.Duration(seconds)*time.Second, maxPause)).UnixNano())
+	}
+	return resp, err
+}
+
+// sendEviction gives the API server time to finish. It charges the PDB first and deletes the pod
+// second, and if the caller hangs up in between, the PDB stays charged for two minutes.
+func (p paced) sendEviction(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	lingering, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(EvictionGrace, hangUp) })
+	resp, err := p.next.RoundTrip(req.WithContext(lingering))
+	if err != nil && lingering.Err() != nil {
+		return nil, ctx.Err()
 	}
 	return resp, err
 }
