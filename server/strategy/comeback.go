@@ -19,20 +19,37 @@ const restartGrace = 10 * time.Second
 
 // returnToService takes the node of a machine that is back through its checks, gives it back, and
 // ends its entry. The entry keeps its slot until the node works.
-func returnToService(result func(*entry) cked.Result, checks ...stage) stage {
+func returnToService(result func(*engine, *entry) cked.Result, checks ...stage) stage {
 	return sequence(
 		when(wasCordoned, noteBack, admitDaemons),
-		sequence(checks...),
+		behindCordon(checks...),
 		when(wasCordoned, runSteps(cked.PreReturn), awaitNodeWorks),
 		release,
 		when(wasCordoned, runSteps(cked.PostReturn)),
 		awaitStranded,
-		func(g *engine, e *entry) outcome { return g.Finish(e, cked.Done, result(e)).AfterRead() },
+		func(g *engine, e *entry) outcome { return g.Finish(e, cked.Done, result(g, e)).AfterRead() },
 	)
 }
 
-func always(result cked.Result) func(*entry) cked.Result {
-	return func(*entry) cked.Result { return result }
+// behindCordon runs the checks of a machine that is back. Until they have passed, its node stays
+// cordoned whoever undoes that.
+func behindCordon(checks ...stage) stage {
+	return func(g *engine, e *entry) outcome {
+		switch out := g.run(e, checks...); {
+		case !out.Stop || !wasCordoned(g, e):
+			return out
+		case !marks.Marked(e.Live, e.ID()):
+			return out.And(secure(g, e))
+		case !e.Live.Spec.Unschedulable:
+			return out.And(g.Run(e, op.CordonNode(e.Live)))
+		default:
+			return out
+		}
+	}
+}
+
+func always(result cked.Result) func(*engine, *entry) cked.Result {
+	return func(*engine, *entry) cked.Result { return result }
 }
 
 var awaitNodeWorks = sequence(noteBack, admitDaemons, when(podsAwaitNode, release), awaitWorking)
@@ -137,6 +154,9 @@ func reportOverdue(g *engine, e *entry) outcome {
 	run, within := e.Attempt.Run, g.State.Cluster.Reboot.ReturnWithin()
 	switch due := run.ReturnDue(within); {
 	case !e.Attempt.Slot:
+		return round.Proceed()
+	// It works, and waits only for its workloads.
+	case !run.Overdue && e.Back() && e.Live != nil && !e.Live.Spec.Unschedulable && !awaitWorking(g, e).Stop:
 		return round.Proceed()
 	case run.Overdue:
 		return outcome{Blockers: round.Stuck(cked.ReasonRebooting, e.Node, "it is overdue: its command ran at %s, and the node does not work again yet. "+

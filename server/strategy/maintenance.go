@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/text/phrase"
 	"github.com/cked/cked/op"
 	"github.com/cked/cked/server/strategy/admission"
@@ -31,16 +32,18 @@ var maintenance = workflow{
 		}
 		return procedureGates
 	},
-	guards:        sharedGuards,
-	lastGuards:    append([]stage{when(hasProcedure, recheck(admission.NoneOverdue))}, returningLastGuards...),
-	onNodeChanged: sequence(park, when(nodeDeletedInMaintenance, bindByAddress, when(awaitedBack, reportOverdue), awaitRegistration), bindToNode),
+	guards:     sharedGuards,
+	lastGuards: append([]stage{when(hasProcedure, recheck(admission.NoneOverdue))}, returningLastGuards...),
+	onNodeChanged: sequence(
+		park, when(nodeDeletedInMaintenance, bindByAddress, when(awaitedBack, reportOverdue), awaitRegistration), followNewHardware, bindToNode,
+	),
 	stages: map[cked.Status][]stage{
 		cked.Held:          {hold},
 		cked.Queued:        {unwind, holdOptedOut, able, askSkipIf, awaitNode, markAndAsk},
 		cked.Draining:      {awaitBackground, reportStall, able, prepareForCommand, handOver},
 		cked.InMaintenance: {reportLate, awaitCommand, secure, retryProcedure, awaitEnd},
 		cked.Returning: {
-			reportLate, when(awaitedBack, reportOverdue, when(needsNoCheck, yieldToRepair)), awaitBackground, retryProcedure,
+			reportLate, when(awaitedBack, when(notBeingChecked, reportOverdue), when(needsNoCheck, yieldToRepair)), awaitBackground, retryProcedure,
 			awaitMachineBack, halted, returnToService(maintenanceResult, checkProcedure),
 		},
 	},
@@ -78,33 +81,6 @@ func triggeredWipe(r *round.Round, e *entry) outcome {
 	return round.Stuck(cked.ReasonHook, "destroys_data",
 		"a trigger made this entry, and its procedure now destroys data; ask for it yourself with `%s start %s --procedure %s`, or `%s`",
 		e.Queue.Command(), e.Node, e.Maintenance.Procedure, e.Policy.Cancel(e))
-}
-
-func procedureCommand(e *entry, setting string, args cked.CommandLine, timeout time.Duration) op.MachineCommand {
-	return op.MachineCommand{Setting: setting, Args: args, Timeout: timeout, Node: e.Live, LikeHook: true}
-}
-
-const (
-	// questionTimeout bounds one run of skip_if or check, and maxQuestions how many skip_if run at once.
-	questionTimeout = 5 * time.Minute
-	maxQuestions    = 16
-)
-
-// askSkipIf ends an entry whose node needs no work, before it is so much as marked.
-func askSkipIf(g *engine, e *entry) outcome {
-	args := procedureOf(g.Round, e).SkipIf
-	if len(args) == 0 || e.Maintenance.Needed {
-		return round.Proceed()
-	}
-	const setting = "skip_if"
-	if out := g.run(e, paused, recheck(admission.NotBefore), awaitBackground); out.Stop {
-		return out
-	}
-	if g.Ledger.InBackground(setting) >= maxQuestions {
-		return round.Wait(cked.ReasonHook, setting, "it runs for %d nodes at a time, and this one waits for its turn", maxQuestions)
-	}
-	command := procedureCommand(e, setting, args, questionTimeout)
-	return runCommand(g, e, command, op.AskSkipIf(e.Entry, g.Finish(e, cked.Done, cked.Skipped).Save, command))
 }
 
 // handOver runs the procedure, or tells whoever asked that the node is theirs.
@@ -170,6 +146,24 @@ func needsNoCheck(g *engine, e *entry) bool {
 	return len(procedureOf(g.Round, e).Check) == 0 || e.Attempt.Run.Check == cked.OutcomeOK || e.Maintenance.Ended
 }
 
+// notBeingChecked is false while check_timeout, and not return_timeout, bounds the wait.
+func notBeingChecked(g *engine, e *entry) bool { return !e.Back() || needsNoCheck(g, e) }
+
+// followNewHardware keeps a node out whose identity has changed in maintenance, as with a new mainboard.
+// Only a person can say that it is the machine which they meant to give back.
+func followNewHardware(g *engine, e *entry) outcome {
+	if !e.HandedOver() || e.Live == nil || e.Machine.Runs(e.Live) || !marks.BelongTo(e.Live, e.ID()) {
+		return round.Proceed()
+	}
+	if !e.Maintenance.Ended {
+		return round.Stuck(cked.ReasonMaintenance, "hardware", "the Node reports another machine now, and stays cordoned; %s gives it back", endCommand(e))
+	}
+	return round.Update(e, func(next *cked.Entry) {
+		next.Machine = cked.MachineOf(e.Live)
+		next.Note(g.Event(cked.EventRestarted, "the Node is another machine now"))
+	}).AfterRead()
+}
+
 func mayBeRebooting(g *engine, e *entry) bool {
 	return mayBeDown(g, e) && procedureOf(g.Round, e).Reboots && e.Attempt.Run.Command != cked.OutcomeFailed && e.Attempt.Run.Check == ""
 }
@@ -188,7 +182,8 @@ func awaitMachineBack(g *engine, e *entry) outcome {
 	switch {
 	case e.Back():
 	case awaitedBack(g, e) && procedureOf(g.Round, e).Reboots && !restarted(e) && !e.Maintenance.Ended:
-		wait = round.Wait(cked.ReasonRebooting, e.Node, "its procedure has run, and the Node has no new bootID yet; %s stops waiting for one", endCommand(e))
+		wait = g.NeedsActionAfter(e, round.Wait(cked.ReasonRebooting, e.Node,
+			"its procedure has run, and the Node has no new bootID yet; %s stops waiting for one", endCommand(e)), g.State.Cluster.Reboot.ReturnWithin())
 	case !e.Ready() && !e.Allows(cked.ReasonNodeNotWorking):
 		wait = g.NeedsActionAfter(e, round.Wait(cked.ReasonNodeNotWorking, e.Node, "the Node is not Ready%s", e.Waiver(cked.ReasonNodeNotWorking)),
 			g.State.Cluster.Reboot.ReturnWithin())
@@ -197,26 +192,4 @@ func awaitMachineBack(g *engine, e *entry) outcome {
 		return wait
 	}
 	return secure(g, e).And(wait)
-}
-
-func checkProcedure(g *engine, e *entry) outcome {
-	p, run := procedureOf(g.Round, e), e.Attempt.Run
-	switch {
-	case run == nil || e.Maintenance.Ended || run.Check == cked.OutcomeOK:
-		return round.Proceed()
-	case run.Check == cked.OutcomeFailed:
-		return procedureFailed(e, "check", run.Failure)
-	case len(p.Check) == 0:
-		return g.Unable(e)
-	}
-	deadline := e.Attempt.BackAt.Add(cmp.Or(p.CheckTimeout.Duration, 10*time.Minute))
-	check := procedureCommand(e, "check", p.Check, questionTimeout)
-	return runCommand(g, e, check, op.CheckProcedure(e.Entry, check, !g.Now.Before(deadline))).And(g.WakeAt(deadline))
-}
-
-func maintenanceResult(e *entry) cked.Result {
-	if run := e.Attempt.Run; run != nil && (run.Command != cked.OutcomeOK || run.Check == cked.OutcomeFailed) {
-		return cked.GivenBack
-	}
-	return cked.Maintained
 }

@@ -26,7 +26,8 @@ func Approvable(e *cked.Entry) bool { return !e.Status.Finished() && e.Status !=
 // waivers of the blockers that can hold up its undoing.
 func (a *Approval) AppliesTo(e *cked.Entry) bool {
 	if a.Retry {
-		return Retryable(e)
+		// A machine that may only be booting is retried if it is named or overdue.
+		return Retryable(e) && (a.Named || e.Maintenance.Retry || e.ProcedureFailed() || e.Attempt.Run.Overdue)
 	}
 	other := func(r cked.Reason) bool { return r != cked.ReasonAddress && r != cked.ReasonNodeNotWorking }
 	helpsUndo := len(a.Allow) > 0 && !slices.ContainsFunc(a.Allow, other) && !a.Surge && !a.PoweredOff

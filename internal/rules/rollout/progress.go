@@ -98,7 +98,7 @@ func (p *Progress) judge(r *cked.Rollout, e *cked.Entry, st *state.State, now ti
 	case e.Status == cked.Cancelling, e.Status == cked.Cancelled:
 		return Skipped, "its entry was cancelled"
 	case e.Status == cked.Done:
-		return judgeResult(e.Result)
+		return judgeResult(e)
 	case e.ProcedureFailed():
 		return Failed, cmp.Or(e.Attempt.Run.Failure, "the server stopped while its procedure ran")
 	case e.Attempt != nil && e.Attempt.Run != nil && e.Attempt.Run.Overdue:
@@ -129,13 +129,16 @@ func (p *Progress) judge(r *cked.Rollout, e *cked.Entry, st *state.State, now ti
 	return UnderWay, ""
 }
 
-func judgeResult(result cked.Result) (Standing, string) {
-	switch result {
+func judgeResult(e *cked.Entry) (Standing, string) {
+	switch e.Result {
 	case cked.Skipped:
 		return Unchanged, ""
 	case cked.GivenBack:
-		return Failed, "it was given back after its procedure had failed"
+		return Failed, "it was given back before its procedure had been seen to work"
 	case cked.AlreadyGone, cked.Replaced:
+		if slices.ContainsFunc(e.Timeline, func(event cked.Event) bool { return event.Kind == cked.EventCommand }) {
+			return Failed, "its machine did not come back as itself after the command"
+		}
 		return Skipped, whyGone
 	default:
 		return Passed, ""

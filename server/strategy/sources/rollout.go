@@ -38,6 +38,9 @@ func feed(r *round.Round, stored *cked.Rollout) (w wants) {
 	if ro.Status == cked.RolloutRunning && !r.Paused(ro.Template.Queue).Stop {
 		w.release(r, ro, &progress)
 		w.ask(advanceWave(r, ro, &progress))
+	} else {
+		// Nobody watches the alerts meanwhile.
+		ro.SoakingSince = time.Time{}
 	}
 	if !reflect.DeepEqual(ro, stored) {
 		w.rollout = ro
@@ -47,7 +50,7 @@ func feed(r *round.Round, stored *cked.Rollout) (w wants) {
 
 // takeStock stops a rollout that has too many failures, and records the nodes that it goes on without.
 func takeStock(r *round.Round, ro *cked.Rollout, progress *rollout.Progress) {
-	if failed := progress.Names(rollout.Failed); ro.Status == cked.RolloutRunning && len(failed) > ro.MaxFailures {
+	if failed := progress.Names(rollout.Failed); (ro.Status == cked.RolloutRunning || ro.Status == cked.RolloutPaused) && len(failed) > ro.MaxFailures {
 		ro.SetStatus(cked.RolloutFailed, r.Event("", fmt.Sprintf("%s failed, and --max-failures is %d", phrase.List(failed), ro.MaxFailures)))
 	}
 	for _, n := range progress.Nodes {
