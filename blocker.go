@@ -1,6 +1,7 @@
 package cked
 
 import (
+	"regexp"
 	"slices"
 	"time"
 )
@@ -13,6 +14,18 @@ type Blocker struct {
 	Since   time.Time `json:"since"`
 	// NeedsAction says that waiting will not help: someone has to change something.
 	NeedsAction bool `json:"needs_action,omitempty"`
+}
+
+var namespacedPattern = regexp.MustCompile(`^(?:(\w+) )?([a-z0-9-]+)/([^\s/]+)$`)
+
+// Namespaced returns the Object if it is in a namespace, and its kind if the blocker gives one.
+func (b Blocker) Namespaced() (kind string, object ObjectName) {
+	m := namespacedPattern.FindStringSubmatch(b.Object)
+	// A step is named "point/name".
+	if m == nil || b.Reason == ReasonHook {
+		return "", ObjectName{}
+	}
+	return m[1], ObjectName{Namespace: m[2], Name: m[3]}
 }
 
 // Reason is the stable word for a kind of Blocker.

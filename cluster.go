@@ -19,6 +19,8 @@ type Cluster struct {
 	// Procedures are what a maintenance can run, by name.
 	Procedures map[string]Procedure `json:"procedures,omitempty"`
 	Triggers   []Trigger            `json:"triggers,omitempty"`
+	// Notify lists where notifications go.
+	Notify []Receiver `json:"notify,omitempty"`
 	Installer
 }
 

@@ -45,6 +45,7 @@ func (c *Cluster) validate(identities func(*validator, []Node)) error {
 		v.command("provider.command", p.Command)
 		v.duration("provider.interval", p.Interval, 0)
 	}
+	v.notify("notify", c.Notify)
 	v.reboot("reboot", c.Reboot)
 	v.repair("repair", c.Repair)
 	v.triggers("triggers", c)

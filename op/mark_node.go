@@ -1,6 +1,7 @@
 package op
 
 import (
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,17 @@ const markNode = "mark-node"
 // MarkNode ties a Node to its entry, and asks the scheduler to prefer other nodes.
 func MarkNode(node *corev1.Node, id cked.EntryID, owner marks.Owner, now time.Time) cked.Operator {
 	return nodeEditor(markNode, "mark", node, func(n *corev1.Node) { marks.Mark(n, id, owner, now) })
+}
+
+// ShowBlockers says in a Node's condition what its entry needs. No decision depends on that, so it is
+// no operator, and leaves no record.
+func ShowBlockers(ctx context.Context, inf cked.Infrastructure, node *corev1.Node, id cked.EntryID, blockers []cked.Blocker) error {
+	return editNode(ctx, inf, node, func(n *corev1.Node) error {
+		if marks.BelongTo(n, id) {
+			marks.SetBlockers(n, blockers)
+		}
+		return nil
+	})
 }
 
 // StampNode names the owner of marks that have none.

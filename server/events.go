@@ -85,15 +85,18 @@ func (a *announcer) announce(before, e *cked.Entry) {
 	if e.Status == cked.Done && e.Result != "" {
 		message += ": " + string(e.Result)
 	}
-	now := metav1.Now()
-	event := &corev1.Event{
+	a.publish(&corev1.Event{
 		// The name is the same whichever leader sends it.
 		ObjectMeta:     metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: fmt.Sprintf("%.200s.cked-%d-%x", e.Node, e.Index, e.Revision)},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: e.Node, UID: e.Machine.UID},
 		Type:           kind, Reason: capital(string(e.Queue)) + capital(word), Message: message,
-		Source:         corev1.EventSource{Component: "cked", Host: a.host},
-		FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	}
+	})
+}
+
+// publish dates an Event and has it sent. It is for any goroutine, and never waits.
+func (a *announcer) publish(event *corev1.Event) {
+	now := metav1.Now()
+	event.Source, event.FirstTimestamp, event.LastTimestamp, event.Count = corev1.EventSource{Component: "cked", Host: a.host}, now, now, 1
 	select {
 	case a.outbox <- event:
 	default:

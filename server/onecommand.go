@@ -39,6 +39,9 @@ func (s *Server) stopWhenFinished(ctx context.Context, stop func()) {
 	case <-s.finish:
 	case <-ctx.Done():
 	}
+	if flush := s.flush.Load(); flush != nil {
+		(*flush)()
+	}
 	// The lock is never given back, so that no task starts after it.
 	for ctx.Err() == nil && !s.working.TryLock() {
 		_ = delay.For(ctx, 20*time.Millisecond)

@@ -49,6 +49,8 @@ type Server struct {
 	clusterFile    string
 	settings       *cked.Cluster
 	settingsDigest string
+	// flush waits for the notifications of the latest term.
+	flush atomic.Pointer[func()]
 
 	config *config.Config
 	kube   *kube.Client

@@ -37,6 +37,8 @@ type term struct {
 	alerts      alertSource
 	inventories inventories
 	events      *announcer
+	notifier    notifier
+	publicist   newest
 	file        followedFile
 	runSettings runSettings
 	// background are all the goroutines that the term has started.
@@ -78,6 +80,7 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 	if err := t.claimCluster(ctx); err != nil {
 		return err
 	}
+	t.publicist = t.startPublicist(ctx)
 	t.watchClusterFile(ctx)
 	s.log.Info("leading")
 	for {
@@ -178,9 +181,14 @@ func (t *term) spawn(ctx context.Context, job func() (deliver func())) {
 	})
 }
 
-// Report publishes Events, keeps the status key current, and logs each unreadable value once.
+// Report publishes Events and notifications, keeps the status key current, and logs each unreadable value once.
 func (t *term) Report(ctx context.Context, st *state.State, phase state.Phase) error {
 	t.events.observe(st)
+	// A leader that stands by for want of the claim has no publicist, and tells nobody anything.
+	if t.publicist != nil {
+		t.publicist.offer(st)
+		t.notify(ctx, st)
+	}
 	t.idle.Store(phase == state.Completed && t.current)
 	for _, problem := range st.Problems {
 		if !slices.Contains(t.problems, problem) {

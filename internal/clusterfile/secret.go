@@ -52,7 +52,7 @@ func Masks(c *cked.Cluster) map[string]string {
 
 func mask(v reflect.Value, path string, masks map[string]string) {
 	switch value := v.Interface().(type) {
-	case cked.URL, cked.CommandLine:
+	case cked.URL, cked.WebhookURL, cked.CommandLine:
 		masks[path] = fmt.Sprint(value)
 		return
 	case json.RawMessage:

@@ -19,6 +19,7 @@ type policy struct {
 	Nodes        map[string]nodePolicy     `json:"nodes,omitempty"`
 	NodeRules    []cked.NodeRule           `json:"node_rules,omitempty"`
 	Triggers     []cked.Trigger            `json:"triggers,omitempty"`
+	Notify       []cked.Receiver           `json:"notify,omitempty"`
 	Decommission cked.Decommission         `json:"decommission"`
 	Provider     *cked.Provider            `json:"provider,omitempty"`
 	Procedures   map[string]cked.Procedure `json:"procedures,omitempty"`
@@ -28,7 +29,7 @@ type policy struct {
 }
 
 // policyPaths are the fields of a Cluster that policy holds whole.
-var policyPaths = []string{"node_selector", "node_rules", "triggers", "decommission", "provider", "procedures", "sabakan.write_back"}
+var policyPaths = []string{"node_selector", "node_rules", "triggers", "notify", "decommission", "provider", "procedures", "sabakan.write_back"}
 
 // nodePolicy is what CKE lacks of one node. It is filed under the node's policyKey.
 type nodePolicy struct {
@@ -117,6 +118,7 @@ func (p *policy) swap(c *cked.Cluster) {
 	p.NodeSelector, c.NodeSelector = c.NodeSelector, p.NodeSelector
 	p.NodeRules, c.NodeRules = c.NodeRules, p.NodeRules
 	p.Triggers, c.Triggers = c.Triggers, p.Triggers
+	p.Notify, c.Notify = c.Notify, p.Notify
 	p.Decommission, c.Decommission = c.Decommission, p.Decommission
 	p.Provider, c.Provider = c.Provider, p.Provider
 	p.Procedures, c.Procedures = c.Procedures, p.Procedures

@@ -114,6 +114,13 @@ func (c *Cache) Read(read func(*live.View) live.Focus) {
 	c.focus = read(c.view)
 }
 
+// Peek is Read for work beside the loop, which leaves the focus as it is.
+func (c *Cache) Peek(read func(*live.View)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	read(c.view)
+}
+
 // Nodes returns every Node, sorted by name, for work that must not hold the cache up.
 func (c *Cache) Nodes() []*corev1.Node {
 	c.mu.Lock()

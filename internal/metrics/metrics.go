@@ -35,6 +35,8 @@ type Metrics struct {
 	// state is the one that the server last decided from. It is nil unless the server leads.
 	state  atomic.Pointer[state.State]
 	drains *drains
+	// Notifications counts what is sent to the receivers of cluster.yml.
+	Notifications *Notifications
 
 	evictions  *prometheus.CounterVec
 	operations *prometheus.HistogramVec
@@ -49,6 +51,7 @@ func New() *Metrics {
 	with := promauto.With(registry)
 	m := &Metrics{
 		registry: registry, now: time.Now, drains: newDrains(with), operationNames: map[string]bool{},
+		Notifications: newNotifications(with),
 		evictions: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "cked_evictions_total", Help: "Evictions that this server has asked for, by the API server's answer.",
 		}, []string{"result"}),

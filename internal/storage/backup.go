@@ -42,7 +42,7 @@ const (
 // one; without it, a server acts on no stored machine until sabakan has answered again.
 func transient(key string) bool {
 	_, part, _ := strings.Cut(key, "/")
-	return key == keyStatus || key == keyImport || key == keyClusterFile ||
+	return key == keyStatus || key == keyImport || key == keyClusterFile || key == keyOutbox ||
 		strings.HasPrefix(key, prefixLeader) || strings.HasPrefix(key, prefixRuns) || part == partPoll
 }
 

@@ -25,6 +25,7 @@ const (
 	keyClusterFile = "cluster-file"
 	keyStatus      = "status"
 	keyNotices     = "notices"
+	keyOutbox      = "outbox"
 	keyListed      = "listed"
 	keyTurn        = "turn"
 	keyImport      = "import"

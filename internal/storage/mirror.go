@@ -112,7 +112,7 @@ func (m *Mirror) follow(ctx context.Context, interval time.Duration, revision in
 				key, kv := string(event.Kv.Key), event.Kv
 				im.Revision = kv.ModRevision
 				part := partOf(key)
-				if part == state.PartRecords {
+				if part.Urgency() == live.Ignored {
 					continue
 				}
 				if event.Type == clientv3.EventTypeDelete {
@@ -131,6 +131,8 @@ func partOf(key string) state.Part {
 	switch {
 	case strings.HasPrefix(key, keyNextRecord):
 		return state.PartRecords
+	case key == keyOutbox:
+		return state.PartOutbox
 	case isProgress(key):
 		return state.PartProgress
 	}

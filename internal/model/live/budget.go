@@ -7,12 +7,14 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Budget is a trimmed PodDisruptionBudget.
 type Budget struct {
 	Key
+	UID                          types.UID
 	Version                      Version
 	Generation                   int64
 	Selector                     labels.Selector
@@ -38,7 +40,7 @@ type Budget struct {
 func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 	policy := pdb.Spec.UnhealthyPodEvictionPolicy
 	b := &Budget{
-		Key: Key{pdb.Namespace, pdb.Name}, Version: VersionOf(pdb.ResourceVersion), Generation: pdb.Generation,
+		Key: Key{pdb.Namespace, pdb.Name}, UID: pdb.UID, Version: VersionOf(pdb.ResourceVersion), Generation: pdb.Generation,
 		Selector:     selectorOf(pdb.Spec.Selector),
 		MinAvailable: pdb.Spec.MinAvailable, MaxUnavailable: pdb.Spec.MaxUnavailable,
 		AlwaysEvictsUnready: policy != nil && *policy == policyv1.AlwaysAllow,

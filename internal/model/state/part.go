@@ -8,6 +8,7 @@ type Part int
 // The parts of what is stored.
 const (
 	PartRecords Part = iota
+	PartOutbox
 	PartProgress
 	// PartOther holds entries, settings and all the rest.
 	PartOther
@@ -16,7 +17,7 @@ const (
 // Urgency returns how soon a write to the part calls for a decision.
 func (p Part) Urgency() live.Urgency {
 	switch p {
-	case PartRecords:
+	case PartRecords, PartOutbox:
 		return live.Ignored
 	case PartProgress:
 		// Debounce our own progress writes, or each decision amid pod churn would trigger another.

@@ -113,10 +113,18 @@ func (s *State) Latest(queue cked.Queue) map[string]*cked.Entry {
 // NeedsAction reports whether an entry has a blocker that waiting will not clear. A hold and a
 // pause do not count: they are asked for, and shown as what they are.
 func (s *State) NeedsAction(e *cked.Entry) bool {
-	return e.Status != cked.Held && slices.ContainsFunc(s.Progress[e.ID()].Blockers, func(b cked.Blocker) bool {
-		return b.NeedsAction && b.Reason != cked.ReasonPaused
-	})
+	return e.Status != cked.Held && slices.ContainsFunc(s.Progress[e.ID()].Blockers, callsForAction)
 }
+
+// ActionBlockers returns the blockers for which NeedsAction is true.
+func (s *State) ActionBlockers(e *cked.Entry) []cked.Blocker {
+	if !s.NeedsAction(e) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.Progress[e.ID()].Blockers), func(b cked.Blocker) bool { return !callsForAction(b) })
+}
+
+func callsForAction(b cked.Blocker) bool { return b.NeedsAction && b.Reason != cked.ReasonPaused }
 
 // Unused reports whether no leader has ever worked on the state. One from before states had IDs is
 // bound to its cluster all the same.

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 const (
@@ -78,6 +79,39 @@ func conditionMessage(node *corev1.Node) string {
 		queue = cked.Queue(name)
 	}
 	return "see `" + queue.Command() + " show " + node.Name + "`"
+}
+
+// SetBlockers has the condition that every marked Node bears say what needs action. It gives only
+// reasons and objects: a message may hold a hook's output.
+func SetBlockers(node *corev1.Node, blockers []cked.Blocker) {
+	if ourCondition(node, planned) {
+		condition(node, planned).Message = blockedMessage(node, blockers)
+	}
+}
+
+// SaysBlockers reports whether SetBlockers has nothing to do.
+func SaysBlockers(node *corev1.Node, blockers []cked.Blocker) bool {
+	if !ourCondition(node, planned) {
+		return true
+	}
+	message := condition(node, planned).Message
+	if len(blockers) == 0 {
+		return !strings.HasPrefix(message, needsAction)
+	}
+	return message == blockedMessage(node, blockers)
+}
+
+const needsAction = "needs action: "
+
+func blockedMessage(node *corev1.Node, blockers []cked.Blocker) string {
+	if len(blockers) == 0 {
+		return conditionMessage(node)
+	}
+	names := make([]string, len(blockers))
+	for i, b := range blockers {
+		names[i] = strings.TrimSpace(string(b.Reason) + " " + b.Object)
+	}
+	return needsAction + phrase.Clip(phrase.List(names)) + "; " + conditionMessage(node)
 }
 
 // rewordConditions has the conditions that an earlier entry has left name the one that has the Node now.

@@ -136,6 +136,10 @@ func (w *world) checkPlanted(path string, v reflect.Value) {
 				w.checkPlanted(path+"."+field.Name, v.FieldByIndex(field.Index))
 			}
 		}
+	case v.Type() == reflect.TypeFor[[]cked.Receiver]() && v.Len() == 2:
+		// No receiver can have both.
+		both := cked.Receiver{URL: v.Index(0).Interface().(cked.Receiver).URL, Command: v.Index(1).Interface().(cked.Receiver).Command}
+		w.checkPlanted(path+"[]", reflect.ValueOf(both))
 	case v.Kind() == reflect.Pointer && !v.IsNil():
 		w.checkPlanted(path, v.Elem())
 	case v.Kind() == reflect.Slice && v.Len() > 0:
@@ -280,6 +284,7 @@ func secretsOfOutsideSystems(t *testing.T) {
 
 	yml, _ := w.plantCommands()
 	yml += fmt.Sprintf("  alerts: {url: %q}\n", withSecrets(outside.URL))
+	yml += fmt.Sprintf("notify: [{url: %q}, {command: [%s, --token=%s]}]\n", withSecrets(outside.URL+"/"+marker), w.script(`echo "notify balks: $*"; exit 1`), marker)
 	planted, err := clusterfile.Parse("planted", []byte(yml))
 	w.must(err)
 	w.checkPlanted("Cluster", reflect.ValueOf(planted))
@@ -293,7 +298,7 @@ func secretsOfOutsideSystems(t *testing.T) {
 	w.discreetly(0, "cluster set --yes "+rotated, "~ setting provider.command")
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonAlert, "EOF")
-	s.search()
+	s.surfaces("notify[0]", "notify balks")
 	plan := w.try("plan", "n2")
 	w.discreet("the plan", plan.stdout+plan.stderr)
 
@@ -330,6 +335,12 @@ func secretsInBadInput(t *testing.T) {
 		`decommission: {alerts: {url: "ftp://SECRET@host"}}`:            "not an HTTP URL",
 		`decommission: {alerts: {url: "http://host/", token=SECRET}}`:   "unknown key",
 		`decommission: {alerts: {"url http://a:SECRET@host": ignored}}`: "unknown key",
+		`notify: [{url: "chat.example/SECRET"}]`:                        "not an HTTP URL",
+		`notify: [{url_file: "https://chat.example/SECRET"}]`:           "not an absolute path",
+		`notify: [{url: "http://a/SECRET", command: [b]}]`:              "exactly one of",
+		`notify: [{url: "http://a/SECRET", events: [stuck]}]`:           "needs-action, failed or done",
+		`notify: ["https://chat.example/SECRET"]`:                       "expected keys with values",
+		`notify: https://chat.example/SECRET`:                           "expected a list",
 		`options: {password: !SECRET }`:                                 "as a tag",
 	} {
 		w.discreetly(1, "cluster set --yes "+w.file("cluster.yml", plant(yml)), "cluster.yml:1", words)
