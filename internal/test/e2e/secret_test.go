@@ -295,7 +295,7 @@ func secretsOfOutsideSystems(t *testing.T) {
 			"~ setting options.kube-api.extra_env.PASSWORD", "~ setting repair.repair_procedures[0].repair_operations[0].success_command")
 	}
 	w.discreetly(2, "cluster diff "+w.file("cluster.yml", "name: bare"), "- setting reboot.reboot_command")
-	w.discreetly(0, "cluster set --yes "+rotated, "~ setting provider.command")
+	w.discreetly(0, "cluster set --yes "+rotated, "~ setting notify[0].url")
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonAlert, "EOF")
 	s.surfaces("notify[0]", "notify balks")
