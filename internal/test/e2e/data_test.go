@@ -254,3 +254,18 @@ func TestAFencedNodeDoesNotWaitForAPodThatKubernetesLeaves(t *testing.T) {
 	})
 	equal(w, "the result", e.Result, cked.Removed)
 }
+
+func TestPostRemoveDoesNotRunForANodeThatWasDeletedWhileItsDataBlocked(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	w.database("db", "n1")
+	hook := w.script("")
+	w.setCluster(hooks(hook, "", cked.PostRemove))
+	w.serve()
+	w.add("n1")
+	w.awaitBlocker("n1", cked.ReasonEmptyDir)
+
+	w.must(w.deleteNode("n1"))
+
+	w.awaitDone("n1", cked.AlreadyGone)
+	equal(w, "calls of the hook", len(hook.calls()), 0)
+}
