@@ -35,6 +35,8 @@ type Entry struct {
 	Batch   string      `json:"batch,omitempty"`
 	Rollout *RolloutRef `json:"rollout,omitempty"`
 	Trigger *TriggerRef `json:"trigger,omitempty"`
+	// Requests are the NodeRequests that it serves.
+	Requests []RequestRef `json:"requests,omitempty"`
 	// NotBefore is when it may start at the earliest.
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// Approved says that a person named or confirmed this node.
@@ -231,6 +233,7 @@ func (e *Entry) Overdue() bool {
 // Clone returns a copy that can be changed without changing e.
 func (e *Entry) Clone() *Entry {
 	c := *e
+	c.Requests = slices.Clone(e.Requests)
 	c.Allow = slices.Clone(e.Allow)
 	c.MayLose = slices.Clone(e.MayLose)
 	c.Baselines = slices.Clone(e.Baselines)

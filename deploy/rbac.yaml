@@ -42,3 +42,13 @@ rules:
     resources: [leases] # the server's claim on the cluster, in kube-system; delete is for `ckecli uninstall`
     resourceNames: [cked]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [apiextensions.k8s.io] # this rule and the next two are for NodeRequests, which deploy/requests installs
+    resources: [customresourcedefinitions]
+    resourceNames: [noderequests.cked.cked.github.io]
+    verbs: [get, list, watch]
+  - apiGroups: [cked.cked.github.io]
+    resources: [noderequests] # patch is for the finalizer
+    verbs: [list, watch, patch]
+  - apiGroups: [cked.cked.github.io]
+    resources: [noderequests/status]
+    verbs: [update]

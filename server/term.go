@@ -39,6 +39,7 @@ type term struct {
 	events      *announcer
 	notifier    notifier
 	publicist   newest
+	requests    *requestFollower
 	file        followedFile
 	runSettings runSettings
 	// background are all the goroutines that the term has started.
@@ -63,7 +64,7 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 		refused: map[work.Subject]*cked.Record{}, inbox: make(chan func(), 1024),
 	}
 	t.loop = loop.New(loop.Config{
-		Host: t, Decide: strategy.DecideOps, Scope: s.scope, Interval: s.interval, RereadAfter: rereadAfter, HasMembers: t.inf.Members() != nil,
+		Host: t, Decide: t.decide, Scope: s.scope, Interval: s.interval, RereadAfter: rereadAfter, HasMembers: t.inf.Members() != nil,
 	})
 	defer t.await(stop)
 	go t.resignWhenCutOff()
@@ -82,6 +83,7 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 	}
 	t.publicist = t.startPublicist(ctx)
 	t.watchClusterFile(ctx)
+	t.requests = t.followRequests(ctx)
 	s.log.Info("leading")
 	for {
 		err := t.loop.Round(ctx)
@@ -139,6 +141,13 @@ func (t *term) Observe(decide func(round.Snapshot) live.Focus) {
 			Verdicts: t.inventories.provider.Of, Ailing: t.inventories.autoRepair.Of,
 		})
 	})
+}
+
+func (t *term) decide(s round.Snapshot, cache *strategy.Cache, now time.Time) *round.Decision {
+	s.Requests = t.requests.all()
+	d := strategy.DecideOps(s, cache, now)
+	t.requests.want(d.RequestWrites)
+	return d
 }
 
 func (t *term) Commit(ctx context.Context, basis *state.State, change state.Change) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	apiv1 "github.com/cked/cked/api/v1"
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/text/phrase"
@@ -20,6 +21,8 @@ type uninstaller struct {
 	*session
 	// holder is who has the claim on the cluster, or nil.
 	holder *state.Holder
+	// requests are the NodeRequests that have cked's finalizer.
+	requests []apiv1.NodeRequest
 }
 
 func (a *app) uninstallCommand() *cobra.Command {
@@ -78,6 +81,9 @@ func (u *uninstaller) inspect() (_ strategy.Cleanup, err error) {
 	if err == nil {
 		u.holder, err = u.kube.Holder(u.ctx)
 	}
+	if err == nil {
+		u.requests, err = u.finalizedRequests()
+	}
 	if err != nil {
 		return strategy.Cleanup{}, err
 	}
@@ -107,7 +113,10 @@ func (u *uninstaller) describe(w io.Writer, c strategy.Cleanup) bool {
 	} else {
 		fmt.Fprintf(w, "This uninstalls the state %s.\n", cmp.Or(string(u.state.ID), "of an earlier release"))
 	}
-	var rollouts, entries, nodes, pods, claim, others table
+	var rollouts, entries, nodes, pods, requests, claim, others table
+	for i := range u.requests {
+		requests.add(u.requests[i].Name, "for "+u.requests[i].Spec.NodeName)
+	}
 	for _, r := range u.openRollouts() {
 		rollouts.add(r.Name, string(r.Status), r.tally())
 	}
@@ -148,9 +157,10 @@ func (u *uninstaller) describe(w io.Writer, c strategy.Cleanup) bool {
 	section(w, "Entries to cancel", entries)
 	section(w, "Surged pods to give back, or to evict if their replacement is Ready", pods)
 	section(w, "Nodes", nodes)
+	section(w, "NodeRequests to take the finalizer from", requests)
 	section(w, "The claim to give up", claim)
 	section(w, "Left to other states", others)
-	if len(rollouts)+len(entries)+len(pods)+len(nodes)+len(claim) == 0 {
+	if len(rollouts)+len(entries)+len(pods)+len(nodes)+len(requests)+len(claim) == 0 {
 		fmt.Fprintln(w, "There is nothing to uninstall.")
 		return false
 	}

@@ -54,7 +54,7 @@ func (u *uninstaller) run(planned strategy.Cleanup) error {
 			cleaned, err = u.cleanNodes()
 			return err
 		},
-		u.endEntries, u.giveUpClaim,
+		u.endEntries, u.releaseRequests, u.giveUpClaim,
 	} {
 		if err := step(); err != nil {
 			return fmt.Errorf("%w; the uninstall is not complete, so run it again", err)

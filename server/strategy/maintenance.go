@@ -20,11 +20,13 @@ var maintenance = workflow{
 		Returns: true, Rank: 1,
 		AdmissionOrder: func(*round.Round, *entry) int { return 0 },
 		FirstStatus:    func(*round.Round, *entry) cked.Status { return cked.Draining },
-		Unable:         func(r *round.Round, e *entry) outcome { return missingProcedure(r, e).And(triggeredWipe(r, e)) },
-		DestroysData:   func(r *round.Round, e *entry) bool { return procedureOf(r, e).DestroysData },
-		AwaitsPerson:   func(e *entry) bool { return e.Maintenance.Procedure == "" || e.ProcedureFailed() },
-		IfUnreachable:  func(*entry) string { return "repair it" },
-		Cancel:         cancelByName,
+		Unable: func(r *round.Round, e *entry) outcome {
+			return missingProcedure(r, e).And(triggeredWipe(r, e)).And(unapprovedWipe(r, e))
+		},
+		DestroysData:  func(r *round.Round, e *entry) bool { return procedureOf(r, e).DestroysData },
+		AwaitsPerson:  func(e *entry) bool { return e.Maintenance.Procedure == "" || e.ProcedureFailed() },
+		IfUnreachable: func(*entry) string { return "repair it" },
+		Cancel:        cancelByName,
 	},
 	gates: func(_ *engine, e *entry) []admission.Gate {
 		if e.Maintenance.Procedure == "" {
@@ -71,6 +73,14 @@ func missingProcedure(r *round.Round, e *entry) outcome {
 		}
 	}
 	return round.Proceed()
+}
+
+// unapprovedWipe stops a NodeRequest's entry whose procedure has come to destroy data since it was made.
+func unapprovedWipe(r *round.Round, e *entry) outcome {
+	if e.Source != cked.FromNodeRequest || e.Approved || !procedureOf(r, e).DestroysData || e.HandedOver() && !e.Retrying() {
+		return round.Proceed()
+	}
+	return round.Stuck(cked.ReasonHold, "destroys_data", "its procedure now destroys data; set spec.approved on its NodeRequest, or run `%s`", e.Approve())
 }
 
 // triggeredWipe stops a trigger's entry whose procedure has come to destroy data since it was made.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/op"
@@ -92,6 +93,11 @@ func (r *Round) Create(stored *cked.Entry) {
 
 // Store stores an entry that is not open.
 func (r *Round) Store(next *cked.Entry) { r.decision.Entries = append(r.decision.Entries, next) }
+
+// WriteRequest asks for a write to a NodeRequest.
+func (r *Round) WriteRequest(write live.RequestWrite) {
+	r.decision.RequestWrites = append(r.decision.RequestWrites, write)
+}
 
 // Change returns what the round has been asked to write so far.
 func (r *Round) Change() *state.Change { return &r.decision.Change }

@@ -18,6 +18,8 @@ type Snapshot struct {
 	State  *state.State
 	View   *live.View
 	Memory *work.Memory
+	// Requests are the NodeRequests, oldest first.
+	Requests []live.NodeRequest
 	// Scope is nil for a server.
 	Scope *Scope
 	// Steps are those that the program added. A point's hook runs before them.
@@ -44,6 +46,8 @@ type Decision struct {
 	// Change is what to write to etcd. Its Progress holds what differs from the stored one.
 	state.Change
 	Tasks []work.Task
+	// RequestWrites bring the NodeRequests up to date with the stored entries.
+	RequestWrites []live.RequestWrite
 	// Interrupt are lanes whose task is no longer wanted.
 	Interrupt []work.Lane
 	Phase     state.Phase

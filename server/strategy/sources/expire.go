@@ -40,7 +40,7 @@ func Expire(r *round.Round) {
 		case r.Now.Sub(e.FinishedAt) < time.Hour:
 		// A repair stays until it is deleted.
 		case e.Repair != nil && e.Status == cked.Done:
-		case !e.Retired() && (e.Rollout == nil || r.State.Rollout(e.Rollout.Name) == nil) && !stillCancels(r, e):
+		case !e.Retired() && (e.Rollout == nil || r.State.Rollout(e.Rollout.Name) == nil) && !stillCancels(r, e) && !guardsName(e):
 			change.Expired = append(change.Expired, e)
 		// A rollout under way reads its nodes' timelines.
 		case e.Rollout != nil && r.State.Rollout(e.Rollout.Name) != nil && !r.State.Rollout(e.Rollout.Name).Status.Finished():
@@ -57,3 +57,6 @@ func stillCancels(r *round.Round, e *cked.Entry) bool {
 	node := r.View.Node(e.Node)
 	return cancelStands(e) && node != nil && e.Machine.Runs(node)
 }
+
+// guardsName reports whether an entry is what holds a decommission that is put back under its NodeRequest's name.
+func guardsName(e *cked.Entry) bool { return e.Queue == cked.Decommissions && len(e.Requests) > 0 }

@@ -23,6 +23,8 @@ type wants struct {
 	withdraw []withdrawal
 	// forget are finished entries that are to have no more bearing on their machines.
 	forget []forgetting
+	// amend are stored entries as they are to be, even if a task is running for them.
+	amend []*cked.Entry
 	// apply holds other changes to open entries, and notices.
 	apply []application
 	// listed is the node list, to be stored once all that follows from its change has been.
@@ -57,7 +59,7 @@ func (w *wants) ask(out round.Outcome) { w.apply = append(w.apply, application{n
 
 // Follow lets every source make and withdraw its entries.
 func Follow(r *round.Round) {
-	follow(r, append([]source{nodeList, sabakanMachines, providerInstances, autoRepair}, append(rolloutSources(r), triggers)...)...)
+	follow(r, append([]source{nodeList, sabakanMachines, providerInstances, nodeRequests, autoRepair}, append(rolloutSources(r), triggers)...)...)
 }
 
 // FollowList is Follow for the node list alone.
@@ -76,6 +78,9 @@ func follow(r *round.Round, all ...source) {
 		}
 		for _, it := range w.forget {
 			forget(r, it.entry, it.why)
+		}
+		for _, next := range w.amend {
+			amend(r, next)
 		}
 		for _, it := range w.apply {
 			r.Apply(it.entry, it.outcome)
@@ -114,6 +119,17 @@ func withdraw(r *round.Round, e *round.Entry, why string) {
 	next.Cancel(cked.Event{At: r.Now, Message: why})
 	next.Forgotten = true
 	r.Replace(e, next)
+}
+
+func amend(r *round.Round, next *cked.Entry) {
+	i := slices.IndexFunc(r.Open, func(e *round.Entry) bool { return e.ID() == next.ID() })
+	switch {
+	case r.Changing(next):
+	case i >= 0:
+		r.Replace(r.Open[i], next)
+	default:
+		r.Store(next)
+	}
 }
 
 func forget(r *round.Round, e *cked.Entry, why string) {

@@ -1,0 +1,240 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/cked/cked"
+	apiv1 "github.com/cked/cked/api/v1"
+	"github.com/cked/cked/internal/test/testcluster"
+)
+
+func requestManifest(name, spec string) string {
+	return fmt.Sprintf("apiVersion: %s\nkind: NodeRequest\nmetadata: {name: %s}\nspec: {%s}\n", apiv1.GroupVersion, name, spec)
+}
+
+// kubectlWith runs kubectl under a kubeconfig. The error has its output.
+func (w *world) kubectlWith(kubeconfig, input string, args ...string) (string, error) {
+	cmd := exec.CommandContext(w.ctx, w.Kubectl, append([]string{"--kubeconfig", kubeconfig, "--cache-dir", kubeconfig + ".cache"}, args...)...)
+	cmd.Stdin = strings.NewReader(input)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("kubectl %q: %w: %s", args, err, out)
+	}
+	return string(out), err
+}
+
+// installNodeRequests returns once the policy is in force.
+func (w *world) installNodeRequests() {
+	w.t.Helper()
+	// The finalizers would keep the CRD. The requests are deleted first, so that a server that still runs cannot put them back.
+	w.t.Cleanup(func() {
+		run := func(args ...string) ([]byte, error) {
+			return exec.Command(w.Kubectl, append([]string{"--kubeconfig", w.Kubeconfig, "--cache-dir", w.Kubeconfig + ".cache"}, args...)...).Output()
+		}
+		_, _ = run("delete", "crd", apiv1.CRDName, "--wait=false")
+		_, _ = run("delete", apiv1.CRDName, "--all", "--wait=false")
+		if names, err := run("get", apiv1.CRDName, "-o", "name"); err == nil && len(names) > 0 {
+			_, _ = run(append([]string{"patch", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`}, strings.Fields(string(names))...)...)
+		}
+	})
+	w.kubectl("apply", "-f", deployFolder+"/requests")
+	w.eventually("the policy is in force", func() error {
+		out, _ := w.kubectlWith(w.Kubeconfig, requestManifest("probe", "nodeName: n1, action: Reboot, requestedBy: other"), "create", "--dry-run=server", "-f-")
+		return contains(out, "must be your own name, admin")
+	})
+}
+
+// applyRequests takes names and specs in turn.
+func (w *world) applyRequests(pairs ...string) {
+	w.t.Helper()
+	var manifests []string
+	for pair := range slices.Chunk(pairs, 2) {
+		manifests = append(manifests, requestManifest(pair[0], pair[1]))
+	}
+	_, err := w.kubectlWith(w.Kubeconfig, strings.Join(manifests, "---\n"), "apply", "-f-")
+	w.must(err)
+}
+
+func (w *world) rawRequest(name string) ([]byte, error) {
+	return w.Client.Discovery().RESTClient().Get().AbsPath("/apis", apiv1.GroupVersion.String(), apiv1.Resource, name).SetHeader("Accept", "application/json").DoRaw(w.ctx)
+}
+
+// awaitRequest waits until a request, as JSON, holds all the words.
+func (w *world) awaitRequest(name string, words ...string) (request apiv1.NodeRequest) {
+	w.t.Helper()
+	w.eventually(fmt.Sprintf("the request %s shows %q", name, words), func() error {
+		body, err := w.rawRequest(name)
+		request = apiv1.NodeRequest{}
+		return errors.Join(err, json.Unmarshal(body, &request), contains(string(body), words...))
+	})
+	return request
+}
+
+func inPhase[T ~string](phase T) string { return fmt.Sprintf(`"phase":%q`, phase) }
+
+func (w *world) patchRequest(name, spec string) {
+	w.t.Helper()
+	w.kubectl("patch", "noderequest", name, "--type=merge", "-p", `{"spec":{`+spec+`}}`)
+}
+
+func TestANodeIsLentWithKubectlAloneThroughCrashes(t *testing.T) {
+	w := newWorld(t, "n1")
+	w.protectedApp("web", 1, "0")
+	w.addNodes("n2")
+	w.installNodeRequests()
+	const lend = "nodeName: n1, action: Maintenance"
+	w.applyRequests("dimm", lend, "typo", "nodeName: n9, action: Reboot", "odd", "nodeName: n2, action: Maintenance, procedure: nothing", "gone", "nodeName: n9, action: Decommission")
+	server := w.spawn("--session-ttl=2s")
+	crash := func(meanwhile func()) {
+		server.end(syscall.SIGKILL)
+		meanwhile()
+		server = w.spawn("--session-ttl=2s")
+	}
+	w.awaitRequest("dimm", apiv1.Finalizer)
+	crash(func() {})
+	w.awaitRequest("dimm", `"waitingOn":"pdb"`)
+	w.awaitRequest("odd", inPhase(apiv1.PhaseRefused), "no procedures")
+	w.awaitRequest("gone", inPhase(apiv1.PhaseRefused), "no such Node")
+	crash(func() { w.setMaxUnavailable("web", 1) })
+	w.kubectl("wait", "--for=condition=Drained", "noderequest/dimm", "--timeout=90s")
+	equal(w, "pods on n1", slices.Contains(w.readyOn("web"), "n1"), false)
+
+	w.applyRequests("fan", lend)
+	equal(w, "the shared entry", *w.awaitRequest("fan", inPhase(cked.InMaintenance)).Status.EntryIndex, 0)
+	w.kubectl("delete", "noderequest", "dimm", "--timeout=90s")
+	w.awaitMaintenance("n1", "is in-maintenance")
+	crash(func() { w.kubectl("delete", "noderequest", "fan", "--wait=false") })
+	w.kubectl("wait", "--for=delete", "noderequest/fan", "--timeout=90s")
+
+	equal(w, "cordoned", w.looks("n1").Cordoned, false)
+	w.expect(0, "maintenance show n1", "maintenance/0", "maintained")
+}
+
+func TestManifestsThatArePutBackRepeatNothing(t *testing.T) {
+	w := newWorld(t, "n1", "n2", "n3", "n4", "n5")
+	w.serve()
+	w.eventually("the server watches for the CRD", func() error {
+		return contains(fmt.Sprint(len(w.sent("get", "customresourcedefinitions")) > 0), "true")
+	})
+	command := w.script("")
+	w.setCluster(fmt.Sprintf("reboot: {reboot_command: [%s]}\nprocedures: {wipe: {command: [%[1]s], destroys_data: true}}\ndecommission: {approve_above: 0, max_concurrent: 3}", command))
+	w.add("n5")
+	w.awaitDone("n5", cked.Removed)
+	for _, e := range w.requests() {
+		equal(w, "a request for NodeRequests without the CRD", e.Resource == apiv1.Resource, false)
+	}
+
+	w.installNodeRequests()
+	manifests := []string{"old", "nodeName: n1, action: Decommission, approved: true", "kernel", "nodeName: n2, action: Reboot", "dimm", "nodeName: n3, action: Maintenance"}
+	w.applyRequests(manifests[:4]...)
+	w.awaitRequest("kernel", inPhase(cked.Rebooting))
+	w.powerOff("n2")
+	w.must(w.PowerOn(w.ctx, "n2"))
+	w.awaitRequest("kernel", inPhase(cked.Done))
+	w.awaitRequest("old", inPhase(cked.Done))
+	w.must(w.Replace(w.ctx, testcluster.Machine{Name: "n1"}))
+	w.applyRequests(append(manifests, "many", "nodeName: n4, action: Decommission", "wipe", "nodeName: n4, action: Maintenance, procedure: wipe")...)
+	lent := *w.awaitRequest("dimm", inPhase(cked.InMaintenance)).Status.EntryIndex
+	w.awaitRequest("many", inPhase(cked.Held), "mass-removal")
+	w.awaitRequest("wipe", inPhase(cked.Held), "destroys data")
+	equal(w, "the reboot's entry", *w.awaitRequest("kernel", inPhase(cked.Done)).Status.EntryIndex, 0)
+
+	w.kubectl("delete", "crd", apiv1.CRDName, "--timeout=90s")
+	w.installNodeRequests()
+	w.applyRequests(manifests...)
+	equal(w, "the maintenance's entry", *w.awaitRequest("dimm", inPhase(cked.InMaintenance)).Status.EntryIndex, lent)
+	w.awaitRequest("kernel", inPhase(cked.Held), "put back")
+	w.awaitRequest("old", inPhase(cked.Held), "put back", `"waitingOn":"hold"`)
+	equal(w, "the new n1 is cordoned", w.looks("n1").Cordoned, false)
+
+	w.patchRequest("dimm", `"ended":true`)
+	w.awaitRequest("dimm", inPhase(cked.Done))
+	w.patchRequest("old", `"approved":false`)
+	w.awaitRequest("old", `"observedGeneration":2`)
+	w.patchRequest("old", `"approved":true`)
+	w.awaitRequest("old", inPhase(cked.Done))
+
+	w.applyRequests("later", "nodeName: n3, action: Reboot, hold: true")
+	w.awaitRequest("later", inPhase(cked.Held))
+	w.expect(0, "uninstall --yes", "later")
+	equal(w, "finalizers", w.kubectl("get", "noderequests", "-o", "jsonpath={..finalizers}"), "")
+}
+
+func TestEachRoleMayDoOnlyItsPart(t *testing.T) {
+	w := newWorld(t)
+	w.installNodeRequests()
+	w.applyRequests("reboot", "nodeName: n1, action: Reboot, allow: [budget], notBefore: '2099-01-01T00:00:00Z'", "retire", "nodeName: n1, action: Decommission")
+	kubeconfigs := map[string]string{}
+	for _, user := range []string{"viewer", "operator", "admin"} {
+		w.kubectl("create", "clusterrolebinding", "cked-"+user, "--clusterrole", "cked-"+user, "--user", "the-"+user)
+		kubeconfig, err := w.KubeconfigFor("the-" + user)
+		w.must(err)
+		kubeconfigs[user] = kubeconfig
+		w.eventually("the role is in force", func() error {
+			_, err := w.kubectlWith(kubeconfig, "", "get", "noderequests")
+			return err
+		})
+	}
+	const allowed, noRight, notAdmin, fixed = "", "cannot", "may delete the Node", "may change"
+	for _, c := range []struct{ user, verb, argument, refusal string }{
+		{"viewer", "create", "action: Reboot", noRight},
+		{"viewer", "reboot", `spec: {ended: true}`, noRight},
+		{"operator", "create", "action: Reboot, requestedBy: the-operator", allowed},
+		{"operator", "create", "action: Maintenance, procedure: p, params: {a: b}, approved: false", allowed},
+		{"operator", "create", "action: Reboot, requestedBy: the-admin", "your own name"},
+		{"operator", "create", "action: Decommission", notAdmin},
+		{"operator", "create", "action: Reboot, approved: true", notAdmin},
+		{"operator", "create", "action: Reboot, allow: [budget]", notAdmin},
+		{"operator", "create", "action: Reboot, poweredOff: true", notAdmin},
+		{"operator", "reboot", `spec: {ended: true}`, allowed},
+		{"operator", "reboot", `spec: {approved: true}`, notAdmin},
+		{"operator", "reboot", `spec: {allow: [budget, window]}`, notAdmin},
+		{"operator", "reboot", `spec: {poweredOff: true}`, notAdmin},
+		{"operator", "retire", `spec: {ended: true}`, notAdmin},
+		{"operator", "retire", `metadata: {finalizers: [example.com/x]}`, allowed},
+		{"operator", "delete", "reboot", allowed},
+		{"operator", "delete", "retire", notAdmin},
+		{"admin", "create", "action: Decommission, approved: true, allow: [budget]", allowed},
+		{"admin", "retire", `spec: {approved: true, poweredOff: true, ended: true}`, allowed},
+		{"admin", "delete", "retire", allowed},
+		{"admin", "reboot", `spec: {notBefore: null}`, fixed},
+		{"admin", "retire", `spec: {keepNode: true}`, fixed},
+		{"admin", "retire", `spec: {requestedBy: the-admin}`, fixed},
+		{"admin", "retire", `spec: {nodeName: n2}`, "cannot be changed"},
+		{"admin", "create", "action: Repair", "Unsupported value"},
+		{"admin", "create", "action: Reboot, procedure: p", "only for the action Maintenance"},
+		{"admin", "create", "action: Reboot, notBefore: '2099-01-01t00:00:00z'", "notBefore"},
+	} {
+		input, args := "", []string{"patch", "noderequest", c.verb, "--type=merge", "-p", c.argument}
+		switch c.verb {
+		case "create":
+			input, args = requestManifest("new", "nodeName: n1, "+c.argument), []string{"create", "--validate=false", "-f-"}
+		case "delete":
+			args = []string{"delete", "noderequest", c.argument}
+		}
+		out, err := w.kubectlWith(kubeconfigs[c.user], input, append(args, "--dry-run=server")...)
+		if (err == nil) != (c.refusal == allowed) || !strings.Contains(out, c.refusal) {
+			t.Errorf("%+v: %s", c, out)
+		}
+	}
+}
+
+func TestTheSchemaKnowsEveryWaiver(t *testing.T) {
+	crd, err := os.ReadFile(deployFolder + "/requests/crd.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, reason := range cked.WaivableReasons() {
+		if !strings.Contains(string(crd), "- "+string(reason)+"\n") {
+			t.Errorf("spec.allow refuses %s; add it to Waiver in api/v1, and run scripts/generate", reason)
+		}
+	}
+}
