@@ -65,9 +65,10 @@ func TestABlockerThatFlickersIsToldOnce(t *testing.T) {
 	free := entries(cked.Draining)
 	o := newOutbox(free, start)
 	expectNews(t, o, blocked("shop/a"), 0, "n0 needs-action")
-	for i := range time.Duration(200) {
-		expectNews(t, o, free, i*time.Minute)
-		expectNews(t, o, blocked(fmt.Sprintf("shop/a-%d", i)), i*time.Minute+time.Second)
+	for i := range 200 {
+		at := time.Duration(i) * time.Minute
+		expectNews(t, o, free, at)
+		expectNews(t, o, blocked(fmt.Sprintf("shop/a-%d", i)), at+time.Second)
 	}
 	expectNews(t, o, blocked("bank/a"), 4*time.Hour, "n0 needs-action")
 	expectNews(t, o, free, 6*time.Hour)
