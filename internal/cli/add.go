@@ -37,7 +37,7 @@ func yesFlag(cmd *cobra.Command, yes *bool) {
 
 func (v verbs) addCommand(examples ...string) *cobra.Command {
 	cmd := &cobra.Command{Use: wordings[v.queue].add + " NODE... | -l SELECTOR | -f FILE", Example: v.examples(examples...)}
-	cmd.RunE = v.run(v.newAdder(cmd).add)
+	cmd.RunE = v.runAnywhere(v.newAdder(cmd).add)
 	return cmd
 }
 
@@ -93,10 +93,13 @@ func (ad *adder) prepare(s *session, args []string) error {
 	}
 	ad.Approved = ad.Approved || ad.yes || ask
 	entries, err := ad.entries(s)
-	if err != nil || !ad.whole || len(entries) == 0 {
-		return err
+	switch {
+	case err != nil || len(entries) == 0:
+	case ad.whole:
+		ad.Consent, err = s.showPlan(ad.view, entries, ask)
+	case ask:
+		err = s.confirmUnplanned(entries)
 	}
-	ad.Consent, err = s.showPlan(ad.view, entries, ask)
 	return err
 }
 

@@ -27,7 +27,7 @@ func (s *session) cancelNamed(args []string, adopt bool) ([]*cked.Entry, error) 
 	var others []*corev1.Node
 	var own []string
 	for _, word := range words {
-		if found := nodes.Find(word); len(found) != 1 || marks.OtherOwner(found[0], s.state.ID) == nil {
+		if found := nodes.Find(word); s.remote != nil || len(found) != 1 || marks.OtherOwner(found[0], s.state.ID) == nil {
 			own = append(own, word)
 		} else if !slices.Contains(others, found[0]) {
 			others = append(others, found[0])
@@ -48,6 +48,9 @@ func (s *session) cancelNamed(args []string, adopt bool) ([]*cked.Entry, error) 
 }
 
 func (s *session) cancelOthers(nodes []*corev1.Node, adopt bool) ([]*cked.Entry, error) {
+	if len(nodes) == 0 {
+		return nil, nil
+	}
 	var out requests.Outcome
 	err := s.retry(func() error {
 		out = requests.CancelOthers(s.actor(), s.state, nodes, adopt)

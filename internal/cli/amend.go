@@ -31,9 +31,12 @@ func (v verbs) approveCommand() *cobra.Command {
 		cmd.Flags().BoolVar(&approval.Retry, "retry", false, "run a procedure again that has failed, or whose machine has not rebooted")
 	}
 	yesFlag(cmd, &yes)
-	cmd.RunE = v.run(func(s *session, args []string) error {
+	cmd.RunE = v.runAnywhere(func(s *session, args []string) error {
 		if err := approval.SuitQueue(v.queue); err != nil {
 			return err
+		}
+		if s.remote != nil && (approval.Surge || approval.NoSurge) {
+			return errors.New("the surge of a NodeRequest cannot be changed; cancel the entry, and add it again with --surge")
 		}
 		entries, err := sc.entries(s, args)
 		if err != nil {
@@ -77,6 +80,7 @@ func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask
 	planned := slices.ContainsFunc(entries, func(e *cked.Entry) bool {
 		return e.Status == cked.Held || approval.LeaveDataInTheWay(s.state.Progress[e.ID()].Blockers)
 	})
+	unplanned := s.remote != nil && planned && ask
 	var view *live.View
 	var err error
 	switch {
@@ -105,6 +109,11 @@ func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask
 			return err
 		}
 	}
+	if unplanned {
+		if err := s.confirmUnplanned(entries); err != nil {
+			return err
+		}
+	}
 	optedOut := func(e *cked.Entry) bool { return requests.OptedOut(e, view.Node(e.Node)) }
 	_, err = s.amend(entries, edit, func(saved []*cked.Entry) {
 		s.name("Approved", where(saved, func(e *cked.Entry) bool { return !optedOut(e) }))
@@ -116,6 +125,9 @@ func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask
 // sayWhatOptedOut names the entries that stay held until a command is run with their nodes' names.
 func (s *session) sayWhatOptedOut(entries []*cked.Entry, command string) {
 	if names := entryNodes(entries); len(names) > 0 {
+		if s.remote != nil {
+			command = entries[0].Queue.Command() + " approve"
+		}
 		s.name("Held by a do-not-disrupt annotation on the Node", entries)
 		s.say("Only naming a node releases it: `%s %s`.", command, strings.Join(names, " "))
 	}
@@ -123,7 +135,7 @@ func (s *session) sayWhatOptedOut(entries []*cked.Entry, command string) {
 
 // amend edits entries, reports which, and fails if the server has taken any beyond the edit's reach.
 func (s *session) amend(entries []*cked.Entry, edit func(*cked.Entry) bool, report func(saved []*cked.Entry)) ([]*cked.Entry, error) {
-	saved, err := s.store.Amend(s.ctx, entries, edit)
+	saved, err := s.entryStore().Amend(s.ctx, entries, edit)
 	report(saved)
 	missed := where(entries, func(e *cked.Entry) bool {
 		return !slices.ContainsFunc(saved, func(other *cked.Entry) bool { return other.ID() == e.ID() })
@@ -144,7 +156,7 @@ func (v verbs) cancelCommand() *cobra.Command {
 		Example: v.examples("cancel worker-1", "cancel --all"),
 	}
 	sc := v.newScope(cmd).orAll()
-	cmd.RunE = v.run(func(s *session, args []string) error {
+	cmd.RunE = v.runAnywhere(func(s *session, args []string) error {
 		entries, err := sc.entries(s, args)
 		if err == nil {
 			_, err = s.cancel(entries, len(args) > 0)
@@ -171,7 +183,7 @@ func (s *session) cancel(entries []*cked.Entry, named bool) ([]*cked.Entry, erro
 	already := where(entries, stopped)
 	s.name("Cancelled already", already)
 	entries, tooLate := s.eligible(where(entries, func(e *cked.Entry) bool { return !stopped(e) }), true, "cancel", cancellable)
-	saved, err := s.amend(entries, s.cancelEntry, func(saved []*cked.Entry) { s.name("Cancelling", saved) })
+	saved, err := s.amend(entries, s.cancelEntry, func(saved []*cked.Entry) { s.name("Cancelling", s.sayWhoKeeps(saved)) })
 	return append(already, saved...), errors.Join(tooLate, err)
 }
 

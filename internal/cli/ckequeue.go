@@ -56,7 +56,7 @@ func (v verbs) queuedAs(s *session, word string) []*cked.Entry {
 		return nil
 	}
 	all := s.queue(v.queue)
-	found := where(all, func(e *cked.Entry) bool { return strconv.FormatInt(e.Index, 10) == word })
+	found := where(all, func(e *cked.Entry) bool { return strconv.FormatInt(s.row(e).Index, 10) == word })
 	if len(found) == 0 {
 		found = where(open(all), func(e *cked.Entry) bool { return e.Node == word })
 	}

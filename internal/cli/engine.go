@@ -53,11 +53,15 @@ func (a *app) withEngine(newEngine NewEngine, intends func() intent, request fun
 		if err := s.connect(); err != nil {
 			return err
 		}
-		if err := s.openOrCreate(); err != nil {
+		if err := s.openOrHandOver(intends(), args); err != nil {
 			return err
 		}
-		if err := s.checkClaim(intends()); err != nil {
-			return err
+		if s.remote != nil {
+			j, err := request(s, args)
+			if err != nil {
+				return err
+			}
+			return s.follow(j)
 		}
 		finish := make(chan struct{})
 		engine, err := newEngine(s.ctx, s.settings.cluster, finish)

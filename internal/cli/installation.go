@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cked/cked"
 	"github.com/cked/cked/internal/kube"
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/rules/claim"
@@ -41,6 +42,7 @@ func (s *session) clusterIfReachable() *kube.Client {
 
 // intent says what the request of a one-command run does, which decides what a claim leaves it.
 type intent struct {
+	queue cked.Queue
 	// takesNodes says that it starts work on nodes, or adopts them.
 	takesNodes bool
 	// cancels says that it only undoes work, for which it need not wait for a server that is down.

@@ -18,11 +18,20 @@ import (
 type row struct {
 	*cked.Entry
 	state.Progress
+	// NodeRequests is set if the entry is known only by those.
+	NodeRequests []string `json:"node_requests,omitempty"`
+	// KnownPodsLeft stands in for PodsLeft, and is nil if that is unknown.
+	KnownPodsLeft *int `json:"pods_left,omitempty"`
 }
 
 func (s *session) row(e *cked.Entry) row {
 	var r row
 	r.Entry, r.Progress = s.state.Shown(e)
+	if s.remote != nil {
+		r.Entry, r.NodeRequests = s.remote.Shown(r.Entry)
+	} else {
+		r.KnownPodsLeft = new(r.PodsLeft)
+	}
 	if r.Blockers == nil {
 		r.Blockers = []cked.Blocker{}
 	}
@@ -108,7 +117,7 @@ func (v verbs) listCommand() *cobra.Command {
 		cmd.Short = "List the entries, and what each waits on"
 		cmd.Flags().BoolVar(&all, "all", false, "list those that have left the queue too; the JSON is then cked's, and not CKE's")
 	}
-	cmd.RunE = v.run(func(s *session, _ []string) (err error) {
+	cmd.RunE = v.runAnywhere(func(s *session, _ []string) (err error) {
 		entries := s.queue(v.queue)
 		if cmd.Flags().Changed("batch") {
 			if entries, err = v.batch(s, batch); err != nil {
@@ -126,8 +135,12 @@ func (v verbs) listCommand() *cobra.Command {
 func entryTable(rows []row) table {
 	t := table{{"INDEX", "NODE", "WORK", "STATUS", "SOURCE", "BATCH", "AGE", "PODS LEFT", "WAITS ON"}}
 	for _, r := range rows {
+		podsLeft := "-"
+		if r.KnownPodsLeft != nil {
+			podsLeft = strconv.Itoa(r.PodsLeft)
+		}
 		t.add(strconv.FormatInt(r.Index, 10), r.Node, workOf(r.Entry), standing(r.Entry), string(r.Source), cmp.Or(r.Batch, "-"),
-			age(r.RequestedAt), strconv.Itoa(r.PodsLeft), r.waitsOn())
+			age(r.RequestedAt), podsLeft, r.waitsOn())
 	}
 	if !slices.ContainsFunc(rows, func(r row) bool { return workOf(r.Entry) != "" }) {
 		for i := range t {

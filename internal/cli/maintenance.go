@@ -36,7 +36,7 @@ func (v verbs) endCommand() *cobra.Command {
 	en := v.newEnder()
 	en.cmd.Example = v.examples("end worker-1 --wait", "end --batch rack-7")
 	en.cmd.Flags().BoolVar(&wait, "wait", false, "show progress until the nodes are back")
-	en.cmd.RunE = v.run(func(s *session, args []string) error {
+	en.cmd.RunE = v.runAnywhere(func(s *session, args []string) error {
 		wait = wait || en.limits != (waitLimits{})
 		if err := s.needLeader(); err != nil && wait {
 			return err
@@ -81,11 +81,13 @@ func (en *ender) end(s *session, args []string) ([]*cked.Entry, error) {
 	if len(finished)+len(underWay)+len(entries) == 0 {
 		s.say("There is nothing to end.")
 	}
-	saved, err := s.amend(entries, func(e *cked.Entry) bool { return !running(e) && requests.End(s.actor(), e) }, func(saved []*cked.Entry) {
-		s.name("Giving back", where(saved, (*cked.Entry).HandedOver))
-		s.name("Cancelling", where(saved, func(e *cked.Entry) bool { return e.Status == cked.Cancelling }))
+	var ending []*cked.Entry
+	_, err = s.amend(entries, func(e *cked.Entry) bool { return !running(e) && requests.End(s.actor(), e) }, func(saved []*cked.Entry) {
+		ending = s.sayWhoKeeps(saved)
+		s.name("Giving back", where(ending, (*cked.Entry).HandedOver))
+		s.name("Cancelling", where(ending, func(e *cked.Entry) bool { return e.Status == cked.Cancelling }))
 	})
-	return slices.Concat(finished, underWay, saved), err
+	return slices.Concat(finished, underWay, ending), err
 }
 
 func (v verbs) parkCommand() *cobra.Command {

@@ -28,7 +28,9 @@ func OneCommand(flags *config.Flags, newEngine NewEngine) *cobra.Command {
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel the named nodes' decommission instead, and wait until it is undone")
 	cmd.Flags().VarP(&a.format, "output", "o", "table, json or yaml")
 	_ = cmd.Flags().MarkHidden("wait")
-	intends := func() intent { return intent{takesNodes: !cancel || ad.Adopt, cancels: cancel} }
+	intends := func() intent {
+		return intent{queue: cked.Decommissions, takesNodes: !cancel || ad.Adopt, cancels: cancel}
+	}
 	cmd.RunE = a.withEngine(newEngine, intends, func(s *session, args []string) (job, error) {
 		entries, hoped, err := ad.storeOrCancel(s, args, cancel)
 		return job{
@@ -107,7 +109,7 @@ func (v verbs) startOnce(newEngine NewEngine) *cobra.Command {
 	ad := v.newAdder(cmd)
 	v.settingsFlag(cmd)
 	_ = cmd.Flags().MarkHidden("wait")
-	intends := func() intent { return intent{takesNodes: true} }
+	intends := func() intent { return intent{queue: v.queue, takesNodes: true} }
 	cmd.RunE = v.withEngine(newEngine, intends, func(s *session, args []string) (job, error) {
 		entries, err := ad.storeUnattended(s, args, command)
 		goal := ad.goal()
@@ -133,7 +135,7 @@ func (v verbs) endOnce(newEngine NewEngine) *cobra.Command {
 	en := v.newEnder()
 	v.settingsFlag(en.cmd)
 	en.cmd.Short, en.cmd.Example = "Run the engine until the nodes are back in service, and exit", "  cked maintenance end worker-1"
-	intends := func() intent { return intent{takesNodes: false, cancels: false} }
+	intends := func() intent { return intent{queue: v.queue, takesNodes: false, cancels: false} }
 	en.cmd.RunE = v.withEngine(newEngine, intends, func(s *session, args []string) (job, error) {
 		entries, err := en.end(s, args)
 		goal := en.goal()

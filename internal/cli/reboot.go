@@ -24,7 +24,7 @@ func (a *app) rebootCommand() *cobra.Command {
 			}
 			args = nil
 		}
-		return a.run(ad.add)(cmd, args)
+		return v.runAnywhere(ad.add)(cmd, args)
 	}
 	cancelAll := v.command("cancel-all", "Cancel every entry", func(s *session, _ []string) error {
 		_, err := s.store.Amend(s.ctx, v.inQueue(s), s.cancelEntry)

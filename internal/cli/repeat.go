@@ -38,7 +38,14 @@ func (r *repeatable) notFoundFlag(cmd *cobra.Command) {
 }
 
 func (r *repeatable) validate(s *session) error {
-	err := r.Validate(s.state.Cluster)
+	settings := s.state.Cluster
+	if s.remote != nil {
+		if r.NoSurge {
+			return errors.New("a NodeRequest cannot carry --surge=false; leave it out, or pass the server's --config or --data-dir")
+		}
+		settings = nil
+	}
+	err := r.Validate(settings)
 	if errors.Is(err, requests.ErrRemarkTooLong) {
 		return fmt.Errorf("--reason and --batch take up to %d bytes; shorten them", requests.MaxRemark)
 	}

@@ -82,6 +82,12 @@ func (s *session) submit(r *requests.Request, view *live.View) (out requests.Out
 		if err := explain(out.Refusals); err != nil {
 			return err
 		}
+		if s.remote != nil {
+			if out, err = s.remote.Submit(s.ctx, r, out); err != nil {
+				return err
+			}
+			return s.reload()
+		}
 		return s.store.Commit(s.ctx, "", s.state, state.Change{Entries: out.Changed})
 	})
 	return out, err

@@ -1,4 +1,4 @@
-// Package cli holds the commands of ckecli. They reach the server only through etcd.
+// Package cli holds the commands of ckecli. They reach the server through etcd, or else through NodeRequests.
 package cli
 
 import (

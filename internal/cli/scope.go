@@ -36,7 +36,7 @@ func (sc *scope) orAll() *scope {
 
 func (v verbs) completeEntries() cobra.CompletionFunc {
 	return v.complete(func(s *session) ([]string, error) {
-		if err := s.open(); err != nil {
+		if err := s.openOrRemote(); err != nil {
 			return nil, err
 		}
 		return slices.Sorted(maps.Keys(s.state.Latest(v.queue))), nil

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/cli/remote"
 	"github.com/cked/cked/internal/config"
 	"github.com/cked/cked/internal/kube"
 	"github.com/cked/cked/internal/model/live"
@@ -49,6 +50,8 @@ type session struct {
 
 	config *config.Config
 	store  *storage.Store
+	// remote is set, in place of store, when the command works on NodeRequests.
+	remote *remote.Store
 	// visit is set while the command keeps an embedded etcd up.
 	visit *embedded.Visit
 	// state is what open or reload last read.
@@ -72,11 +75,15 @@ func (a *app) unopened(run func(s *session, args []string) error) runner {
 
 // run runs a command on the stored state.
 func (a *app) run(run func(s *session, args []string) error) runner {
+	return a.runAfter((*session).openStateOnly, run)
+}
+
+func (a *app) runAfter(open func(*session) error, run func(s *session, args []string) error) runner {
 	return a.unopened(func(s *session, args []string) error {
 		if err := s.readFileFlag(); err != nil {
 			return err
 		}
-		if err := s.open(); err != nil {
+		if err := open(s); err != nil {
 			return err
 		}
 		return run(s, args)
@@ -84,7 +91,7 @@ func (a *app) run(run func(s *session, args []string) error) runner {
 }
 
 func (s *session) reload() (err error) {
-	if s.state, err = s.store.Load(s.ctx); err == nil {
+	if s.state, err = s.entryStore().Load(s.ctx); err == nil {
 		s.state = s.state.WithSettings(s.settings.cluster)
 	}
 	return err
@@ -103,6 +110,9 @@ func (s *session) retry(write func() error) error {
 }
 
 func (s *session) needLeader() error {
+	if s.remote != nil {
+		return s.remote.Down()
+	}
 	if s.state.Leader == "" {
 		return errNoLeader
 	}
@@ -119,7 +129,9 @@ func (s *session) needServer() error {
 
 func (s *session) warnIfLeaderless() {
 	switch {
-	case s.oneCommand || s.needServer() == nil:
+	case s.remote != nil && s.remote.Unanswered():
+		fmt.Fprintln(s.err, "The server has not answered yet. This is stored, and takes effect when it does.")
+	case s.remote != nil || s.oneCommand || s.needServer() == nil:
 	case s.state.Leader != "":
 		fmt.Fprintln(s.err, "Only a `cked decommission` is running. For other nodes than its own, this takes effect when a server leads.")
 	default:
@@ -176,6 +188,11 @@ func (s *session) nodesIfReachable() *live.View {
 // viewForPlan reads all that a plan needs. Unless a person is to confirm the plan, a command goes on
 // with the Nodes alone if it cannot, as when its user may not list pods.
 func (s *session) viewForPlan(required bool) (view *live.View, whole bool, err error) {
+	// A plan takes the server's settings and all of its entries.
+	if s.remote != nil {
+		view, err = s.view(false)
+		return view, false, err
+	}
 	view, unreadable := s.view(true)
 	if unreadable == nil || required || s.kube == nil {
 		return view, unreadable == nil, unreadable
@@ -188,6 +205,9 @@ func (s *session) viewForPlan(required bool) (view *live.View, whole bool, err e
 
 // actor returns whoever runs the command, for the timelines.
 func (s *session) actor() requests.Actor {
+	if s.remote != nil {
+		return requests.Actor{At: time.Now(), By: s.remote.User}
+	}
 	name := strconv.Itoa(os.Getuid())
 	if u, err := user.Current(); err == nil {
 		name = u.Username

@@ -28,7 +28,7 @@ func (v verbs) showCommand() *cobra.Command {
 		Example:           v.examples("show worker-1"),
 		Args:              exactly(1),
 		ValidArgsFunction: v.completeEntries(),
-		RunE: v.run(func(s *session, args []string) error {
+		RunE: v.runAnywhere(func(s *session, args []string) error {
 			entries, err := v.entriesOf(s, args)
 			if err != nil {
 				return err
@@ -44,7 +44,8 @@ func (v verbs) showCommand() *cobra.Command {
 }
 
 func podsLeft(s *session, e *cked.Entry) ([]drain.PodForecast, error) {
-	if e.Status.Finished() {
+	// What becomes of a pod also depends on the settings, which NodeRequests do not show.
+	if e.Status.Finished() || s.remote != nil {
 		return nil, nil
 	}
 	if err := s.connect(); err != nil {
@@ -68,7 +69,7 @@ func (d detail) print(w io.Writer) {
 		until = clock(d.Maintenance.Until)
 	}
 	for _, fact := range [][]string{
-		{"Work:", workOf(d.Entry)}, {"Not before:", notBefore}, {"Until:", until},
+		{"NodeRequests:", strings.Join(d.NodeRequests, ", ")}, {"Work:", workOf(d.Entry)}, {"Not before:", notBefore}, {"Until:", until},
 		{"Reason:", d.Reason}, {"Batch:", d.Batch}, {"Waived:", reasons(d.Allow).String()}, {"Claims left:", strings.Join(d.ClaimsLeft, ", ")},
 	} {
 		if fact[1] != "" {

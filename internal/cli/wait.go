@@ -38,7 +38,7 @@ func (v verbs) waitCommand() *cobra.Command {
 	}
 	sc := v.newScope(cmd)
 	limits.flags(cmd)
-	cmd.RunE = v.run(func(s *session, args []string) error {
+	cmd.RunE = v.runAnywhere(func(s *session, args []string) error {
 		sc.all = !sc.given(args)
 		entries, err := sc.entries(s, args)
 		goal := waitGoal{status: cked.Done, orLent: true, waitLimits: limits}

@@ -27,7 +27,7 @@ var (
 func (s *session) watch(timeout time.Duration, shown display, done func() bool) error {
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
-	mirror, err := s.store.Watch(ctx, 10*time.Second)
+	mirror, err := s.mirror(ctx)
 	if ctx.Err() != nil {
 		return errInterrupted
 	} else if err != nil {
@@ -83,7 +83,7 @@ func (s *session) watch(timeout time.Duration, shown display, done func() bool) 
 
 // checkLeader reports each second whether a server leads. An etcd that is down holds up only this.
 func (s *session) checkLeader(ctx context.Context) <-chan error {
-	checks, store := make(chan error), s.store
+	checks, store := make(chan error), s.entryStore()
 	go func() {
 		for delay.For(ctx, time.Second) == nil {
 			select {
@@ -97,7 +97,7 @@ func (s *session) checkLeader(ctx context.Context) <-chan error {
 
 // glimpse reads the state of an embedded etcd that may not be running.
 func (s *session) glimpse() error {
-	if s.config.DataDir == "" {
+	if s.config.DataDir == "" || s.remote != nil {
 		return nil
 	}
 	if err := s.join(); err != nil {

@@ -78,6 +78,7 @@ type Outcome struct {
 }
 
 // Validate checks what does not depend on the targets, so it can run before they are looked up.
+// c is nil if the settings are out of reach, and left for the server to check.
 func (r *Request) Validate(c *cked.Cluster) error {
 	if len(r.Reason) > MaxRemark || len(r.Batch) > MaxRemark {
 		return ErrRemarkTooLong
@@ -85,7 +86,7 @@ func (r *Request) Validate(c *cked.Cluster) error {
 	if err := r.SuitQueue(r.Queue); err != nil {
 		return err
 	}
-	if check := queues[r.Queue].checkSettings; check != nil {
+	if check := queues[r.Queue].checkSettings; check != nil && c != nil {
 		return check(r, c)
 	}
 	return nil
