@@ -162,10 +162,10 @@ func (s *Store) entry(id cked.EntryID, blockers []cked.Blocker) *cked.Entry {
 	if node := s.nodes.Node(e.Node); node != nil && (node.UID == e.Machine.UID || r.Status.Phase == "") {
 		e.Machine = cked.MachineOf(node)
 	}
-	switch e.Queue {
-	case cked.Maintenances:
+	if e.Queue == cked.Maintenances {
 		e.Maintenance = &cked.MaintenanceOrder{Procedure: r.Spec.Procedure, Params: r.Spec.Params}
-	case cked.Reboots:
+	}
+	if e.Queue == cked.Reboots {
 		e.Address = append(slices.Clone(e.Machine.Addresses), e.Node)[0]
 	}
 	for _, event := range r.Status.Timeline {
