@@ -98,7 +98,7 @@ func (ad *adder) prepare(s *session, args []string) error {
 	case ad.whole:
 		ad.Consent, err = s.showPlan(ad.view, entries, ask)
 	case ask:
-		err = s.confirmUnplanned(entries)
+		err = confirmUnplanned(s, entries)
 	}
 	return err
 }
@@ -106,7 +106,7 @@ func (ad *adder) prepare(s *session, args []string) error {
 // showPlan shows the summary of a plan. If it asks, it returns the data that a yes has consented to lose.
 func (s *session) showPlan(view *live.View, entries []*cked.Entry, ask bool) (requests.Consent, error) {
 	if ask {
-		return s.confirmPlan(view, entries)
+		return confirmPlan(s, view, entries)
 	}
 	s.plan(view, entries).print(s.speech(), false)
 	s.say("")

@@ -14,7 +14,7 @@ import (
 
 // cancelNamed cancels the decommission of the named nodes. Those that another state has marked are
 // adopted for that, or else nothing is changed.
-func (s *session) cancelNamed(args []string, adopt bool) ([]*cked.Entry, error) {
+func cancelNamed(s *session, args []string, adopt bool) ([]*cked.Entry, error) {
 	words, err := parseWords(args)
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func (s *session) cancelNamed(args []string, adopt bool) ([]*cked.Entry, error) 
 			return nil, err
 		}
 	}
-	adopted, err := s.cancelOthers(others, adopt)
+	adopted, err := cancelOthers(s, others, adopt)
 	if err != nil || len(entries) == 0 {
 		return adopted, err
 	}
@@ -47,7 +47,7 @@ func (s *session) cancelNamed(args []string, adopt bool) ([]*cked.Entry, error) 
 	return append(adopted, entries...), err
 }
 
-func (s *session) cancelOthers(nodes []*corev1.Node, adopt bool) ([]*cked.Entry, error) {
+func cancelOthers(s *session, nodes []*corev1.Node, adopt bool) ([]*cked.Entry, error) {
 	if len(nodes) == 0 {
 		return nil, nil
 	}

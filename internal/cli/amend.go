@@ -47,7 +47,7 @@ func (v verbs) approveCommand() *cobra.Command {
 		if approval.Retry {
 			verb = "retry"
 		}
-		if entries, err = s.eligible(entries, approval.Named, verb, approval.AppliesTo); err != nil || len(entries) == 0 {
+		if entries, err = eligible(s, entries, approval.Named, verb, approval.AppliesTo); err != nil || len(entries) == 0 {
 			return err
 		}
 		if approval.Named {
@@ -63,7 +63,7 @@ func (v verbs) approveCommand() *cobra.Command {
 }
 
 // eligible returns the entries that a verb applies to. A node that was named must be one of them.
-func (s *session) eligible(entries []*cked.Entry, named bool, verb string, applies func(*cked.Entry) bool) ([]*cked.Entry, error) {
+func eligible(s *session, entries []*cked.Entry, named bool, verb string, applies func(*cked.Entry) bool) ([]*cked.Entry, error) {
 	var errs []error
 	for _, e := range entries {
 		if named && !applies(e) {
@@ -86,9 +86,9 @@ func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask
 	switch {
 	// A reboot or repair may be what brings Kubernetes back.
 	case entries[0].Queue.SharedWithCKE() && (!planned || !ask):
-		view, planned = s.nodesIfReachable(), false
+		view, planned = nodesIfReachable(s), false
 	case planned:
-		view, planned, err = s.viewForPlan(ask)
+		view, planned, err = viewForPlan(s, ask)
 	default:
 		view, err = s.view(false)
 	}
@@ -110,20 +110,20 @@ func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask
 		}
 	}
 	if unplanned {
-		if err := s.confirmUnplanned(entries); err != nil {
+		if err := confirmUnplanned(s, entries); err != nil {
 			return err
 		}
 	}
 	optedOut := func(e *cked.Entry) bool { return requests.OptedOut(e, view.Node(e.Node)) }
-	_, err = s.amend(entries, edit, func(saved []*cked.Entry) {
+	_, err = amend(s, entries, edit, func(saved []*cked.Entry) {
 		s.name("Approved", where(saved, func(e *cked.Entry) bool { return !optedOut(e) }))
-		s.sayWhatOptedOut(where(saved, optedOut), entries[0].Queue.Command()+" approve")
+		sayWhatOptedOut(s, where(saved, optedOut), entries[0].Queue.Command()+" approve")
 	})
 	return err
 }
 
 // sayWhatOptedOut names the entries that stay held until a command is run with their nodes' names.
-func (s *session) sayWhatOptedOut(entries []*cked.Entry, command string) {
+func sayWhatOptedOut(s *session, entries []*cked.Entry, command string) {
 	if names := entryNodes(entries); len(names) > 0 {
 		if s.remote != nil {
 			command = entries[0].Queue.Command() + " approve"
@@ -134,7 +134,7 @@ func (s *session) sayWhatOptedOut(entries []*cked.Entry, command string) {
 }
 
 // amend edits entries, reports which, and fails if the server has taken any beyond the edit's reach.
-func (s *session) amend(entries []*cked.Entry, edit func(*cked.Entry) bool, report func(saved []*cked.Entry)) ([]*cked.Entry, error) {
+func amend(s *session, entries []*cked.Entry, edit func(*cked.Entry) bool, report func(saved []*cked.Entry)) ([]*cked.Entry, error) {
 	saved, err := s.entryStore().Amend(s.ctx, entries, edit)
 	report(saved)
 	missed := where(entries, func(e *cked.Entry) bool {
@@ -182,8 +182,8 @@ func (s *session) cancel(entries []*cked.Entry, named bool) ([]*cked.Entry, erro
 	}
 	already := where(entries, stopped)
 	s.name("Cancelled already", already)
-	entries, tooLate := s.eligible(where(entries, func(e *cked.Entry) bool { return !stopped(e) }), true, "cancel", cancellable)
-	saved, err := s.amend(entries, s.cancelEntry, func(saved []*cked.Entry) { s.name("Cancelling", s.sayWhoKeeps(saved)) })
+	entries, tooLate := eligible(s, where(entries, func(e *cked.Entry) bool { return !stopped(e) }), true, "cancel", cancellable)
+	saved, err := amend(s, entries, s.cancelEntry, func(saved []*cked.Entry) { s.name("Cancelling", sayWhoKeeps(s, saved)) })
 	return append(already, saved...), errors.Join(tooLate, err)
 }
 

@@ -26,7 +26,7 @@ func (s *session) readCluster(path string, parse func(string, []byte) (*cked.Clu
 }
 
 // printCluster prints a file that `cluster set` takes.
-func (s *session) printCluster(c *cked.Cluster) error {
+func printCluster(s *session, c *cked.Cluster) error {
 	if s.format == asJSON {
 		return render(s, c, nil)
 	}
@@ -47,7 +47,7 @@ func (a *app) clusterGetCommand() *cobra.Command {
 			if err := s.readable("cluster"); err != nil {
 				return err
 			}
-			return s.printCluster(s.state.Cluster)
+			return printCluster(s, s.state.Cluster)
 		}),
 	}
 }
@@ -77,7 +77,7 @@ func (a *app) clusterSetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := s.openOrCreate(); err != nil {
+		if err := openOrCreate(s); err != nil {
 			return err
 		}
 		return setCluster(s, c, yes)
@@ -90,10 +90,10 @@ func setCluster(s *session, c *cked.Cluster, yes bool) error {
 		return err
 	}
 	ask := !yes && s.interactive()
-	d, err := s.compare(c, ask)
+	d, err := compare(s, c, ask)
 	if err == nil && !ask && len(d.Retired) > 0 {
 		// For the plan, which only a file that retires nodes has.
-		if whole, err := s.compare(c, true); err == nil {
+		if whole, err := compare(s, c, true); err == nil {
 			d = whole
 		} else {
 			fmt.Fprintf(s.err, "The plan cannot be shown: %v\n", err)

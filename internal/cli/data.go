@@ -108,12 +108,12 @@ func (p plan) listed() requests.Consent {
 
 // confirmPlan shows the summary of a plan, and asks whether to go ahead. It returns the data that a
 // yes has consented to lose.
-func (s *session) confirmPlan(view *live.View, entries []*cked.Entry) (requests.Consent, error) {
-	return s.confirmPlanInOrder(view, entries, nil, fmt.Sprintf(wordings[entries[0].Queue].question, phrase.Count(len(entries), "node")))
+func confirmPlan(s *session, view *live.View, entries []*cked.Entry) (requests.Consent, error) {
+	return confirmPlanInOrder(s, view, entries, nil, fmt.Sprintf(wordings[entries[0].Queue].question, phrase.Count(len(entries), "node")))
 }
 
 // confirmPlanInOrder is confirmPlan with a question of its own, and with a rollout's waves if there are any.
-func (s *session) confirmPlanInOrder(view *live.View, entries []*cked.Entry, waves table, question string) (requests.Consent, error) {
+func confirmPlanInOrder(s *session, view *live.View, entries []*cked.Entry, waves table, question string) (requests.Consent, error) {
 	p := s.plan(view, entries)
 	listed := p.listed()
 	if len(listed) > 0 {

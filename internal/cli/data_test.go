@@ -78,7 +78,7 @@ func TestAYesCoversOnlyTheRowsThatWereShown(t *testing.T) {
 	for _, want := range []int{maxShown, len(pods)} {
 		var screen strings.Builder
 		s.in, s.err = strings.NewReader("y\n"), &screen
-		given, err := s.confirmPlan(view, []*cked.Entry{e})
+		given, err := confirmPlan(s, view, []*cked.Entry{e})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -27,7 +27,7 @@ func (v verbs) forgetCommand() *cobra.Command {
 		RunE: v.run(func(s *session, args []string) error {
 			latest, err := v.entriesOf(s, args)
 			if err == nil {
-				_, err = s.eligible(latest, true, "forget", func(e *cked.Entry) bool { return e.Status.Finished() })
+				_, err = eligible(s, latest, true, "forget", func(e *cked.Entry) bool { return e.Status.Finished() })
 			}
 			if err != nil {
 				return err

@@ -32,7 +32,7 @@ func (a *app) clusterDiffCommand() *cobra.Command {
 			if err := s.openOrAssume(); err != nil {
 				return err
 			}
-			d, err := s.compare(c, true)
+			d, err := compare(s, c, true)
 			if err != nil {
 				return err
 			}
@@ -66,7 +66,7 @@ type retirement struct {
 }
 
 // compare previews a file. whole also reads the pods, for the plan and for NoExecute taints.
-func (s *session) compare(c *cked.Cluster, whole bool) (*difference, error) {
+func compare(s *session, c *cked.Cluster, whole bool) (*difference, error) {
 	view, err := s.view(whole)
 	if err != nil {
 		return nil, err

@@ -45,15 +45,15 @@ type job struct {
 // intends is called once the flags are parsed.
 func (a *app) withEngine(newEngine NewEngine, intends func() intent, request func(s *session, args []string) (job, error)) runner {
 	return a.unopened(func(s *session, args []string) error {
-		if err := s.readFileFlag(); err != nil {
+		if err := readFileFlag(s); err != nil {
 			return err
 		}
-		defer s.stopOnHangup()()
+		defer stopOnHangup(s)()
 		// A cluster that cannot be reached must not leave a new data directory behind.
 		if err := s.connect(); err != nil {
 			return err
 		}
-		if err := s.openOrHandOver(intends(), args); err != nil {
+		if err := openOrHandOver(s, intends(), args); err != nil {
 			return err
 		}
 		if s.remote != nil {
@@ -84,17 +84,17 @@ func (a *app) withEngine(newEngine NewEngine, intends func() intent, request fun
 // follow waits for a job that a server does, or that needs no work.
 func (s *session) follow(j job) error {
 	if s.oneCommand {
-		s.listOtherEntries(j.entries)
+		listOtherEntries(s, j.entries)
 	}
 	err := s.waitFor(j.entries, j.goal)
 	if readerGone(s.out) {
 		s.out = s.err
 	}
-	j.advise(s.leftOf(j))
+	j.advise(leftOf(s, j))
 	return err
 }
 
-func (s *session) leftOf(j job) []*cked.Entry {
+func leftOf(s *session, j job) []*cked.Entry {
 	return where(open(s.current(j.entries)), func(e *cked.Entry) bool { return !j.goal.reached(e) })
 }
 
@@ -140,7 +140,7 @@ func (s *session) work(j job, engine Engine, finish chan<- struct{}) error {
 	<-kept
 	s.leave()
 	if slices.ContainsFunc(s.current(j.entries), j.goal.awaits) {
-		s.stopWork(running, registration)
+		stopWork(s, running, registration)
 	}
 	registration.Close()
 
@@ -161,7 +161,7 @@ func (s *session) work(j job, engine Engine, finish chan<- struct{}) error {
 }
 
 // stopWork waits until whoever leads has ended the run's hooks and settled its surged pods.
-func (s *session) stopWork(ctx context.Context, registration *storage.Registration) {
+func stopWork(s *session, ctx context.Context, registration *storage.Registration) {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
 	if registration.Stop(ctx) != nil {
@@ -171,7 +171,7 @@ func (s *session) stopWork(ctx context.Context, registration *storage.Registrati
 }
 
 // listOtherEntries names the open entries that a run leaves as they are.
-func (s *session) listOtherEntries(own []*cked.Entry) {
+func listOtherEntries(s *session, own []*cked.Entry) {
 	scope := round.ScopeOf(append(slices.Collect(maps.Values(s.state.Runs)), state.RunOf(own))...)
 	var t table
 	for _, e := range open(s.state.Entries) {

@@ -15,7 +15,7 @@ import (
 
 // stopOnHangup ends the session's context when its terminal is closed, or the reader of its output
 // has gone. Either would otherwise kill the program in the middle of its work.
-func (s *session) stopOnHangup() (release func()) {
+func stopOnHangup(s *session) (release func()) {
 	ctx, stop := context.WithCancel(s.ctx)
 	hangups, pipes := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	// nohup asks for the run to go on.

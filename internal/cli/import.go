@@ -29,18 +29,18 @@ func (a *app) clusterImportCommand() *cobra.Command {
 		if cmd.Flags().Changed("clusterfile") {
 			c, err = s.readCluster(sealer, clusterfile.FromSealer)
 		} else {
-			c, err = s.importCluster()
+			c, err = importCluster(s)
 		}
 		if err != nil {
 			return err
 		}
-		return s.printCluster(c)
+		return printCluster(s, c)
 	})
 	return cmd
 }
 
 // importCluster returns the stored settings with a list of the Nodes that are there to stay.
-func (s *session) importCluster() (*cked.Cluster, error) {
+func importCluster(s *session) (*cked.Cluster, error) {
 	if err := s.openOrAssume(); err != nil {
 		return nil, err
 	}

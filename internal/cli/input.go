@@ -21,7 +21,7 @@ func (s *session) readFile(path string) (data []byte, name string, err error) {
 }
 
 // readFileFlag reads the file of -f, if the command was given one.
-func (s *session) readFileFlag() (err error) {
+func readFileFlag(s *session) (err error) {
 	if flag := s.commandFlags.Lookup("file"); flag != nil && flag.Changed {
 		_, _, err = s.readFile(flag.Value.String())
 	}

@@ -17,10 +17,10 @@ const clusterCheckTimeout = 2 * time.Second
 
 // checkCluster refuses a kubeconfig of another cluster than the state's. One that is missing or does
 // not work passes, since pausing and cancelling have to work while Kubernetes is down.
-func (s *session) checkCluster() error {
+func checkCluster(s *session) error {
 	client := s.kube
 	if client == nil {
-		client = s.clusterIfReachable()
+		client = clusterIfReachable(s)
 	}
 	if client == nil {
 		return nil
@@ -29,7 +29,7 @@ func (s *session) checkCluster() error {
 	return s.store.CheckBinding(s.ctx, client.UID)
 }
 
-func (s *session) clusterIfReachable() *kube.Client {
+func clusterIfReachable(s *session) *kube.Client {
 	access, err := s.flags.Kubernetes()
 	if err != nil {
 		return nil
@@ -51,7 +51,7 @@ type intent struct {
 
 // checkClaim refuses a one-command run that would work past a server, even one that is paused or
 // down. It sets oneCommand, unless the run has to leave its request to the server of its own state.
-func (s *session) checkClaim(in intent) error {
+func checkClaim(s *session, in intent) error {
 	holder, err := s.kube.Holder(s.ctx)
 	if err != nil {
 		return err

@@ -82,8 +82,8 @@ func (en *ender) end(s *session, args []string) ([]*cked.Entry, error) {
 		s.say("There is nothing to end.")
 	}
 	var ending []*cked.Entry
-	_, err = s.amend(entries, func(e *cked.Entry) bool { return !running(e) && requests.End(s.actor(), e) }, func(saved []*cked.Entry) {
-		ending = s.sayWhoKeeps(saved)
+	_, err = amend(s, entries, func(e *cked.Entry) bool { return !running(e) && requests.End(s.actor(), e) }, func(saved []*cked.Entry) {
+		ending = sayWhoKeeps(s, saved)
 		s.name("Giving back", where(ending, (*cked.Entry).HandedOver))
 		s.name("Cancelling", where(ending, func(e *cked.Entry) bool { return e.Status == cked.Cancelling }))
 	})
@@ -103,11 +103,11 @@ func (v verbs) parkCommand() *cobra.Command {
 			return err
 		}
 		park := func(e *cked.Entry) bool { return requests.Park(s.actor(), e) }
-		entries, err = s.eligible(entries, len(args) > 0, "park", func(e *cked.Entry) bool { return park(e.Clone()) })
+		entries, err = eligible(s, entries, len(args) > 0, "park", func(e *cked.Entry) bool { return park(e.Clone()) })
 		if err != nil {
 			return fmt.Errorf("%w\nA node can be parked once it is drained, and while no procedure runs on it or waits to be retried", err)
 		}
-		_, err = s.amend(entries, park, func(saved []*cked.Entry) { s.name("Parked", saved) })
+		_, err = amend(s, entries, park, func(saved []*cked.Entry) { s.name("Parked", saved) })
 		return err
 	})
 	return cmd

@@ -38,7 +38,7 @@ func OneCommand(flags *config.Flags, newEngine NewEngine) *cobra.Command {
 			// A Node may also opt out once its entry is stored.
 			goal: waitGoal{status: hoped, waitLimits: ad.limits, hopeless: heldForOptOut},
 			advise: func(left []*cked.Entry) {
-				s.sayWhatOptedOut(where(left, heldForOptOut), "cked decommission")
+				sayWhatOptedOut(s, where(left, heldForOptOut), "cked decommission")
 				sayHowToResume(s, where(left, func(e *cked.Entry) bool { return e.Status != cked.Held }), cancel)
 			},
 		}, err
@@ -52,7 +52,7 @@ func (ad *adder) storeOrCancel(s *session, args []string, cancel bool) ([]*cked.
 		if len(args) == 0 {
 			return nil, "", usageError(ad.cmd, errors.New("--cancel takes the names of the nodes"))
 		}
-		entries, err := s.cancelNamed(args, ad.Adopt)
+		entries, err := cancelNamed(s, args, ad.Adopt)
 		return entries, cked.Cancelled, err
 	}
 	entries, err := ad.storeUnattended(s, args, "cked decommission")
@@ -115,7 +115,7 @@ func (v verbs) startOnce(newEngine NewEngine) *cobra.Command {
 		goal := ad.goal()
 		goal.hopeless, goal.endsAll = heldForOptOut, (*cked.Entry).ProcedureFailed
 		return job{entries: entries, goal: goal, advise: func(left []*cked.Entry) {
-			s.sayWhatOptedOut(where(left, heldForOptOut), command)
+			sayWhatOptedOut(s, where(left, heldForOptOut), command)
 			if failed := where(left, (*cked.Entry).ProcedureFailed); len(failed) > 0 {
 				s.say("To try again, run `%s approve %s --retry` before you resume.", v.queue.Command(), strings.Join(entryNodes(failed), " "))
 			}

@@ -52,11 +52,11 @@ func (v verbs) runAnywhere(run func(s *session, args []string) error) runner {
 
 func (s *session) openOrRemote() error {
 	noState := s.open()
-	holder := s.serverInstead(noState)
+	holder := serverInstead(s, noState)
 	if holder == nil {
 		return noState
 	}
-	err := s.openRemote(holder)
+	err := openRemote(s, holder)
 	if errors.Is(err, remote.ErrNotInstalled) {
 		return fmt.Errorf("%s %w, and %s has the claim on this cluster; pass its --data-dir or --config. %w", s.config.DataDir, errNoState, holder, err)
 	}
@@ -66,7 +66,7 @@ func (s *session) openOrRemote() error {
 // openStateOnly is open for a command that NodeRequests cannot serve, and says so to someone who may expect it.
 func (s *session) openStateOnly() error {
 	err := s.open()
-	if holder := s.serverInstead(err); holder != nil {
+	if holder := serverInstead(s, err); holder != nil {
 		return fmt.Errorf("%s %w, and this command needs that of %s; pass its --data-dir or --config. "+
 			"NodeRequests serve only add, start, end, list, show, wait, approve and cancel of decommissions, reboots and maintenances", s.config.DataDir, errNoState, holder)
 	}
@@ -74,7 +74,7 @@ func (s *session) openStateOnly() error {
 }
 
 // serverInstead returns the server that has the claim, if err says that there is no state to open.
-func (s *session) serverInstead(err error) *state.Holder {
+func serverInstead(s *session, err error) *state.Holder {
 	if !errors.Is(err, errNoState) || s.connect() != nil {
 		return nil
 	}
@@ -94,7 +94,7 @@ var stateOnlyFlags = [][2]string{
 }
 
 // openRemote makes the session work on NodeRequests, in place of any state.
-func (s *session) openRemote(holder *state.Holder) (err error) {
+func openRemote(s *session, holder *state.Holder) (err error) {
 	store, err := remote.Open(s.ctx, s.kube, holder)
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func (s *session) openRemote(holder *state.Holder) (err error) {
 }
 
 // openOrHandOver opens the state of a one-command run, or else the NodeRequests if the work is that of another state's server.
-func (s *session) openOrHandOver(in intent, args []string) (err error) {
+func openOrHandOver(s *session, in intent, args []string) (err error) {
 	holder, err := s.kube.Holder(s.ctx)
 	if err != nil {
 		return err
@@ -122,37 +122,37 @@ func (s *session) openOrHandOver(in intent, args []string) (err error) {
 	// A new state would keep ckecli from the NodeRequests from then on.
 	stateless := holder != nil && !holder.Uninstalling && s.config.DataDir != "" && !embedded.Exists(s.config.DataDir)
 	if !stateless {
-		if err := s.openOrCreate(); err != nil {
+		if err := openOrCreate(s); err != nil {
 			return err
 		}
-		if holder == nil || holder.Uninstalling || holder.State == s.state.ID || !in.takesNodes && s.hasOwnWork(in.queue, args) {
-			return s.checkClaim(in)
+		if holder == nil || holder.Uninstalling || holder.State == s.state.ID || !in.takesNodes && hasOwnWork(s, in.queue, args) {
+			return checkClaim(s, in)
 		}
 	}
-	switch err := s.openRemote(holder); {
+	switch err := openRemote(s, holder); {
 	case !errors.Is(err, remote.ErrNotInstalled):
 		return err
 	case stateless || in.takesNodes:
 		return fmt.Errorf("%w. %w", claimedBy(holder), err)
 	}
-	return s.checkClaim(in)
+	return checkClaim(s, in)
 }
 
 // hasOwnWork reports whether the state has an open entry for one of these nodes, or with none for any node.
-func (s *session) hasOwnWork(queue cked.Queue, words []string) bool {
+func hasOwnWork(s *session, queue cked.Queue, words []string) bool {
 	latest := s.state.Latest(queue)
 	return len(words) == 0 && len(open(s.queue(queue))) > 0 ||
 		slices.ContainsFunc(words, func(word string) bool { return len(open(requests.Find(latest, word))) > 0 })
 }
 
 // confirmUnplanned asks without a plan, which takes the server's settings. A yes consents to no loss of data.
-func (s *session) confirmUnplanned(entries []*cked.Entry) error {
+func confirmUnplanned(s *session, entries []*cked.Entry) error {
 	s.name("Chosen", entries)
 	return s.confirm(fmt.Sprintf(wordings[entries[0].Queue].question, phrase.Count(len(entries), "node")) + "?")
 }
 
 // sayWhoKeeps names the nodes that other people's requests keep out, and returns the other entries.
-func (s *session) sayWhoKeeps(ended []*cked.Entry) (rest []*cked.Entry) {
+func sayWhoKeeps(s *session, ended []*cked.Entry) (rest []*cked.Entry) {
 	if s.remote == nil {
 		return ended
 	}

@@ -74,7 +74,7 @@ func (ad *adder) addRepair(s *session, word string) error {
 	if err != nil {
 		return err
 	}
-	if ad.Targets, err = s.repairTargets(address, &ad.repeatable); err != nil {
+	if ad.Targets, err = repairTargets(s, address, &ad.repeatable); err != nil {
 		return err
 	}
 	ad.Approved, ad.Named, ad.asCKE = true, true, true
@@ -87,10 +87,10 @@ func (ad *adder) addRepair(s *session, word string) error {
 
 // repairTargets finds the Node of a machine, unless it is one to skip. Any IP address may be a machine,
 // whether or not it has a Node, but a name that no Node has is more likely a typing mistake.
-func (s *session) repairTargets(address string, r *repeatable) ([]requests.Target, error) {
+func repairTargets(s *session, address string, r *repeatable) ([]requests.Target, error) {
 	if _, notIP := netip.ParseAddr(address); notIP == nil {
 		// The server says what is wrong with an address that leads to no single, managed Node.
-		node, _ := findNode(roster.New(s.nodesIfReachable(), s.state.Cluster), address)
+		node, _ := findNode(roster.New(nodesIfReachable(s), s.state.Cluster), address)
 		return []requests.Target{{Node: node, Address: address}}, nil
 	}
 	view, err := s.view(false)

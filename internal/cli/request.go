@@ -55,7 +55,7 @@ func (r *request) resolve(s *session, c choice, needPlan bool) error {
 	if r.asCKE {
 		r.view, err = s.view(false)
 	} else {
-		r.view, r.whole, err = s.viewForPlan(needPlan)
+		r.view, r.whole, err = viewForPlan(s, needPlan)
 	}
 	if err != nil {
 		return err

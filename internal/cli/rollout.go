@@ -41,11 +41,11 @@ func (a *app) completeRollouts() cobra.CompletionFunc {
 		if err := s.open(); err != nil {
 			return nil, err
 		}
-		return s.rolloutNames(), nil
+		return rolloutNames(s), nil
 	})
 }
 
-func (s *session) rolloutNames() (names []string) {
+func rolloutNames(s *session) (names []string) {
 	for _, r := range s.state.Rollouts {
 		names = append(names, r.Name)
 	}
@@ -56,7 +56,7 @@ func (s *session) rollout(name string) (*cked.Rollout, error) {
 	if r := s.state.Rollout(name); r != nil {
 		return r, nil
 	}
-	return nil, fmt.Errorf("there is no rollout %.70q; %s", name, didYouMean(name, s.rolloutNames(), "`ckecli rollout list` shows those that are kept"))
+	return nil, fmt.Errorf("there is no rollout %.70q; %s", name, didYouMean(name, rolloutNames(s), "`ckecli rollout list` shows those that are kept"))
 }
 
 // rolloutVerb returns a command that changes a rollout. It needs neither Kubernetes nor a leader.
@@ -111,13 +111,13 @@ func (a *app) rolloutListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the rollouts, finished ones included, oldest first", Example: "  ckecli rollout list", Args: exactly(0),
 		RunE: a.run(func(s *session, _ []string) error {
-			all := s.rolloutSummaries()
+			all := rolloutSummaries(s)
 			return render(s, all, func() { rolloutTable(all).print(s.out, "") })
 		}),
 	}
 }
 
-func (s *session) rolloutSummaries() []rolloutSummary {
+func rolloutSummaries(s *session) []rolloutSummary {
 	summaries := make([]rolloutSummary, len(s.state.Rollouts))
 	for i, r := range s.state.Rollouts {
 		summaries[i] = s.rolloutStatus(r, nil).rolloutSummary
@@ -126,7 +126,7 @@ func (s *session) rolloutSummaries() []rolloutSummary {
 }
 
 func (s *session) openRollouts() []rolloutSummary {
-	return slices.DeleteFunc(s.rolloutSummaries(), func(r rolloutSummary) bool { return r.Status.Finished() })
+	return slices.DeleteFunc(rolloutSummaries(s), func(r rolloutSummary) bool { return r.Status.Finished() })
 }
 
 func rolloutTable(summaries []rolloutSummary) table {

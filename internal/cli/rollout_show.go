@@ -19,7 +19,7 @@ import (
 
 func (a *app) rolloutStatusCommand() *cobra.Command {
 	return a.onRollout("status", "Show a rollout's waves, what has failed, what is left and what it waits on", func(s *session, r *cked.Rollout) error {
-		status := s.liveRolloutStatus(r)
+		status := liveRolloutStatus(s, r)
 		return render(s, status, func() { status.print(s.out) })
 	})
 }
@@ -91,19 +91,19 @@ func (r rolloutStatus) waveTable() (t table) {
 func (a *app) rolloutWaitCommand() *cobra.Command {
 	var limits waitLimits
 	cmd := a.onRollout("wait", "Show progress by wave, until the rollout has ended or failed", func(s *session, r *cked.Rollout) error {
-		if !s.atRest(s.rolloutStatus(r, nil)) {
+		if !atRest(s, s.rolloutStatus(r, nil)) {
 			if err := s.needLeader(); err != nil {
 				return err
 			}
 		}
-		return s.waitForRollout(r, limits)
+		return waitForRollout(s, r, limits)
 	})
 	limits.flags(cmd)
 	return cmd
 }
 
 // atRest reports whether a rollout has stopped, and the server has undone or finished all that it can.
-func (s *session) atRest(r rolloutStatus) bool {
+func atRest(s *session, r rolloutStatus) bool {
 	if r.Status == cked.RolloutRunning || r.Status == cked.RolloutPaused {
 		return false
 	}
@@ -114,7 +114,7 @@ func (s *session) atRest(r rolloutStatus) bool {
 }
 
 // waitForRollout shows a rollout's progress until it is at rest, and says how it did.
-func (s *session) waitForRollout(r *cked.Rollout, limits waitLimits) error {
+func waitForRollout(s *session, r *cked.Rollout, limits waitLimits) error {
 	display, status := newDisplay(s.speech()), s.rolloutStatus(r, nil)
 	var shown, stuck []*cked.Entry
 	var gone error
@@ -133,7 +133,7 @@ func (s *session) waitForRollout(r *cked.Rollout, limits waitLimits) error {
 		if limits.failFast {
 			stuck = since.update(s.state, where(current, func(e *cked.Entry) bool { return !e.Parked() }))
 		}
-		return s.atRest(status) || len(stuck) > 0
+		return atRest(s, status) || len(stuck) > 0
 	})
 	if err = cmp.Or(err, gone); err != nil && !errors.Is(err, errTimedOut) && !errors.Is(err, errInterrupted) {
 		return err
@@ -141,7 +141,7 @@ func (s *session) waitForRollout(r *cked.Rollout, limits waitLimits) error {
 	if err := render(s, status, func() {}); err != nil {
 		return err
 	}
-	s.sayHowItEnded(status)
+	sayHowItEnded(s, status)
 	switch {
 	case len(stuck) > 0:
 		return s.needAction(stuck)
@@ -165,7 +165,7 @@ func (r rolloutStatus) progressLines() (headlines, waves []string) {
 	return headlines, waves
 }
 
-func (s *session) sayHowItEnded(r rolloutStatus) {
+func sayHowItEnded(s *session, r rolloutStatus) {
 	var notes table
 	for _, n := range r.Nodes {
 		if n.Why != "" {

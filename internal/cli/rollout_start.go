@@ -100,7 +100,7 @@ func (st *rolloutStarter) run(s *session, args []string) error {
 		s.say("The nodes are more than approve_above lets go unconfirmed. Next time, --yes confirms them at once.")
 	}
 	if st.wait || st.limits != (waitLimits{}) {
-		return s.waitForRollout(r, st.limits)
+		return waitForRollout(s, r, st.limits)
 	}
 	return render(s, s.rolloutStatus(r, nil), func() { s.say("Follow it with `ckecli rollout wait %s`.", r.Name) })
 }
@@ -180,7 +180,7 @@ func (st *rolloutStarter) showPlan(s *session, r *cked.Rollout, entries []*cked.
 	}
 	question := map[cked.Queue]string{cked.Decommissions: "Retire", cked.Reboots: "Reboot", cked.Maintenances: "Run " + st.Maintenance.Procedure + " on"}[st.Queue]
 	question += fmt.Sprintf(" %s in %s", phrase.Count(len(r.Nodes), "node"), phrase.Count(len(r.WaveEnds), "wave"))
-	st.Consent, err = s.confirmPlanInOrder(st.view, entries, waves, question)
+	st.Consent, err = confirmPlanInOrder(s, st.view, entries, waves, question)
 	return err
 }
 

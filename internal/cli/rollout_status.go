@@ -146,7 +146,7 @@ func (s *session) rolloutStatus(r *cked.Rollout, view *live.View) rolloutStatus 
 }
 
 // liveRolloutStatus adds what only Kubernetes knows. A rollout is often looked at when that is in trouble.
-func (s *session) liveRolloutStatus(r *cked.Rollout) rolloutStatus {
+func liveRolloutStatus(s *session, r *cked.Rollout) rolloutStatus {
 	view, err := s.view(false)
 	status := s.rolloutStatus(r, view)
 	if err == nil {

@@ -81,7 +81,7 @@ func (a *app) templateCommands() []*cobra.Command {
 			if s.state.Sabakan.Template == nil {
 				return errors.New("no template is stored; store one with `ckecli sabakan set-template`")
 			}
-			return s.printCluster(s.state.Sabakan.Template)
+			return printCluster(s, s.state.Sabakan.Template)
 		}),
 	}
 	return []*cobra.Command{set, get}

@@ -64,7 +64,7 @@ func (sel *selection) read(s *session, args []string) (c choice, err error) {
 	case !exactlyOne(len(args) > 0, byLabel, byFile):
 		err = usageError(sel.cmd, errors.New("choose the nodes in one way: by name, with -l SELECTOR or with -f FILE"))
 	case byFile:
-		c.words, err = s.readWords(sel.file)
+		c.words, err = readWords(s, sel.file)
 	case !byLabel:
 		c.words, err = parseWords(args)
 	default:
@@ -92,7 +92,7 @@ func parseWords(args []string) ([]string, error) {
 	return clusterfile.ParseNodeList("the arguments", []byte(strings.Join(args, " ")))
 }
 
-func (s *session) readWords(path string) ([]string, error) {
+func readWords(s *session, path string) ([]string, error) {
 	data, name, err := s.readFile(path)
 	if err != nil {
 		return nil, err

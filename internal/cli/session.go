@@ -80,7 +80,7 @@ func (a *app) run(run func(s *session, args []string) error) runner {
 
 func (a *app) runAfter(open func(*session) error, run func(s *session, args []string) error) runner {
 	return a.unopened(func(s *session, args []string) error {
-		if err := s.readFileFlag(); err != nil {
+		if err := readFileFlag(s); err != nil {
 			return err
 		}
 		if err := open(s); err != nil {
@@ -120,7 +120,7 @@ func (s *session) needLeader() error {
 }
 
 // needServer is needLeader for a new request, which a one-command run would leave lying.
-func (s *session) needServer() error {
+func needServer(s *session) error {
 	if s.state.Status != nil && s.state.Status.OneCommand {
 		return errors.New("only a `cked decommission` is running on this etcd, and it works on its own nodes alone; start `cked`, or run `cked decommission NODE...` beside it")
 	}
@@ -131,7 +131,7 @@ func (s *session) warnIfLeaderless() {
 	switch {
 	case s.remote != nil && s.remote.Unanswered():
 		fmt.Fprintln(s.err, "The server has not answered yet. This is stored, and takes effect when it does.")
-	case s.remote != nil || s.oneCommand || s.needServer() == nil:
+	case s.remote != nil || s.oneCommand || needServer(s) == nil:
 	case s.state.Leader != "":
 		fmt.Fprintln(s.err, "Only a `cked decommission` is running. For other nodes than its own, this takes effect when a server leads.")
 	default:
@@ -173,7 +173,7 @@ func (s *session) view(whole bool) (*live.View, error) {
 }
 
 // nodesIfReachable is for a command that has to work while Kubernetes is down. It then gets an empty view.
-func (s *session) nodesIfReachable() *live.View {
+func nodesIfReachable(s *session) *live.View {
 	brief := *s
 	ctx, cancel := context.WithTimeout(s.ctx, 3*time.Second)
 	defer cancel()
@@ -187,7 +187,7 @@ func (s *session) nodesIfReachable() *live.View {
 
 // viewForPlan reads all that a plan needs. Unless a person is to confirm the plan, a command goes on
 // with the Nodes alone if it cannot, as when its user may not list pods.
-func (s *session) viewForPlan(required bool) (view *live.View, whole bool, err error) {
+func viewForPlan(s *session, required bool) (view *live.View, whole bool, err error) {
 	// A plan takes the server's settings and all of its entries.
 	if s.remote != nil {
 		view, err = s.view(false)

@@ -22,12 +22,12 @@ func (a *app) stateExportCommand() *cobra.Command {
 		Short:   "Print the settings, entries and history as one JSON file; the server need not be running",
 		Example: "  ckecli state export > cked-state.json",
 		Args:    exactly(0),
-		RunE:    a.unopened(func(s *session, _ []string) error { return s.exportState() }),
+		RunE:    a.unopened(func(s *session, _ []string) error { return exportState(s) }),
 	}
 }
 
-func (s *session) exportState() error {
-	if err := s.openStore(failIfMissing); err != nil {
+func exportState(s *session) error {
+	if err := openStore(s, failIfMissing); err != nil {
 		return err
 	}
 	backup, err := s.store.Export(s.ctx)
@@ -63,20 +63,20 @@ for it until you approve it. A node that the imported node list would retire is 
 	yesFlag(cmd, &yes)
 	cmd.Flags().BoolVar(&disable, "disable", false, "pause the decommission, reboot and repair queues")
 	cmd.RunE = a.unopened(func(s *session, args []string) error {
-		backup, err := s.readBackup(args[0])
+		backup, err := readBackup(s, args[0])
 		if err != nil {
 			return err
 		}
 		if disable {
 			backup.Disable()
 		}
-		return s.importState(backup, !yes && s.interactive())
+		return importState(s, backup, !yes && s.interactive())
 	})
 	return cmd
 }
 
 // readBackup has no limit on size, as an export has none.
-func (s *session) readBackup(path string) (storage.Backup, error) {
+func readBackup(s *session, path string) (storage.Backup, error) {
 	read := os.ReadFile
 	if path == "-" {
 		path, read = "standard input", func(string) ([]byte, error) { return io.ReadAll(s.in) }
@@ -94,7 +94,7 @@ func (s *session) readBackup(path string) (storage.Backup, error) {
 
 const restoreRule = "Those whose Node still bears their marks carry on, and the others are held for approval."
 
-func (s *session) importState(backup storage.Backup, ask bool) error {
+func importState(s *session, backup storage.Backup, ask bool) error {
 	st, err := backup.State()
 	if err != nil {
 		return fmt.Errorf("nothing was imported, because of these values in the file:\n%w", err)
@@ -113,7 +113,7 @@ func (s *session) importState(backup storage.Backup, ask bool) error {
 			return err
 		}
 	}
-	if err := s.openStore(createIfMissing); err != nil {
+	if err := openStore(s, createIfMissing); err != nil {
 		return err
 	}
 	if err := s.store.Import(s.ctx, backup); err != nil {

@@ -22,15 +22,15 @@ const (
 
 // open reads the state.
 func (s *session) open() error {
-	if err := s.openStore(failIfMissing); err != nil {
+	if err := openStore(s, failIfMissing); err != nil {
 		return err
 	}
 	return s.reload()
 }
 
 // openOrCreate is open for a command with which an installation can begin.
-func (s *session) openOrCreate() error {
-	if err := s.openStore(createIfMissing); err != nil {
+func openOrCreate(s *session) error {
+	if err := openStore(s, createIfMissing); err != nil {
 		return err
 	}
 	return s.reload()
@@ -51,7 +51,7 @@ func (s *session) openOrAssume() error {
 }
 
 // openStore connects to etcd. It runs the embedded one itself if no other program does.
-func (s *session) openStore(missing ifMissing) (err error) {
+func openStore(s *session, missing ifMissing) (err error) {
 	if s.config, err = s.flags.Load(); err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (s *session) openStore(missing ifMissing) (err error) {
 	if s.store, err = storage.Open(s.ctx, s.config); err != nil {
 		return err
 	}
-	return s.checkCluster()
+	return checkCluster(s)
 }
 
 // join keeps the embedded etcd up until leave.

@@ -44,7 +44,7 @@ func (s *session) watch(timeout time.Duration, shown display, done func() bool) 
 		}
 		fmt.Fprintf(s.err, format+"\n", args...)
 	}
-	checks, led, told := s.checkLeader(ctx), time.Now(), false
+	checks, led, told := checkLeader(s, ctx), time.Now(), false
 	for {
 		st, unreadable := mirror.State(ctx)
 		if unreadable == nil {
@@ -67,7 +67,7 @@ func (s *session) watch(timeout time.Duration, shown display, done func() bool) 
 			// A one-command run is about to lead itself.
 			case !told && time.Since(led) > handOver && !s.oneCommand:
 				// The last news may have been lost with the program that ran the embedded etcd.
-				if s.glimpse() == nil && done() {
+				if glimpse(s) == nil && done() {
 					return nil
 				}
 				tell("Nothing is moving: %v. Waiting up to %.0f seconds for a server to lead.", err, leaderlessLimit.Seconds())
@@ -82,7 +82,7 @@ func (s *session) watch(timeout time.Duration, shown display, done func() bool) 
 }
 
 // checkLeader reports each second whether a server leads. An etcd that is down holds up only this.
-func (s *session) checkLeader(ctx context.Context) <-chan error {
+func checkLeader(s *session, ctx context.Context) <-chan error {
 	checks, store := make(chan error), s.entryStore()
 	go func() {
 		for delay.For(ctx, time.Second) == nil {
@@ -96,7 +96,7 @@ func (s *session) checkLeader(ctx context.Context) <-chan error {
 }
 
 // glimpse reads the state of an embedded etcd that may not be running.
-func (s *session) glimpse() error {
+func glimpse(s *session) error {
 	if s.config.DataDir == "" || s.remote != nil {
 		return nil
 	}

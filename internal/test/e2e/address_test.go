@@ -38,7 +38,7 @@ func TestAHookGetsTheAddressThatItsNodeHasNow(t *testing.T) {
 
 	w.must(w.report("n1", addresses("127.99.0.1")))
 	w.must(w.report("n2", addresses(old)))
-	w.setMaxUnavailable("web", 2)
+	setMaxUnavailable(w, "web", 2)
 
 	w.awaitDone("n1", cked.Removed)
 	equal(w, "the hook got", hook.read(".got"), "post_remove 127.99.0.1\n")
@@ -48,7 +48,7 @@ func TestNoHookRunsWhileAnotherMachineHasTheAddress(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
 	hook := w.script(noteAddress)
 	w.setCluster(hooks(hook, "", cked.Fence, cked.PostRemove))
-	w.powerOff("n1")
+	powerOff(w, "n1")
 	w.must(w.report("n2", addresses(w.address("n1"))))
 	w.serve()
 
@@ -68,10 +68,10 @@ func TestAnAddressThatMovesBehindTheCacheIsSeenBeforeTheHook(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	hook, address := w.script(noteAddress), w.address("n1")
 	w.setCluster(hooks(hook, "", cked.Fence))
-	w.powerOff("n1")
+	powerOff(w, "n1")
 	// The first read of n1 comes once the hook has been decided on.
 	var once sync.Once
-	w.intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+	intercept(w, func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/nodes/n1") && strings.Contains(w.try("history").stdout, "fence-hook") {
 			once.Do(func() { w.check(w.report("n2", addresses(address))) })
 		}
@@ -87,7 +87,7 @@ func TestAnAddressThatMovesBehindTheCacheIsSeenBeforeTheHook(t *testing.T) {
 
 func TestARebootCommandGetsNothingButAnAddress(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3", "n4", "n5")
-	command := w.rebootsBy("  max_concurrent_reboots: 9\ndecommission: {max_concurrent: 100%}")
+	command := rebootsBy(w, "  max_concurrent_reboots: 9\ndecommission: {max_concurrent: 100%}")
 	for node, address := range map[string]string{"n1": "--all", "n2": "", "n3": "127.99.0.1 127.99.0.2"} {
 		w.must(w.report(node, addresses(address)))
 	}
@@ -95,13 +95,13 @@ func TestARebootCommandGetsNothingButAnAddress(t *testing.T) {
 
 	w.reboot("n1", "n2", "n3", "n4")
 
-	w.awaitQueue(cked.Reboots, "has come to rest", func(items []item) bool {
+	awaitQueue(w, cked.Reboots, "has come to rest", func(items []item) bool {
 		return len(items) == 4 && items[3].Status == "rebooting" && !slices.ContainsFunc(items, func(i item) bool { return len(i.Blockers) == 0 })
 	})
-	w.awaitDecision()
+	awaitDecision(w)
 	equal(w, "reboots", command.calls(), []string{w.address("n4")})
 	if !t.Failed() {
-		w.awaitItems(cked.Reboots, "queued|address|--all", "queued|address", "queued|address|127.99.0.2", "rebooting")
+		awaitItems(w, cked.Reboots, "queued|address|--all", "queued|address", "queued|address|127.99.0.2", "rebooting")
 	}
 }
 
@@ -114,7 +114,7 @@ func TestANetbootedMachineIsTheSameUnderANewMachineID(t *testing.T) {
 	netbooted := testcluster.Machine{Name: "n1", SystemUUID: n1.SystemUUID, ProviderID: n1.ProviderID}
 
 	w.must(w.ReplaceInPlace(w.ctx, netbooted))
-	w.setMaxUnavailable("web", 2)
+	setMaxUnavailable(w, "web", 2)
 
 	w.awaitDone("n1", cked.Removed)
 	w.must(w.Replace(w.ctx, netbooted))

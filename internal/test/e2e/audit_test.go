@@ -28,7 +28,7 @@ func (w *world) audited(args ...string) (harms []listedHarm) {
 
 func TestAuditJudgesEachNodeAloneWithReadOnlyRights(t *testing.T) {
 	w := newWorld(t, "n1")
-	w.statefulSet("db")
+	statefulSet(w, "db")
 	w.app("solo", 1)
 	w.app("big", 1, cpus("20"))
 	w.app("cache", 2, mounting(emptyDir("data"), "/data"))
@@ -38,8 +38,8 @@ func TestAuditJudgesEachNodeAloneWithReadOnlyRights(t *testing.T) {
 	w.app("large", 1, cpus("20"))
 	w.protectedApp("frozen", 2, "0", apartBy("kubernetes.io/hostname"))
 	w.addNodes("n3")
-	w.kubectl("apply", "-f", deployFolder+"/rbac-audit.yaml")
-	w.kubectl("create", "clusterrolebinding", "auditor", "--clusterrole", "cked-audit", "--user", "auditor")
+	kubectl(w, "apply", "-f", deployFolder+"/rbac-audit.yaml")
+	kubectl(w, "create", "clusterrolebinding", "auditor", "--clusterrole", "cked-audit", "--user", "auditor")
 	kubeconfig, err := w.KubeconfigFor("auditor")
 	w.must(err)
 	w.embed()
@@ -67,7 +67,7 @@ func TestAuditJudgesEachNodeAloneWithReadOnlyRights(t *testing.T) {
 		return e.User != "auditor" || e.Verb == "get" || e.Verb == "list"
 	}), nil)
 
-	w.kubectl("patch", "clusterrole", "cked-audit", "--type=json", "-p", `[{"op":"remove","path":"/rules/6"}]`)
+	kubectl(w, "patch", "clusterrole", "cked-audit", "--type=json", "-p", `[{"op":"remove","path":"/rules/6"}]`)
 	w.eventually("the missing right is named", func() error {
 		return contains(w.try(strings.Fields(audit)...).stderr, `cannot list resource "apiservices"`, "deploy/rbac-audit.yaml")
 	})

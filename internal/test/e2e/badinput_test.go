@@ -18,7 +18,7 @@ func TestBadInputNamesTheRemedyAndChangesNothing(t *testing.T) {
 	w.expect(1, "decommission add worker-1", "no cked server leads", "cked decommission NODE")
 	w.expect(1, "leader", "no cked server leads")
 	w.serve()
-	w.awaitPhase("completed")
+	awaitPhase(w, "completed")
 	revision := func() int64 {
 		resp, err := w.etcd.Client.Get(w.ctx, "/cked/status")
 		w.must(err)
@@ -91,10 +91,10 @@ func TestAServerThatCannotWorkSaysWhyAndDoesNotStart(t *testing.T) {
 	refused(server.Config{ConfigFile: filepath.Join(t.TempDir(), "missing.yml")}, "missing.yml", "--config")
 
 	good := server.Config{ConfigFile: w.configFile, Kubeconfig: w.Kubeconfig}
-	w.put("cluster-uid", "another")
+	put(w, "cluster-uid", "another")
 	refused(good, "another cluster")
 	w.expect(1, "plan n1", "another cluster")
-	w.put("vault", "{}")
+	put(w, "vault", "{}")
 	refused(good, "a real CKE", "another prefix")
 }
 
@@ -119,7 +119,7 @@ func TestEachMissingRightIsNamedAtTheStart(t *testing.T) {
 func TestAStandbyWhoseConfigFileCameOutEmptyDoesNotLead(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.serve()
-	dir, out := string(w.newDataDir()), &transcript{}
+	dir, out := string(newDataDir(w)), &transcript{}
 	cmd := w.command("cked", "--config", w.file("config.yml", ""), "--kubeconfig", w.Kubeconfig, "--http=", "--dashboard=")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CKED_DATA_DIR="+dir), out
 

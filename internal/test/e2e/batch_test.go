@@ -31,7 +31,7 @@ func TestRunningBatchWorkIsWaitedForWhoeverOwnsIt(t *testing.T) {
 	w.add("n1")
 
 	for name := range owners {
-		w.awaitGuard("n1", cked.ReasonJob, w.Namespace+"/"+name)
+		awaitGuard(w, "n1", cked.ReasonJob, w.Namespace+"/"+name)
 		w.must(w.SetFate(w.ctx, name, testcluster.Succeeded))
 	}
 	w.awaitDone("n1", cked.Removed)

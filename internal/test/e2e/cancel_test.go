@@ -22,7 +22,7 @@ func TestCancelUndoesWhatCkedDidAndNothingElse(t *testing.T) {
 	for name, patch := range map[string]string{"plain": "{}", "cordoned earlier": earlierMarks} {
 		t.Run(name, func(t *testing.T) {
 			w := newBlockedWorld(t)
-			w.patchNode("n1", patch)
+			patchNode(w, "n1", patch)
 			before := w.looks("n1")
 			stop := w.serve()
 			w.add("n1")
@@ -33,7 +33,7 @@ func TestCancelUndoesWhatCkedDidAndNothingElse(t *testing.T) {
 
 			w.ckecli("decommission", "cancel", "n1")
 
-			w.awaitStatus("n1", cked.Cancelled)
+			awaitStatus(w, "n1", cked.Cancelled)
 			equal(w, "n1", w.looks("n1"), before)
 			w.expect(2, "decommission wait n1", "0 of 1 node done")
 			w.eventually("the Events", func() error {
@@ -47,12 +47,12 @@ func TestCancelUndoesWhatCkedDidAndNothingElse(t *testing.T) {
 func TestACancelBetweenTheServersReadAndItsWriteWins(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	before := w.looks("n1")
-	w.beforeLastLook("n1", func() error { return w.try("decommission", "cancel", "n1").err() })
+	beforeLastLook(w, "n1", func() error { return w.try("decommission", "cancel", "n1").err() })
 	w.serve()
 
 	w.add("n1")
 
-	w.awaitStatus("n1", cked.Cancelled)
+	awaitStatus(w, "n1", cked.Cancelled)
 	equal(w, "n1", w.looks("n1"), before)
 	w.never("delete", "nodes")
 }
@@ -72,7 +72,7 @@ func TestARefusedDeleteCanStillBeCancelled(t *testing.T) {
 
 	w.awaitBlocker("n1", cked.ReasonAPIError, "nodes are frozen")
 	w.eventually("a cancel between two attempts", func() error { return w.try("decommission", "cancel", "n1").err() })
-	w.awaitStatus("n1", cked.Cancelled)
+	awaitStatus(w, "n1", cked.Cancelled)
 	equal(w, "cordoned", w.looks("n1").Cordoned, false)
 }
 
@@ -82,7 +82,7 @@ func TestADrainingNodeIsCordonedAgain(t *testing.T) {
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonPDB)
 
-	w.patchNode("n1", `{"spec":{"unschedulable":false,"taints":[]}}`)
+	patchNode(w, "n1", `{"spec":{"unschedulable":false,"taints":[]}}`)
 
 	w.awaitLooks("n1", "is cordoned and tainted", func(l looks) bool { return l.Cordoned && slices.Contains(l.Taints, "cked/retiring:NoSchedule") })
 }
@@ -97,7 +97,7 @@ func TestDisablePausesADrainUnderWay(t *testing.T) {
 
 	w.expect(0, "decommission is-enabled", "false")
 	w.awaitBlocker("n1", cked.ReasonPaused, "ckecli decommission enable")
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	w.add("n2")
 	w.awaitBlocker("n2", cked.ReasonPaused)
 	w.never("create", "pods/eviction")
@@ -107,20 +107,20 @@ func TestDisablePausesADrainUnderWay(t *testing.T) {
 
 func TestAStalledDrainGivesItsSlotAwayAndKeepsAnEarlierCordon(t *testing.T) {
 	w := newBlockedWorld(t)
-	w.patchNode("n1", earlierMarks)
+	patchNode(w, "n1", earlierMarks)
 	w.setCluster("decommission: {max_concurrent: 1, drain: {timeout: 2s}}")
 	w.serve()
 
 	w.add("n1", "n2")
 
-	w.awaitEvent("n1", cked.EventRequeued)
+	awaitEvent(w, "n1", cked.EventRequeued)
 	w.awaitDone("n2", cked.Removed)
 	for _, request := range w.sent("patch", "nodes") {
 		if contains(string(request.Body), `"unschedulable":false`) == nil && request.Name == "n1" {
 			t.Errorf("the administrator's cordon was lifted by %s", request.Body)
 		}
 	}
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	w.awaitDone("n1", cked.Removed)
 }
 
@@ -130,7 +130,7 @@ func TestTheSlotOfANodeThatVanishesGoesToTheNext(t *testing.T) {
 	w.add("n1", "n2")
 	w.awaitBlocker("n2", cked.ReasonBudget)
 
-	w.must(w.deleteNode("n1"))
+	w.must(deleteNode(w, "n1"))
 
 	w.awaitDone("n1", cked.AlreadyGone)
 	w.awaitDone("n2", cked.Removed)

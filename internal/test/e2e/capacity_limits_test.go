@@ -26,7 +26,7 @@ func TestANodeAtItsAttachLimitIsNoRoom(t *testing.T) {
 
 	w.add("n1")
 
-	w.stayQueued("n1")
+	stayQueued(w, "n1")
 	w.awaitBlocker("n1", cked.ReasonCapacity, "has too many volumes of disk.example.com attached")
 	w.never("create", "pods/eviction")
 	w.must(w.Client.CoreV1().Pods(w.Namespace).Delete(w.ctx, "logger", metav1.DeleteOptions{}))
@@ -42,7 +42,7 @@ func TestAWindowsNodeIsNoRoomForALinuxPod(t *testing.T) {
 
 	w.add("n1")
 
-	w.stayQueued("n1")
+	stayQueued(w, "n1")
 	w.awaitBlocker("n1", cked.ReasonCapacity, "does not run linux")
 	w.never("create", "pods/eviction")
 	w.addNodes("n2")

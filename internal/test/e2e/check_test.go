@@ -84,7 +84,7 @@ func (w *world) awaitLooks(name, what string, check func(looks) bool) {
 }
 
 // awaitPhase waits for the server to say, in a status that holds all the words, what it is doing.
-func (w *world) awaitPhase(phase string, words ...string) {
+func awaitPhase(w *world, phase string, words ...string) {
 	w.t.Helper()
 	w.eventually("the status", func() error { return contains(w.try("status").stdout, append(words, `"phase": "`+phase+`"`)...) })
 }
@@ -109,7 +109,7 @@ func (w *world) evicted() (apps []string) {
 }
 
 // watchReady returns a function that reports on the pods since this call.
-func (w *world) watchReady() func() testcluster.ReadyReport {
+func watchReady(w *world) func() testcluster.ReadyReport {
 	w.t.Helper()
 	watcher, err := w.WatchReady(w.ctx)
 	w.must(err)
@@ -121,7 +121,7 @@ func (w *world) watchReady() func() testcluster.ReadyReport {
 	}
 }
 
-func (w *world) awaitEvent(node string, kind cked.EventKind) listed {
+func awaitEvent(w *world, node string, kind cked.EventKind) listed {
 	w.t.Helper()
 	return w.await(node, "has "+string(kind)+" on its timeline", func(e listed) bool {
 		return slices.ContainsFunc(e.Timeline, func(event cked.Event) bool { return event.Kind == kind })
@@ -130,7 +130,7 @@ func (w *world) awaitEvent(node string, kind cked.EventKind) listed {
 
 // intercept shows each request of the servers started from now on to see, before the API server
 // gets it. see reports whether it has answered by itself.
-func (w *world) intercept(see func(http.ResponseWriter, *http.Request) bool) {
+func intercept(w *world, see func(http.ResponseWriter, *http.Request) bool) {
 	var err error
 	w.kubeconfig, err = w.Proxy(func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
@@ -144,9 +144,9 @@ func (w *world) intercept(see func(http.ResponseWriter, *http.Request) bool) {
 
 // beforeLastLook runs act once, when the server has decided that a node is empty and is about to
 // read its pods afresh.
-func (w *world) beforeLastLook(node string, act func() error) {
+func beforeLastLook(w *world, node string, act func() error) {
 	var once sync.Once
-	w.intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+	intercept(w, func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Query().Get("fieldSelector") == "spec.nodeName="+node {
 			once.Do(func() { w.check(act()) })
 		}

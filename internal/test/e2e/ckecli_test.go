@@ -84,14 +84,14 @@ func (w *world) await(node, what string, check func(listed) bool) (found listed)
 	return found
 }
 
-func (w *world) awaitStatus(node string, status cked.Status) listed {
+func awaitStatus(w *world, node string, status cked.Status) listed {
 	w.t.Helper()
 	return w.await(node, "is "+string(status), func(e listed) bool { return e.Status == status })
 }
 
 func (w *world) awaitDone(node string, result cked.Result) listed {
 	w.t.Helper()
-	e := w.awaitStatus(node, cked.Done)
+	e := awaitStatus(w, node, cked.Done)
 	if e.Result != result {
 		w.t.Fatalf("%s ended as %s, want %s", node, e.Result, result)
 	}

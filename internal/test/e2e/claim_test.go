@@ -23,7 +23,7 @@ func (w *world) lease() *coordinationv1.Lease {
 	return lease
 }
 
-func (w *world) claimant() string {
+func claimant(w *world) string {
 	w.t.Helper()
 	if lease := w.lease(); lease != nil {
 		return *lease.Spec.HolderIdentity
@@ -37,10 +37,10 @@ func TestARunDoesNotBypassAServerThatIsPausedOrDown(t *testing.T) {
 	p := server.serve("", "leading")
 	server.expect(0, "ckecli decommission disable")
 
-	laptop.expect(1, "cked decommission n1", "the cked server on", w.claimant(), "ckecli")
-	laptop.expect(1, "cked maintenance start n1", w.claimant())
+	laptop.expect(1, "cked decommission n1", "the cked server on", claimant(w), "ckecli")
+	laptop.expect(1, "cked maintenance start n1", claimant(w))
 	p.end(syscall.SIGKILL)
-	laptop.expect(1, "cked decommission --adopt n1", w.claimant(), "last seen")
+	laptop.expect(1, "cked decommission --adopt n1", claimant(w), "last seen")
 
 	equal(w, "n1", w.looks("n1"), before)
 	server.expect(0, "ckecli decommission enable")
@@ -56,7 +56,7 @@ func TestASecondServerStandsByUntilItIsToldToTakeOver(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	first, second := w.newLaptop(), w.newLaptop()
 	old := first.serve("", "leading")
-	firstID := w.claimant()
+	firstID := claimant(w)
 
 	p := second.serve("--take-over=another", "standing by")
 	second.await("status", "other-installation", "--take-over="+firstID)
@@ -64,7 +64,7 @@ func TestASecondServerStandsByUntilItIsToldToTakeOver(t *testing.T) {
 	p.end(syscall.SIGTERM)
 	second.serve("--take-over="+firstID, "leading")
 
-	secondID := w.claimant()
+	secondID := claimant(w)
 	first.await("status", "other-installation", secondID)
 	second.expect(0, "ckecli decommission add n1 --wait")
 
@@ -72,7 +72,7 @@ func TestASecondServerStandsByUntilItIsToldToTakeOver(t *testing.T) {
 	old.end(syscall.SIGTERM)
 	first.serve("--take-over="+secondID, "leading")
 	second.await("status", "other-installation", "back")
-	equal(w, "the holder", w.claimant(), firstID)
+	equal(w, "the holder", claimant(w), firstID)
 }
 
 func TestTheServerThatAnImportLeavesBehindStandsDown(t *testing.T) {
@@ -95,7 +95,7 @@ func TestTheServerThatAnImportLeavesBehindStandsDown(t *testing.T) {
 	old.expect(1, "cked decommission --cancel n1", "has the claim")
 	old.expect(1, "ckecli uninstall --yes", "a later copy")
 	old.serve("", "standing by")
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	moved.expect(0, "ckecli decommission wait n1")
 	old.await("decommission list", "draining")
 }
@@ -103,11 +103,11 @@ func TestTheServerThatAnImportLeavesBehindStandsDown(t *testing.T) {
 func TestALeaseThatIsDeletedIsWrittenAgain(t *testing.T) {
 	w := newWorld(t)
 	w.newLaptop().serve("", "leading")
-	id := w.claimant()
+	id := claimant(w)
 
-	w.kubectl("-n", "kube-system", "delete", "lease", "cked", "--wait=false")
+	kubectl(w, "-n", "kube-system", "delete", "lease", "cked", "--wait=false")
 
-	w.eventually("the claim is back", func() error { return contains(w.claimant(), id) })
+	w.eventually("the claim is back", func() error { return contains(claimant(w), id) })
 }
 
 func TestAMissingRightToTheLeaseIsNamedAndChangesNothing(t *testing.T) {
@@ -134,7 +134,7 @@ func TestAMissingRightToTheLeaseIsNamedAndChangesNothing(t *testing.T) {
 
 func TestEveryCommandRefusesTheKubeconfigOfAnotherCluster(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	w.put("cluster-uid", "another")
+	put(w, "cluster-uid", "another")
 	l := laptop{w, []string{"--config", w.configFile, "--kubeconfig", w.kubeconfig}}
 
 	for command := range strings.SplitSeq("decommission disable,decommission list,decommission cancel --all,status,history,cluster get,"+

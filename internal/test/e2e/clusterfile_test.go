@@ -32,7 +32,7 @@ func (m configMap) swap(yml string) {
 	m.w.must(os.RemoveAll(old))
 }
 
-func (w *world) awaitPrinted(command []string, words ...string) {
+func awaitPrinted(w *world, command []string, words ...string) {
 	w.t.Helper()
 	w.eventually("the output", func() error { return contains(w.try(command...).stdout, words...) })
 }
@@ -43,9 +43,9 @@ func TestAServerKeepsTheClusterInStepWithAFile(t *testing.T) {
 	get, status := []string{"cluster", "get"}, []string{"status", "-o", "table"}
 	all, mine := listing("n1", "n2", "n3", "n4"), w.file("mine.yml", listing("n1", "n2", "n3", "n4"))
 	m := w.configMap(three + all)
-	p := w.spawn("--cluster-file", m.path())
-	w.awaitPrinted(get, "max_concurrent: 3")
-	w.awaitPrinted(status, "Cluster file:", m.path())
+	p := spawn(w, "--cluster-file", m.path())
+	awaitPrinted(w, get, "max_concurrent: 3")
+	awaitPrinted(w, status, "Cluster file:", m.path())
 	w.expect(1, "cluster set --yes "+mine, m.path(), "without --cluster-file")
 	w.expect(1, "sabakan enable", m.path())
 
@@ -55,7 +55,7 @@ func TestAServerKeepsTheClusterInStepWithAFile(t *testing.T) {
 		listing("n1", "n2", "n3"):          "drops n4 and also changes decommission",
 	} {
 		m.swap(bad)
-		w.awaitPrinted(status, "bad-cluster-file", why)
+		awaitPrinted(w, status, "bad-cluster-file", why)
 		equal(w, "the stored cluster", w.ckecli(get...), stored)
 	}
 	equal(w, "entries", len(w.entries()), 0)
@@ -67,8 +67,8 @@ func TestAServerKeepsTheClusterInStepWithAFile(t *testing.T) {
 
 	p.end(syscall.SIGTERM)
 	w.expect(1, "cluster set --yes "+mine, m.path())
-	w.spawn()
-	w.awaitLeader()
+	spawn(w)
+	awaitLeader(w)
 	w.setCluster(listing("n1", "n2", "n3"))
 }
 

@@ -26,12 +26,12 @@ func newControlPlaneWorldWith(t *testing.T, opts testetcd.Options) (*world, *tes
 			Name: name, Addresses: []string{etcd.Members[i].PeerAddress}, Labels: map[string]string{cked.ControlPlaneLabel: ""},
 		}))
 	}
-	w.configure(`cluster-etcd: {endpoints: ["` + strings.Join(etcd.Endpoints, `", "`) + `"]}`)
+	configure(w, `cluster-etcd: {endpoints: ["` + strings.Join(etcd.Endpoints, `", "`) + `"]}`)
 	return w, etcd
 }
 
 // awaitMembers waits until an etcd has these of its members and no others.
-func (w *world) awaitMembers(etcd *testetcd.Cluster, want ...*testetcd.Member) {
+func awaitMembers(w *world, etcd *testetcd.Cluster, want ...*testetcd.Member) {
 	w.t.Helper()
 	w.eventually("the members", func() error {
 		list, err := etcd.Client.MemberList(w.ctx)
@@ -53,7 +53,7 @@ func (w *world) awaitMembers(etcd *testetcd.Cluster, want ...*testetcd.Member) {
 func TestAHealthyMemberStaysWhileAnotherIsDownAndTheDeadOneMayGo(t *testing.T) {
 	w, etcd := newControlPlaneWorld(t)
 	etcd.Members[2].Stop()
-	w.powerOff("cp3")
+	powerOff(w, "cp3")
 	w.serve()
 
 	w.add("cp1", "--allow", "control-plane")
@@ -63,24 +63,24 @@ func TestAHealthyMemberStaysWhileAnotherIsDownAndTheDeadOneMayGo(t *testing.T) {
 	equal(w, "cordoned", w.looks("cp1").Cordoned, false)
 	w.ckecli("decommission", "cancel", "cp1")
 	w.add("cp3", "--powered-off", "--wait")
-	w.awaitMembers(etcd, etcd.Members[:2]...)
+	awaitMembers(w, etcd, etcd.Members[:2]...)
 }
 
 func TestTheNextLeaderFinishesANodeWhoseMemberIsGone(t *testing.T) {
 	w, etcd := newControlPlaneWorld(t)
 	direct, deleting := w.kubeconfig, make(chan struct{}, 1)
-	w.intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+	intercept(w, func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.Method == http.MethodDelete {
 			deleting <- struct{}{}
 			<-w.ctx.Done()
 		}
 		return r.Method == http.MethodDelete
 	})
-	leader := w.spawn("--session-ttl", "5s")
-	w.awaitLeader()
+	leader := spawn(w, "--session-ttl", "5s")
+	awaitLeader(w)
 	w.add("cp1")
 	w.eventually("the delete is on its way", func() error { return contains(strings.Repeat("sent", len(deleting)), "sent") })
-	w.awaitMembers(etcd, etcd.Members[1:]...)
+	awaitMembers(w, etcd, etcd.Members[1:]...)
 
 	leader.end(syscall.SIGKILL)
 	w.expect(1, "decommission cancel cp1", "it is removing")
@@ -88,12 +88,12 @@ func TestTheNextLeaderFinishesANodeWhoseMemberIsGone(t *testing.T) {
 	w.serve()
 
 	w.awaitDone("cp1", cked.Removed)
-	w.awaitMembers(etcd, etcd.Members[1:]...)
+	awaitMembers(w, etcd, etcd.Members[1:]...)
 }
 
 func TestControlPlaneNodesGoOneAtATimeAndNeverBelowTheCount(t *testing.T) {
 	w, _ := newControlPlaneWorld(t)
-	w.configure("")
+	configure(w, "")
 	w.setCluster("decommission: {max_concurrent: 100%}")
 	w.ckecli("constraints", "set", "control-plane-count", "2")
 	w.serve()
@@ -121,7 +121,7 @@ func TestNodesWithOnlyAnEtcdRoleAreControlPlanes(t *testing.T) {
 	w.add("e1", "e2", "e3")
 	w.add("api", "--allow", "control-plane")
 
-	w.stayQueued("e1", "e2", "e3", "api")
+	stayQueued(w, "e1", "e2", "e3", "api")
 	w.awaitBlocker("e1", cked.ReasonControlPlane, "etcdctl member remove")
 	w.ckecli("decommission", "approve", "--all", "--allow", "control-plane")
 	w.awaitDone("e2", cked.Removed)
@@ -132,15 +132,15 @@ func TestNodesWithOnlyAnEtcdRoleAreControlPlanes(t *testing.T) {
 func TestANodeWithAMembersAddressIsAControlPlane(t *testing.T) {
 	w, etcd := newControlPlaneWorld(t)
 	for _, name := range numbered("cp", 3) {
-		w.patchNode(name, `{"metadata":{"labels":{"`+cked.ControlPlaneLabel+`":null}}}`)
+		patchNode(w, name, `{"metadata":{"labels":{"`+cked.ControlPlaneLabel+`":null}}}`)
 	}
 	etcd.Members[2].Stop()
 	w.serve()
 
 	w.add("cp1")
 
-	w.stayQueued("cp1")
+	stayQueued(w, "cp1")
 	w.awaitBlocker("cp1", cked.ReasonQuorum, "1 of 2 voters would be healthy")
 	w.add("cp3", "--wait")
-	w.awaitMembers(etcd, etcd.Members[:2]...)
+	awaitMembers(w, etcd, etcd.Members[:2]...)
 }

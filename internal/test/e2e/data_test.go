@@ -34,7 +34,7 @@ func mounting(volume corev1.Volume, path string) func(*appsv1.Deployment) {
 
 // database runs a StatefulSet that keeps its data in an emptyDir. It is bound to its node directly,
 // so it lands on a cordoned one too.
-func (w *world) database(name, node string) {
+func database(w *world, name, node string) {
 	w.t.Helper()
 	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	set.Spec.Selector, set.Spec.Template = testcluster.Selector(name), testcluster.PodTemplate(name)
@@ -46,17 +46,17 @@ func (w *world) database(name, node string) {
 }
 
 // hostPathClaim returns a claim whose volume is a hostPath with no node affinity.
-func (w *world) hostPathClaim(name string) corev1.Volume {
+func hostPathClaim(w *world, name string) corev1.Volume {
 	w.t.Helper()
 	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
 	pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	pv.Spec.Capacity, pv.Spec.AccessModes = size, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	pv.Spec.HostPath = &corev1.HostPathVolumeSource{Path: "/srv/" + name}
-	return w.bind(pv)
+	return bind(w, pv)
 }
 
 // awaitGuard waits for a blocker, and fails as soon as the entry has finished instead.
-func (w *world) awaitGuard(node string, reason cked.Reason, words ...string) {
+func awaitGuard(w *world, node string, reason cked.Reason, words ...string) {
 	w.t.Helper()
 	e := w.await(node, fmt.Sprintf("waits on %s %q", reason, words), func(e listed) bool {
 		return e.Status.Finished() || slices.ContainsFunc(e.Blockers, func(b cked.Blocker) bool {
@@ -71,23 +71,23 @@ func (w *world) awaitGuard(node string, reason cked.Reason, words ...string) {
 func TestDataKeepsADroppedNodeButScratchSpaceDoesNot(t *testing.T) {
 	w := newWorld(t, "scratch")
 	w.app("web", 1, mounting(emptyDir("tmp"), "/tmp"), mounting(emptyDir("cache-1"), "/cache"), mounting(hostPath("logs", "/var/log"), "/logs"))
-	w.patchNode("scratch", `{"spec":{"unschedulable":true}}`)
+	patchNode(w, "scratch", `{"spec":{"unschedulable":true}}`)
 	w.addNodes("data")
-	w.database("db", "")
+	database(w, "db", "")
 	w.app("files", 1, mounting(hostPath("files", "/srv/files"), "/files"))
-	w.app("wiki", 1, mounting(w.hostPathClaim("pages"), "/pages"))
+	w.app("wiki", 1, mounting(hostPathClaim(w, "pages"), "/pages"))
 	w.addNodes("n3")
 	const settings = "\ndecommission: {approve_above: 100%, drain: {scratch_volumes: ['cache-*']}}"
 	w.expect(1, "cluster set "+w.file("c.yml", "decommission: {drain: {scratch_volumes: [/cache]}}"), "scratch_volumes[0]", "not the mount path")
 	w.setCluster(listing("scratch", "data", "n3") + settings)
 	w.serve()
-	w.awaitPhase("completed")
+	awaitPhase(w, "completed")
 
 	w.ckecli("cluster", "set", "--yes", w.file("c.yml", listing("n3")+settings))
 
-	w.awaitGuard("data", cked.ReasonEmptyDir, "/db-0", "emptyDir data at /var/lib/db", "ckecli decommission approve data --allow empty-dir")
-	w.awaitGuard("data", cked.ReasonLocalVolume, "/files-", "hostPath /srv/files at /files")
-	w.awaitGuard("data", cked.ReasonLocalVolume, "/wiki-", "/pages at /pages")
+	awaitGuard(w, "data", cked.ReasonEmptyDir, "/db-0", "emptyDir data at /var/lib/db", "ckecli decommission approve data --allow empty-dir")
+	awaitGuard(w, "data", cked.ReasonLocalVolume, "/files-", "hostPath /srv/files at /files")
+	awaitGuard(w, "data", cked.ReasonLocalVolume, "/wiki-", "/pages at /pages")
 	w.awaitDone("scratch", cked.Removed)
 	equal(w, "evicted", w.evicted(), []string{"web"})
 	equal(w, "cordoned", w.looks("data").Cordoned, false)
@@ -97,7 +97,7 @@ func TestDataKeepsADroppedNodeButScratchSpaceDoesNot(t *testing.T) {
 
 func TestAYesAtThePromptCoversTheListedDataAndNoMore(t *testing.T) {
 	w := newWorld(t, "n1")
-	w.database("db", "")
+	database(w, "db", "")
 	w.addNodes("n2")
 	w.expect(2, "plan n1", "StatefulSet "+w.Namespace+"/db", "Neither --yes nor storing a cluster.yml is consent")
 	gate := w.script(`[ -e "$0.open" ] || exit 75`)
@@ -105,7 +105,7 @@ func TestAYesAtThePromptCoversTheListedDataAndNoMore(t *testing.T) {
 	w.serve()
 	agree := func(command, listed string) {
 		t.Helper()
-		p, keyboard, screen := w.onTerminal(command)
+		p, keyboard, screen := onTerminal(w, command)
 		w.awaitOutput(screen, listed, "Retire 1 node, and lose the data listed above? [y/N]")
 		_, err := io.WriteString(keyboard, "y\n")
 		w.must(err)
@@ -113,17 +113,17 @@ func TestAYesAtThePromptCoversTheListedDataAndNoMore(t *testing.T) {
 	}
 
 	w.add("n1", "--yes")
-	w.awaitGuard("n1", cked.ReasonEmptyDir, "/db-0")
+	awaitGuard(w, "n1", cked.ReasonEmptyDir, "/db-0")
 	agree("decommission add n1", "emptyDir data at /var/lib/db")
 	w.awaitBlocker("n1", cked.ReasonHook)
-	w.database("late", "n1")
+	database(w, "late", "n1")
 	gate.open()
 
-	w.awaitGuard("n1", cked.ReasonEmptyDir, "/late-0")
+	awaitGuard(w, "n1", cked.ReasonEmptyDir, "/late-0")
 	w.eventually("the listed pod is evicted", func() error { return contains(fmt.Sprint(w.evicted()), "db") })
 	equal(w, "evicted", w.evicted(), []string{"db"})
 	// The pod would come back to the node that it names, with new data.
-	w.kubectl("-n", w.Namespace, "patch", "statefulset", "late", "--type=merge",
+	kubectl(w, "-n", w.Namespace, "patch", "statefulset", "late", "--type=merge",
 		`--patch={"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null},"template":{"spec":{"nodeName":"n2"}}}}`)
 	agree("decommission approve n1", w.Namespace+"/late")
 	w.awaitDone("n1", cked.Removed)
@@ -142,7 +142,7 @@ func TestALocalVolumeThatIsBoundMidDrainStopsIt(t *testing.T) {
 	w.claim("late", "n1")
 	gate.open()
 
-	w.awaitGuard("n1", cked.ReasonLocalVolume, "/late")
+	awaitGuard(w, "n1", cked.ReasonLocalVolume, "/late")
 	w.never("create", "pods/eviction")
 	w.never("delete", "nodes")
 }
@@ -154,32 +154,32 @@ func TestANodeThatDiesMidDrainIsNotFencedOverItsData(t *testing.T) {
 	w.serve()
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonHook)
-	w.database("db", "n1")
-	w.powerOff("n1")
+	database(w, "db", "n1")
+	powerOff(w, "n1")
 	w.ckecli("decommission", "approve", "n1")
 
 	gate.open()
 
-	w.awaitGuard("n1", cked.ReasonEmptyDir, "/db-0")
+	awaitGuard(w, "n1", cked.ReasonEmptyDir, "/db-0")
 	equal(w, "calls of the fence hook", len(bmc.calls()), 0)
 	w.ckecli("decommission", "approve", "n1", "--powered-off")
 	// A second node's whole way out shows that the server has seen that, and has had time to act.
 	w.add("n3", "--wait")
-	w.awaitGuard("n1", cked.ReasonEmptyDir, "/db-0")
+	awaitGuard(w, "n1", cked.ReasonEmptyDir, "/db-0")
 	equal(w, "out of service", slices.Contains(w.looks("n1").Taints, outOfService), false)
 }
 
 func TestAnInstanceThatDoesNotExistHasNoDataToLose(t *testing.T) {
 	example := func(w *world) string { return "exec " + w.example("provider") + ` "$0.inventory"` }
 	w, provider := newProviderWorld(t, example, "gone")
-	w.database("db", "")
+	database(w, "db", "")
 	w.claim("disk", "gone")
 	w.addNodes("n2", "n3", "n4")
-	w.powerOff("gone")
+	powerOff(w, "gone")
 	provider.write(".inventory", "test://gone: {shutdown: true}")
 	w.serve()
 	w.add("gone")
-	w.awaitGuard("gone", cked.ReasonEmptyDir, "/db-0")
+	awaitGuard(w, "gone", cked.ReasonEmptyDir, "/db-0")
 
 	provider.write(".inventory", "test://gone: {exists: false}")
 
@@ -188,7 +188,7 @@ func TestAnInstanceThatDoesNotExistHasNoDataToLose(t *testing.T) {
 
 func TestRebootsAndRepairsLoseAnEmptyDirOnlyWithConsent(t *testing.T) {
 	w := newWorld(t, "n1")
-	w.database("db", "")
+	database(w, "db", "")
 	w.app("files", 1, mounting(hostPath("files", "/srv/files"), "/files"))
 	w.addNodes("n2")
 	w.expect(2, "plan n1", "empty-dir")
@@ -197,7 +197,7 @@ func TestRebootsAndRepairsLoseAnEmptyDirOnlyWithConsent(t *testing.T) {
 	stop := w.serve()
 
 	w.reboot("n1")
-	w.awaitItems(cked.Reboots, "queued|empty-dir|ckecli reboot-queue approve n1 --allow empty-dir")
+	awaitItems(w, cked.Reboots, "queued|empty-dir|ckecli reboot-queue approve n1 --allow empty-dir")
 	w.never("create", "pods/eviction")
 	w.expect(1, "reboot-queue approve n11", "no reboot entry", "did you mean n1")
 	stop()
@@ -205,17 +205,17 @@ func TestRebootsAndRepairsLoseAnEmptyDirOnlyWithConsent(t *testing.T) {
 	w.serve()
 	reboot.awaitCalls(w.address("n1"))
 	w.must(w.Reboot(w.ctx, "n1"))
-	w.awaitItems(cked.Reboots)
+	awaitItems(w, cked.Reboots)
 	w.must(w.WaitReady(w.ctx, "db", 1))
 
 	w.ckecli("repair-queue", "add", "reset", "bmc", "n2")
-	w.awaitItems(cked.Repairs, "queued|ckecli repair-queue approve n2 --allow empty-dir")
+	awaitItems(w, cked.Repairs, "queued|ckecli repair-queue approve n2 --allow empty-dir")
 	w.ckecli("repair-queue", "approve", "0", "--allow", "empty-dir")
-	w.awaitItems(cked.Repairs, "succeeded")
+	awaitItems(w, cked.Repairs, "succeeded")
 	w.must(w.WaitReady(w.ctx, "db", 1))
 
 	w.ckecli("repair-queue", "add", "reset", "bmc", "n1", "--allow", "empty-dir")
-	w.awaitItems(cked.Repairs, "succeeded", "succeeded")
+	awaitItems(w, cked.Repairs, "succeeded", "succeeded")
 	w.must(w.WaitReady(w.ctx, "db", 1))
 	w.ckecli("reboot-queue", "add", w.file("nodes.txt", "n2"), "--allow", "empty-dir")
 	reboot.awaitCalls(w.address("n1"), w.address("n2"))
@@ -231,7 +231,7 @@ func TestAPodThatIsSafeToEvictOnCompletionIsWaitedFor(t *testing.T) {
 
 	w.add("n1")
 
-	w.awaitGuard("n1", cked.ReasonDoNotDisrupt, "on-completion")
+	awaitGuard(w, "n1", cked.ReasonDoNotDisrupt, "on-completion")
 	w.never("create", "pods/eviction")
 }
 
@@ -244,7 +244,7 @@ func TestAFencedNodeDoesNotWaitForAPodThatKubernetesLeaves(t *testing.T) {
 		}
 	})
 	w.addNodes("n2", "n3")
-	w.powerOff("n1")
+	powerOff(w, "n1")
 	w.serve()
 
 	w.add("n1", "--powered-off")
@@ -257,14 +257,14 @@ func TestAFencedNodeDoesNotWaitForAPodThatKubernetesLeaves(t *testing.T) {
 
 func TestPostRemoveDoesNotRunForANodeThatWasDeletedWhileItsDataBlocked(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	w.database("db", "n1")
+	database(w, "db", "n1")
 	hook := w.script("")
 	w.setCluster(hooks(hook, "", cked.PostRemove))
 	w.serve()
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonEmptyDir)
 
-	w.must(w.deleteNode("n1"))
+	w.must(deleteNode(w, "n1"))
 
 	w.awaitDone("n1", cked.AlreadyGone)
 	equal(w, "calls of the hook", len(hook.calls()), 0)

@@ -18,7 +18,7 @@ import (
 
 // awaitDecision returns once the server has decided on all that has happened to the Nodes so far.
 // It sees them in order, so a Node that registers now and gets a blocker marks that point.
-func (w *world) awaitDecision() {
+func awaitDecision(w *world) {
 	w.t.Helper()
 	name := fmt.Sprint("marker-", len(w.entries()))
 	w.must(w.AddNodes(w.ctx, testcluster.Machine{Name: name, Taints: []corev1.Taint{{Key: "marker", Effect: corev1.TaintEffectNoSchedule}}}))
@@ -26,13 +26,13 @@ func (w *world) awaitDecision() {
 	w.add(name)
 	w.awaitBlocker(name, cked.ReasonBarePod)
 	w.ckecli("decommission", "cancel", name)
-	w.awaitStatus(name, cked.Cancelled)
+	awaitStatus(w, name, cked.Cancelled)
 }
 
 // stayQueued fails if any of the nodes has ever been admitted.
-func (w *world) stayQueued(nodes ...string) {
+func stayQueued(w *world, nodes ...string) {
 	w.t.Helper()
-	w.awaitDecision()
+	awaitDecision(w)
 	for _, e := range w.entries() {
 		if slices.Contains(nodes, e.Node) && (!e.AdmittedAt.IsZero() || w.node(e.Node) == nil || w.looks(e.Node).Cordoned) {
 			w.t.Fatalf("%s has started, and is %s", e.Node, e.Status)
@@ -41,9 +41,9 @@ func (w *world) stayQueued(nodes ...string) {
 }
 
 // notReadySince powers a machine off, and dates that back.
-func (w *world) notReadySince(node string, ago time.Duration) {
+func notReadySince(w *world, node string, ago time.Duration) {
 	w.t.Helper()
-	w.powerOff(node)
+	powerOff(w, node)
 	patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","lastTransitionTime":%q}]}}`, time.Now().Add(-ago).UTC().Format(time.RFC3339))
 	_, err := w.Client.CoreV1().Nodes().Patch(w.ctx, node, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
 	w.must(err)
@@ -58,19 +58,19 @@ func TestQueuedNodesThatAreNotReadyForAMomentStayQueued(t *testing.T) {
 	w.add("n1", "n2", "n3", "n4")
 	w.awaitBlocker("n1", cked.ReasonPDB)
 
-	w.powerOff("n2", "n3", "n4")
+	powerOff(w, "n2", "n3", "n4")
 
-	w.stayQueued("n2", "n3", "n4")
+	stayQueued(w, "n2", "n3", "n4")
 	w.ckecli("decommission", "approve", "--all")
-	w.stayQueued("n2", "n3", "n4")
+	stayQueued(w, "n2", "n3", "n4")
 	equal(w, "fenced", fence.calls(), nil)
 
 	w.ckecli("decommission", "approve", "n2")
 	w.awaitDone("n2", cked.Removed)
-	w.notReadySince("n3", 5*time.Minute-2*time.Second)
+	notReadySince(w, "n3", 5*time.Minute-2*time.Second)
 	w.awaitDone("n3", cked.Removed)
 	equal(w, "fenced", len(fence.calls()), 2)
-	w.stayQueued("n4")
+	stayQueued(w, "n4")
 }
 
 func TestADrainingNodeThatIsNotReadyForAMomentIsNotFencedAndKeepsItsSlot(t *testing.T) {
@@ -81,9 +81,9 @@ func TestADrainingNodeThatIsNotReadyForAMomentIsNotFencedAndKeepsItsSlot(t *test
 	w.add("n1", "n2")
 	w.awaitBlocker("n1", cked.ReasonPDB)
 
-	w.powerOff("n1")
+	powerOff(w, "n1")
 
-	w.stayQueued("n2")
+	stayQueued(w, "n2")
 	equal(w, "fenced", fence.calls(), nil)
 	w.awaitBlocker("n1", cked.ReasonNodeUnreachable, "dead_after", "approve n1")
 }
@@ -93,14 +93,14 @@ func TestDeadNodesAreFencedOneAtATimeAndInASickClusterOnlyIfNamed(t *testing.T) 
 	fence := w.script(`mkdir "$0.lock" || touch "$0.overlap"; until [ -e "$0.open" ]; do sleep 0.05; done; rmdir "$0.lock"`)
 	w.setCluster(hooks(fence, "max_unhealthy: 1", cked.Fence))
 	for _, node := range []string{"n1", "n2", "n3"} {
-		w.notReadySince(node, time.Hour)
+		notReadySince(w, node, time.Hour)
 	}
 	w.serve()
 
 	w.add("-l", "kubernetes.io/hostname=n3", "--yes")
 	w.add("n1", "n2")
 
-	w.stayQueued("n3")
+	stayQueued(w, "n3")
 	w.awaitBlocker("n3", cked.ReasonUnhealthyCluster)
 	w.eventually("one waits for the other", func() error { return contains(fmt.Sprint(w.entries()), "one at a time") })
 	fence.open()
@@ -117,7 +117,7 @@ func requesting(cpu string) func(*appsv1.Deployment) {
 	}
 }
 
-func (w *world) addSmallNode(name string) {
+func addSmallNode(w *world, name string) {
 	w.t.Helper()
 	w.must(w.AddNodes(w.ctx, testcluster.Machine{Name: name, Allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}}))
 }
@@ -125,14 +125,14 @@ func (w *world) addSmallNode(name string) {
 func TestANodeThatWaitsOnCapacityKeepsWaitingWhileItIsNotReady(t *testing.T) {
 	w := newWorld(t, "big")
 	w.app("web", 1, requesting("20"))
-	w.addSmallNode("small")
+	addSmallNode(w, "small")
 	w.serve()
 	w.add("big")
 	w.awaitBlocker("big", cked.ReasonCapacity)
 
-	w.powerOff("big")
+	powerOff(w, "big")
 
-	w.stayQueued("big")
+	stayQueued(w, "big")
 	w.never("create", "pods/eviction")
 }
 
@@ -140,7 +140,7 @@ func TestANodeThatAnAdmittedDrainCountsOnWaitsOnCapacity(t *testing.T) {
 	w := newWorld(t, "big0")
 	w.app("web", 1, requesting("20"))
 	w.addNodes("big1")
-	w.addSmallNode("small")
+	addSmallNode(w, "small")
 	hook := w.script(`until [ -e "$0.open" ]; do sleep 0.05; done`)
 	w.setCluster(hooks(hook, "max_concurrent: 100%", cked.PreDrain))
 	w.serve()
@@ -149,7 +149,7 @@ func TestANodeThatAnAdmittedDrainCountsOnWaitsOnCapacity(t *testing.T) {
 
 	w.add("big1")
 
-	w.stayQueued("big1")
+	stayQueued(w, "big1")
 	w.awaitBlocker("big1", cked.ReasonCapacity, "big0")
 	hook.open()
 	w.awaitDone("big0", cked.Removed)
@@ -162,28 +162,28 @@ func TestRoomThatIsLostDuringPreDrainStopsTheFirstEviction(t *testing.T) {
 	w := newWorld(t, "big0")
 	w.app("web", 1, requesting("20"))
 	w.addNodes("big1")
-	w.addSmallNode("small")
+	addSmallNode(w, "small")
 	hook := w.script(`until [ -e "$0.open" ]; do sleep 0.05; done`)
 	w.setCluster(hooks(hook, "", cked.PreDrain))
 	w.serve()
 	w.add("big0")
 	hook.awaitCalls("pre_drain")
 
-	w.patchNode("big1", `{"spec":{"unschedulable":true}}`)
-	w.awaitDecision()
+	patchNode(w, "big1", `{"spec":{"unschedulable":true}}`)
+	awaitDecision(w)
 	hook.open()
 
 	w.await("big0", "is past its hook", func(e listed) bool {
 		return e.Status.Finished() || len(e.Blockers) > 0 && e.Blockers[0].Reason == cked.ReasonCapacity
 	})
 	w.never("create", "pods/eviction")
-	w.patchNode("big1", `{"spec":{"unschedulable":false}}`)
+	patchNode(w, "big1", `{"spec":{"unschedulable":false}}`)
 	w.awaitDone("big0", cked.Removed)
 }
 
 func TestANodeThatOptsOutIsHeldUntilAPersonNamesIt(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
-	w.patchNode("n1", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"true"}}}`)
+	patchNode(w, "n1", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"true"}}}`)
 	before := w.looks("n1")
 	w.serve()
 
@@ -191,7 +191,7 @@ func TestANodeThatOptsOutIsHeldUntilAPersonNamesIt(t *testing.T) {
 
 	w.awaitDone("n2", cked.Removed)
 	w.ckecli("decommission", "approve", "--all")
-	w.stayQueued("n1")
+	stayQueued(w, "n1")
 	w.awaitBlocker("n1", "node-opt-out", "karpenter.sh/do-not-disrupt")
 	equal(w, "n1", w.looks("n1"), before)
 	w.ckecli("decommission", "approve", "n1")

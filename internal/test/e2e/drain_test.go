@@ -43,7 +43,7 @@ func (w *world) job(name string) {
 	w.must(w.WaitReady(w.ctx, name, 1))
 }
 
-func (w *world) daemonSet(name string, nodes int, volumes ...corev1.Volume) {
+func daemonSet(w *world, name string, nodes int, volumes ...corev1.Volume) {
 	w.t.Helper()
 	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	set.Spec.Selector, set.Spec.Template = testcluster.Selector(name), testcluster.PodTemplate(name)
@@ -61,7 +61,7 @@ func TestEachKindOfPodFollowsItsRule(t *testing.T) {
 		}
 	}
 	w.job("batch")
-	w.daemonSet("agent", 1)
+	daemonSet(w, "agent", 1)
 	w.app("shy", 1, annotated("cked/do-not-disrupt", "true"))
 	w.must(w.Pod(w.ctx, "finished", "n1", fated(testcluster.Succeeded)))
 	w.must(w.Pod(w.ctx, "bare", "n1"))
@@ -107,7 +107,7 @@ func TestAPodThatKeepsLandingOnTheNodeIsReported(t *testing.T) {
 func TestAPodBoundAfterTheCordonIsSeenBeforeTheDelete(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	w.must(w.PDB(w.ctx, "late", testcluster.MinAvailable("1")))
-	w.beforeLastLook("n1", func() error {
+	beforeLastLook(w, "n1", func() error {
 		evictable := func(p *corev1.Pod) { p.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "true" }
 		return errors.Join(w.Pod(w.ctx, "late", "n1", evictable), w.WaitReady(w.ctx, "late", 1))
 	})
@@ -169,7 +169,7 @@ func TestThrottlingIsNoBudgetAndTheDeadlineSurvivesARestart(t *testing.T) {
 	w.protectedApp("web", 1, "1")
 	w.addNodes("n2")
 	var calm atomic.Bool
-	w.intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+	intercept(w, func(rw http.ResponseWriter, r *http.Request) bool {
 		throttled := strings.HasSuffix(r.URL.Path, "/eviction") && !calm.Load()
 		if throttled {
 			rw.Header().Set("Retry-After", "1")
@@ -183,10 +183,10 @@ func TestThrottlingIsNoBudgetAndTheDeadlineSurvivesARestart(t *testing.T) {
 	w.add("n1")
 
 	w.awaitBlocker("n1", cked.ReasonAPIError, "many requests")
-	before := w.awaitStatus("n1", cked.Draining)
+	before := awaitStatus(w, "n1", cked.Draining)
 	stop()
 	w.serve()
-	after := w.awaitEvent("n1", cked.EventStalled)
+	after := awaitEvent(w, "n1", cked.EventStalled)
 	equal(w, "admitted at", after.AdmittedAt, before.AdmittedAt)
 	w.never("delete", "nodes")
 	calm.Store(true)
@@ -231,7 +231,7 @@ func TestTheLastNodeStaysAndSlotsAreCounted(t *testing.T) {
 	w.awaitBlocker("n1", cked.ReasonPDB)
 	w.awaitBlocker("n2", cked.ReasonBudget, "max_concurrent")
 	equal(w, "n2 is cordoned", w.looks("n2").Cordoned, false)
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	w.awaitDone("n2", cked.Removed)
 	w.awaitBlocker("n3", cked.ReasonLastNode)
 }

@@ -21,7 +21,7 @@ func numbered(prefix string, n int) (names []string) {
 	return names
 }
 
-func (w *world) powerOff(names ...string) {
+func powerOff(w *world, names ...string) {
 	w.t.Helper()
 	for _, name := range names {
 		w.must(w.PowerOff(w.ctx, name))
@@ -31,9 +31,9 @@ func (w *world) powerOff(names ...string) {
 // newDeadWorld returns a cluster whose n1 has died with the pod of a StatefulSet on it.
 func newDeadWorld(t *testing.T) *world {
 	w := newWorld(t, "n1")
-	w.statefulSet("db")
+	statefulSet(w, "db")
 	w.addNodes("n2", "n3")
-	w.powerOff("n1")
+	powerOff(w, "n1")
 	return w
 }
 
@@ -46,7 +46,7 @@ func TestNothingIsForcedOffADeadNodeWithoutProofOfPowerOff(t *testing.T) {
 	w.add("n1")
 
 	w.awaitBlocker("n1", cked.ReasonNodeUnreachable, "--powered-off")
-	w.awaitEvent("n1", cked.EventMoved)
+	awaitEvent(w, "n1", cked.EventMoved)
 	equal(w, "out of service", slices.Contains(w.looks("n1").Taints, outOfService), false)
 	equal(w, "the pod", w.pods("db")[0].UID, first)
 	w.never("delete", "nodes")
@@ -69,7 +69,7 @@ func TestAFenceHookThatSucceedsIsProof(t *testing.T) {
 	w.awaitBlocker("n1", cked.ReasonHook, "fence", "the BMC does not answer")
 	equal(w, "out of service", slices.Contains(w.looks("n1").Taints, outOfService), false)
 	bmc.open()
-	w.awaitEvent("n1", cked.EventPoweredOff)
+	awaitEvent(w, "n1", cked.EventPoweredOff)
 	w.awaitDone("n1", cked.Removed)
 	w.must(w.WaitReady(w.ctx, "db", 1))
 }
@@ -78,9 +78,9 @@ func TestNothingAutomaticStartsWhileMostNodesAreDown(t *testing.T) {
 	nodes := numbered("n", 10)
 	w := newWorld(t, nodes...)
 	w.setCluster(listing(nodes...))
-	w.powerOff(nodes[:8]...)
+	powerOff(w, nodes[:8]...)
 	w.serve()
-	w.awaitPhase("completed")
+	awaitPhase(w, "completed")
 	equal(w, "entries", len(w.entries()), 0)
 
 	w.setCluster(listing(nodes[1:9]...))
@@ -99,12 +99,12 @@ func TestZoneAndHourlyBudgetsHoldAcrossAChangeOfLeader(t *testing.T) {
 	w := newBlockedWorld(t)
 	w.addNodes("n4", "n5")
 	for name, zone := range map[string]string{"n1": "a", "n2": "a", "n3": "b", "n4": "b"} {
-		w.patchNode(name, fmt.Sprintf(`{"metadata":{"labels":{%q:%q}}}`, corev1.LabelTopologyZone, zone))
+		patchNode(w, name, fmt.Sprintf(`{"metadata":{"labels":{%q:%q}}}`, corev1.LabelTopologyZone, zone))
 	}
 	w.setCluster("decommission: {max_concurrent: 100%, max_per_zone: 1, max_per_hour: 2}")
 	stop := w.serve()
 	w.add("n1")
-	opens := w.awaitStatus("n1", cked.Draining).AdmittedAt.Add(time.Hour).Format(time.RFC3339)
+	opens := awaitStatus(w, "n1", cked.Draining).AdmittedAt.Add(time.Hour).Format(time.RFC3339)
 	w.add("n2", "n3")
 	w.awaitDone("n3", cked.Removed)
 	stop()
@@ -127,7 +127,7 @@ func TestAClosedWindowKeepsDrainsFromStartingButStopsNone(t *testing.T) {
 
 	w.setCluster(fmt.Sprintf(`decommission: {windows: [{schedule: "0 %d * * *", duration: 1h, time_zone: Asia/Tokyo}]}`, (opens.Hour()+9)%24))
 	w.add("n2")
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 
 	w.awaitDone("n1", cked.Removed)
 	w.awaitBlocker("n2", cked.ReasonWindow, "opens at "+opens.Format(time.RFC3339))
@@ -179,7 +179,7 @@ func TestNoNodeIsCordonedWhilePrometheusRestartsDuringAnIncident(t *testing.T) {
 	w.add("n2")
 	w.awaitBlocker("n2", cked.ReasonAlert, "pending again after firing: DiskFull;")
 	w.ckecli("decommission", "cancel", "n2")
-	cordoned, _ := w.mostCordoned()
+	cordoned, _ := mostCordoned(w)
 	equal(w, "nodes ever cordoned", cordoned, 0)
 	w.never("delete", "nodes")
 

@@ -28,7 +28,7 @@ func newControlPlanes(t *testing.T) *world {
 
 func TestNoControlPlaneRebootsWhileTheMemberOfAnotherStaysDown(t *testing.T) {
 	w, etcd := newControlPlaneWorld(t)
-	command := w.rebootsBy(noSettle)
+	command := rebootsBy(w, noSettle)
 	w.serve()
 	w.reboot("cp1", "cp2")
 	command.awaitCalls(w.address("cp1"))
@@ -36,7 +36,7 @@ func TestNoControlPlaneRebootsWhileTheMemberOfAnotherStaysDown(t *testing.T) {
 	etcd.Members[0].Stop()
 	w.must(w.Reboot(w.ctx, "cp1"))
 
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonQuorum, "1 of 3 voters")
+	awaitGuarded(w, cked.Reboots, command.runsMoreThan(1), cked.ReasonQuorum, "1 of 3 voters")
 	w.must(etcd.Members[0].Restart())
 	command.awaitCalls(w.address("cp1"), w.address("cp2"))
 }
@@ -49,11 +49,11 @@ func TestTheRetryOfARebootAsksTheGuardsAgain(t *testing.T) {
 	w.reboot("cp1")
 	command.awaitCalls(w.address("cp1"))
 
-	w.powerOff("cp2")
-	w.awaitDecision()
+	powerOff(w, "cp2")
+	awaitDecision(w)
 	command.open()
 
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonControlPlane, "cp2")
+	awaitGuarded(w, cked.Reboots, command.runsMoreThan(1), cked.ReasonControlPlane, "cp2")
 	w.must(w.PowerOn(w.ctx, "cp2"))
 	command.awaitCalls(w.address("cp1"), w.address("cp1"))
 }
@@ -63,14 +63,14 @@ func TestControlPlanesRebootAfterWorkersThatAreBackingOff(t *testing.T) {
 	w.protectedApp("web", 1, "0", func(d *appsv1.Deployment) {
 		d.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "n1"}
 	})
-	command := w.rebootsBy("  eviction_timeout_seconds: 3\n" + noSettle)
+	command := rebootsBy(w, "  eviction_timeout_seconds: 3\n" + noSettle)
 	w.serve()
 
 	w.reboot("n1", "cp1")
 
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(0), cked.ReasonBudget, "tried again")
-	w.awaitDecision()
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(0), cked.ReasonControlPlane, "workers")
+	awaitGuarded(w, cked.Reboots, command.runsMoreThan(0), cked.ReasonBudget, "tried again")
+	awaitDecision(w)
+	awaitGuarded(w, cked.Reboots, command.runsMoreThan(0), cked.ReasonControlPlane, "workers")
 	equal(w, "cp1 is cordoned", w.looks("cp1").Cordoned, false)
 	w.ckecli("rq", "cancel", "0")
 	command.awaitCalls(w.address("cp1"))
@@ -82,7 +82,7 @@ func TestLeadershipMovesBeforeItsMemberIsRemoved(t *testing.T) {
 	leader := slices.IndexFunc(etcd.Members, (*testetcd.Member).Leads)
 	node, others := numbered("cp", 3)[leader], slices.Delete(slices.Clone(etcd.Members), leader, leader+1)
 	var led atomic.Bool
-	w.intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+	intercept(w, func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.Method == http.MethodDelete {
 			led.Store(slices.ContainsFunc(others, (*testetcd.Member).Leads))
 		}
@@ -94,14 +94,14 @@ func TestLeadershipMovesBeforeItsMemberIsRemoved(t *testing.T) {
 	w.add(node, "--wait")
 
 	equal(w, "etcd had a leader just after the removal", led.Load(), true)
-	w.awaitMembers(etcd, others...)
+	awaitMembers(w, etcd, others...)
 }
 
 func TestAnEntryCanBeCancelledWhileCkedMayNotRemoveItsMember(t *testing.T) {
 	w, etcd := newControlPlaneWorldWith(t, testetcd.Options{Password: "secret"})
 	_, err := etcd.Client.UserAdd(w.ctx, "reader", "secret")
 	w.must(err)
-	w.configure(`cluster-etcd: {username: reader, password: secret, endpoints: ["` + strings.Join(etcd.Endpoints, `", "`) + `"]}`)
+	configure(w, `cluster-etcd: {username: reader, password: secret, endpoints: ["` + strings.Join(etcd.Endpoints, `", "`) + `"]}`)
 	before := w.looks("cp1")
 	w.setCluster(noSettle)
 	w.serve()
@@ -110,7 +110,7 @@ func TestAnEntryCanBeCancelledWhileCkedMayNotRemoveItsMember(t *testing.T) {
 
 	w.awaitBlocker("cp1", cked.ReasonQuorum, "permission denied")
 	w.ckecli("decommission", "cancel", "cp1")
-	w.awaitStatus("cp1", cked.Cancelled)
+	awaitStatus(w, "cp1", cked.Cancelled)
 	equal(w, "cp1", w.looks("cp1"), before)
-	w.awaitMembers(etcd, etcd.Members...)
+	awaitMembers(w, etcd, etcd.Members...)
 }

@@ -17,15 +17,15 @@ import (
 
 func TestNoControlPlaneRebootsWhileKuredHasAnotherOut(t *testing.T) {
 	w := newControlPlanes(t)
-	w.patchNode("cp1", `{"metadata":{"annotations":{"weave.works/kured-reboot-in-progress":"2026-01-01T00:00:00Z"}}}`)
-	command := w.rebootsBy("decommission: {max_concurrent: 3, settle: 0s}")
+	patchNode(w, "cp1", `{"metadata":{"annotations":{"weave.works/kured-reboot-in-progress":"2026-01-01T00:00:00Z"}}}`)
+	command := rebootsBy(w, "decommission: {max_concurrent: 3, settle: 0s}")
 	w.serve()
 
 	w.reboot("cp2")
 
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(0), cked.ReasonControlPlane, "cp1", "kured")
+	awaitGuarded(w, cked.Reboots, command.runsMoreThan(0), cked.ReasonControlPlane, "cp1", "kured")
 	equal(w, "cp2 is cordoned", w.looks("cp2").Cordoned, false)
-	w.patchNode("cp1", `{"metadata":{"annotations":{"weave.works/kured-reboot-in-progress":null}}}`)
+	patchNode(w, "cp1", `{"metadata":{"annotations":{"weave.works/kured-reboot-in-progress":null}}}`)
 	command.awaitCalls(w.address("cp2"))
 }
 
@@ -33,7 +33,7 @@ func TestAutoscalersAreToldToLeaveARebootingNodeAlone(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.app("web", 1)
 	w.addNodes("n2")
-	before, command := w.looks("n1"), w.rebootsBy(noSettle)
+	before, command := w.looks("n1"), rebootsBy(w, noSettle)
 	w.serve()
 
 	w.reboot("n1")
@@ -59,12 +59,12 @@ func TestAutoscalersAreToldToLeaveARebootingNodeAlone(t *testing.T) {
 	}
 	w.must(contains(fmt.Sprint(during.Conditions), "MaintenanceInProgress=True"))
 	w.must(w.Reboot(w.ctx, "n1"))
-	w.awaitItems(cked.Reboots)
+	awaitItems(w, cked.Reboots)
 	equal(w, "n1", w.looks("n1"), before)
 }
 
 // keepUndoing plays a controller that applies undo to a Node whenever that changes.
-func (w *world) keepUndoing(node string, undo func(*corev1.Node)) (stop func()) {
+func keepUndoing(w *world, node string, undo func(*corev1.Node)) (stop func()) {
 	changes, err := w.Client.CoreV1().Nodes().Watch(w.ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + node})
 	w.must(err)
 	var running sync.WaitGroup
@@ -88,9 +88,9 @@ func (w *world) keepUndoing(node string, undo func(*corev1.Node)) (stop func()) 
 }
 
 // floods is the harm of a write for every time that another controller undoes one.
-func (w *world) floods(node string) harm {
+func floods(w *world, node string) harm {
 	return func() error {
-		if n := w.patches(node); n > 20 {
+		if n := patches(w, node); n > 20 {
 			return fmt.Errorf("the server has patched %s %d times", node, n)
 		}
 		return nil
@@ -106,15 +106,15 @@ func TestAControllerThatKeepsUndoingAMarkIsNotFought(t *testing.T) {
 	} {
 		t.Run(field, func(t *testing.T) {
 			w := newBlockedWorld(t)
-			stop := w.keepUndoing("n1", undo)
+			stop := keepUndoing(w, "n1", undo)
 			w.setCluster(noSettle)
 			w.serve()
 
 			w.add("n1")
 
-			w.awaitUnless(w.floods("n1"), "the blocker", func() error { return contains(fmt.Sprint(w.entries()[0].Blockers), "mark-conflict", field) })
+			awaitUnless(w, floods(w, "n1"), "the blocker", func() error { return contains(fmt.Sprint(w.entries()[0].Blockers), "mark-conflict", field) })
 			stop()
-			w.setMaxUnavailable("web", 2)
+			setMaxUnavailable(w, "web", 2)
 			w.awaitDone("n1", cked.Removed)
 		})
 	}
@@ -122,12 +122,12 @@ func TestAControllerThatKeepsUndoingAMarkIsNotFought(t *testing.T) {
 
 func TestAControllerThatKeepsUndoingADeclaredLabelIsNotFought(t *testing.T) {
 	w := newWorld(t, "n1")
-	stop := w.keepUndoing("n1", func(n *corev1.Node) { delete(n.Labels, "disk") })
+	stop := keepUndoing(w, "n1", func(n *corev1.Node) { delete(n.Labels, "disk") })
 	w.setCluster("nodes: [{hostname: n1, labels: {disk: ssd}}]")
 
 	w.serve()
 
-	w.awaitUnless(w.floods("n1"), "the notice", func() error { return contains(w.try("status").stdout, "keeps undoing", "label disk") })
+	awaitUnless(w, floods(w, "n1"), "the notice", func() error { return contains(w.try("status").stdout, "keeps undoing", "label disk") })
 	stop()
-	w.awaitLabel("n1", "disk", "ssd")
+	awaitLabel(w, "n1", "disk", "ssd")
 }

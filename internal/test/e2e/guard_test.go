@@ -19,7 +19,7 @@ import (
 type harm func() error
 
 // awaitUnless is eventually for a wait that a harm ends at once.
-func (w *world) awaitUnless(harmed harm, what string, check func() error) {
+func awaitUnless(w *world, harmed harm, what string, check func() error) {
 	w.t.Helper()
 	w.eventually(what, func() error {
 		err := check()
@@ -29,9 +29,9 @@ func (w *world) awaitUnless(harmed harm, what string, check func() error) {
 }
 
 // awaitGuarded waits for an item of a queue to show a blocker that holds all the words.
-func (w *world) awaitGuarded(queue cked.Queue, harmed harm, reason cked.Reason, words ...string) {
+func awaitGuarded(w *world, queue cked.Queue, harmed harm, reason cked.Reason, words ...string) {
 	w.t.Helper()
-	w.awaitQueue(queue, fmt.Sprintf("shows %s with %q", reason, words), func(items []item) bool {
+	awaitQueue(w, queue, fmt.Sprintf("shows %s with %q", reason, words), func(items []item) bool {
 		w.must(harmed())
 		return slices.ContainsFunc(items, func(i item) bool {
 			return slices.ContainsFunc(i.Blockers, func(b cked.Blocker) bool {
@@ -52,7 +52,7 @@ func (s script) runsMoreThan(n int) harm {
 }
 
 // uncordons is the harm of a node that is given back too soon.
-func (w *world) uncordons(node string) harm {
+func uncordons(w *world, node string) harm {
 	return func() error {
 		if !w.looks(node).Cordoned {
 			return fmt.Errorf("%s is uncordoned", node)
@@ -72,12 +72,12 @@ func TestARepairGoesBeforeADecommissionThatWaitsForAWindow(t *testing.T) {
 	w.serve()
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonWindow)
-	w.notReadySince("n1", time.Hour)
+	notReadySince(w, "n1", time.Hour)
 
 	w.ckecli("repair-queue", "add", "reset", "bmc", "n1")
 
-	w.awaitDecision()
-	w.awaitQueue(cked.Repairs, "has succeeded", func(items []item) bool {
+	awaitDecision(w)
+	awaitQueue(w, cked.Repairs, "has succeeded", func(items []item) bool {
 		if contains(fmt.Sprint(items), "busy with decommission") == nil {
 			t.Fatalf("the repair waits: %v", items)
 		}
@@ -92,12 +92,12 @@ func TestAnEntryWithADisputedAddressHoldsUpNoOtherOfItsRequest(t *testing.T) {
 	w.app("web", 1)
 	w.addNodes("n1", "n2")
 	w.must(w.AddNodes(w.ctx, testcluster.Machine{Name: "stale", Addresses: []string{w.address("n1")}}))
-	command := w.rebootsBy(noSettle)
+	command := rebootsBy(w, noSettle)
 	w.serve()
 
 	w.reboot("n0", "n1")
 
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonAddress, "stale")
+	awaitGuarded(w, cked.Reboots, command.runsMoreThan(1), cked.ReasonAddress, "stale")
 	command.awaitCalls(w.address("n0"))
 	equal(w, "evicted", w.evicted(), []string{"web"})
 	equal(w, "n1 is cordoned", w.looks("n1").Cordoned, false)
@@ -115,13 +115,13 @@ func TestVirtualNodesCountTowardNoShare(t *testing.T) {
 	}
 	w.must(w.AddNodes(w.ctx, virtual...))
 	w.setCluster("decommission: {max_concurrent: 10%, max_unhealthy: 0}")
-	w.powerOff("virtual1")
+	powerOff(w, "virtual1")
 	w.serve()
 
 	w.add("n1", "n2", "n3")
 
 	w.await("n3", "has been judged", func(e listed) bool { return len(e.Blockers) > 0 })
-	w.stayQueued("n2", "n3")
+	stayQueued(w, "n2", "n3")
 	equal(w, "n1", w.entries()[0].Status, cked.Draining)
 	w.awaitBlocker("n2", cked.ReasonBudget, "max_concurrent")
 }
@@ -134,12 +134,12 @@ func TestARebootWhosePodWouldPreemptAProtectedOneWaits(t *testing.T) {
 	_, err := w.Client.SchedulingV1().PriorityClasses().Create(w.ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000}, metav1.CreateOptions{})
 	w.must(err)
 	w.app("high", 1, requesting("20"), func(d *appsv1.Deployment) { d.Spec.Template.Spec.PriorityClassName = "high" })
-	command, report := w.rebootsBy(noSettle), w.watchReady()
+	command, report := rebootsBy(w, noSettle), watchReady(w)
 	w.serve()
 
 	w.reboot("n1")
 
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(0), cked.ReasonCapacity, "high")
+	awaitGuarded(w, cked.Reboots, command.runsMoreThan(0), cked.ReasonCapacity, "high")
 	w.never("create", "pods/eviction")
 	w.addNodes("n3")
 	command.awaitCalls(w.address("n1"))
@@ -156,17 +156,17 @@ func TestPodsThatComeBackToTheirNodesGoDownOneAtATime(t *testing.T) {
 		d.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	})
 	names := map[string]string{w.address("n1"): "n1", w.address("n2"): "n2"}
-	command, report := w.rebootsBy("  max_concurrent_reboots: 2\ndecommission: {max_concurrent: 2, settle: 0s}"), w.watchReady()
+	command, report := rebootsBy(w, "  max_concurrent_reboots: 2\ndecommission: {max_concurrent: 2, settle: 0s}"), watchReady(w)
 	w.serve()
 
 	w.reboot("n1", "n2")
 
 	w.eventually("a reboot", func() error { return contains(command.read(".calls"), "\n") })
 	w.must(w.WaitReady(w.ctx, "store", 2))
-	w.awaitDecision()
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(1), cked.ReasonPDB, "store")
+	awaitDecision(w)
+	awaitGuarded(w, cked.Reboots, command.runsMoreThan(1), cked.ReasonPDB, "store")
 	booted := 0
-	w.awaitQueue(cked.Reboots, "is empty", func(items []item) bool {
+	awaitQueue(w, cked.Reboots, "is empty", func(items []item) bool {
 		for _, address := range command.calls()[booted:] {
 			w.must(w.Reboot(w.ctx, names[address]))
 			booted++

@@ -23,16 +23,16 @@ func TestEveryOutageInARandomClusterIsNamedBeforehand(t *testing.T) {
 	for seed := range *harmSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w, random := newWorld(t), rand.New(rand.NewPCG(uint64(seed), 0))
-			w.fillAtRandom(random)
+			fillAtRandom(w, random)
 			policy := oneOf(random, "protect", "protect", "protect", "evict")
-			command := w.rebootsBy("decommission: {drain: {without_pdb: " + policy + "}}")
+			command := rebootsBy(w, "decommission: {drain: {without_pdb: " + policy + "}}")
 			flags, action := oneOf(random, "", "", " --surge"), oneOf(random, "decommission", "decommission", "reboot")
 			if action == "decommission" && w.try(strings.Fields("plan n1"+flags)...).status != 0 {
 				flags += " --allow capacity,local-volume"
 			}
 			planned, audited := w.planned(0, "n1 --action "+action+flags), w.audited()
-			w.startSlowly()
-			report := w.watchReady()
+			startSlowly(w)
+			report := watchReady(w)
 			before := report().Fewest
 			w.serve()
 
@@ -72,7 +72,7 @@ func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.Int
 // fillAtRandom starts some workloads on n1 alone, and the rest once there are other nodes. No
 // PodDisruptionBudget blocks for good. What fits elsewhere does so by a wide margin, so that the
 // scheduler agrees with the capacity check.
-func (w *world) fillAtRandom(random *rand.Rand) {
+func fillAtRandom(w *world, random *rand.Rand) {
 	w.must(w.AddNodes(w.ctx, testcluster.Machine{Name: "n1", Allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1000")}}))
 	nodes := 1
 	for i := range 8 {
@@ -80,11 +80,11 @@ func (w *world) fillAtRandom(random *rand.Rand) {
 			nodes = 2 + random.IntN(2)
 			w.addNodes([]string{"n2", "n3"}[:nodes-1]...)
 		}
-		w.randomWorkload(random, fmt.Sprint("app", i), nodes)
+		randomWorkload(w, random, fmt.Sprint("app", i), nodes)
 	}
 }
 
-func (w *world) randomWorkload(random *rand.Rand, name string, nodes int) {
+func randomWorkload(w *world, random *rand.Rand, name string, nodes int) {
 	count, budgets := oneOf(random, 1, 1, 2, 3), []string{"", "", "100%", "1"}
 	d := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Selector: testcluster.Selector(name), Template: testcluster.PodTemplate(name)}}
 	switch random.IntN(10) {
@@ -104,7 +104,7 @@ func (w *world) randomWorkload(random *rand.Rand, name string, nodes int) {
 	}
 	switch template := func(to *appsv1.Deployment) { to.Spec.Template = d.Spec.Template }; random.IntN(4) {
 	case 0:
-		w.statefulSet(name, replicas(int32(count)), func(s *appsv1.StatefulSet) { s.Spec.Template = d.Spec.Template })
+		statefulSet(w, name, replicas(int32(count)), func(s *appsv1.StatefulSet) { s.Spec.Template = d.Spec.Template })
 	case 1:
 		w.app(name, count, template, recreated)
 	default:

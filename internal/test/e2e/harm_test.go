@@ -34,7 +34,7 @@ func (w *world) planned(status int, args string) []listedHarm {
 }
 
 // expectHarms checks the harms of a plan, each given as an application and a kind.
-func (w *world) expectHarms(status int, args string, want ...string) {
+func expectHarms(w *world, status int, args string, want ...string) {
 	w.t.Helper()
 	var got []string
 	for _, h := range w.planned(status, args) {
@@ -51,17 +51,17 @@ func TestThePlanAndTheTimelineNameWhatWillHaveNoReadyReplica(t *testing.T) {
 	w.app("pair", 2, recreated)
 	w.app("once", 1, recreated)
 	w.protectedApp("lax", 1, "1")
-	w.statefulSet("db")
+	statefulSet(w, "db")
 	w.addNodes("n2")
 
-	w.expectHarms(0, "n1", "lax outage", "once outage", "db outage")
+	expectHarms(w, 0, "n1", "lax outage", "once outage", "db outage")
 	text := w.expect(0, "plan n1", "StatefulSet "+w.Namespace+"/db", "no Ready replica", "only a Deployment", "allows no extra pod", "lets all its Ready replicas go")
 	if hurt := strings.Index(text, "What will hurt"); hurt < 0 || hurt > strings.Index(text, "Order") {
 		t.Errorf("the plan does not lead with what will hurt:\n%s", text)
 	}
-	w.expectHarms(0, "n1 --surge=false", "lax outage", "once outage", "solo outage", "db outage")
-	w.expectHarms(0, "n1 --allow recovery", "lax outage", "once outage", "pair outage", "solo outage", "db outage")
-	w.expectHarms(0, "n2")
+	expectHarms(w, 0, "n1 --surge=false", "lax outage", "once outage", "solo outage", "db outage")
+	expectHarms(w, 0, "n1 --allow recovery", "lax outage", "once outage", "pair outage", "solo outage", "db outage")
+	expectHarms(w, 0, "n2")
 	w.serve()
 
 	w.add("n1")
@@ -81,9 +81,9 @@ func TestAnOutageOnSeveralNodesIsNamedOnlyIfTheyGoTogether(t *testing.T) {
 	w.app("paced", 2, apartBy(corev1.LabelHostname))
 	w.addNodes("n3", "n4")
 
-	w.expectHarms(0, "n1 n2")
+	expectHarms(w, 0, "n1 n2")
 	w.setCluster("decommission: {max_concurrent: 2}")
-	w.expectHarms(0, "n1 n2", "lax outage")
+	expectHarms(w, 0, "n1 n2", "lax outage")
 }
 
 func TestThePlanSaysThatASurgeWaitsForARollout(t *testing.T) {
@@ -91,19 +91,19 @@ func TestThePlanSaysThatASurgeWaitsForARollout(t *testing.T) {
 		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(2))}
 	})
 	w.RemoveImage("solo")
-	w.patchDeployment("solo", `{"spec":{"progressDeadlineSeconds":1,"template":{"spec":{"nodeSelector":{"kubernetes.io/hostname":"n2"}}}}}`)
+	patchDeployment(w, "solo", `{"spec":{"progressDeadlineSeconds":1,"template":{"spec":{"nodeSelector":{"kubernetes.io/hostname":"n2"}}}}}`)
 	w.eventually("the rollout is stuck", func() error {
-		return contains(w.kubectl("-n", w.Namespace, "get", "deployment", "solo", "-o", "json"), "ProgressDeadlineExceeded")
+		return contains(kubectl(w, "-n", w.Namespace, "get", "deployment", "solo", "-o", "json"), "ProgressDeadlineExceeded")
 	})
 
 	w.expect(2, "plan n1 --surge", "Will not clear by itself", "its rollout is stuck", "--surge=false")
-	w.expectHarms(2, "n1 --surge")
-	w.expectHarms(0, "n1 --surge=false", "solo outage")
+	expectHarms(w, 2, "n1 --surge")
+	expectHarms(w, 0, "n1 --surge=false", "solo outage")
 }
 
 func TestThePlanNamesASurgeThatCannotBeDone(t *testing.T) {
 	w := newWorld(t)
-	w.addZonedNode("n1", "east")
+	addZonedNode(w, "n1", "east")
 	// A ReplicaSet is what an Argo Rollout runs its pods with.
 	set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Name: "rollout"}}
 	set.OwnerReferences = []metav1.OwnerReference{{APIVersion: "argoproj.io/v1alpha1", Kind: "Rollout", Name: "rollout", UID: "rollout", Controller: new(true)}}
@@ -112,13 +112,13 @@ func TestThePlanNamesASurgeThatCannotBeDone(t *testing.T) {
 	w.must(err)
 	w.must(w.WaitReady(w.ctx, "rollout", 2))
 	w.app("solo", 1)
-	w.addZonedNode("n2", "west")
+	addZonedNode(w, "n2", "west")
 	w.protectedApp("web", 2, "1", apartBy(corev1.LabelTopologyZone))
-	w.addZonedNode("n3", "east")
+	addZonedNode(w, "n3", "east")
 
 	w.expect(0, "plan n1 --surge", "no surge", "it does not belong to a Deployment", "anti-affinity leaves no place for a second copy")
-	w.expectHarms(0, "n1 --surge", "web no-surge", "rollout no-surge")
-	w.expectHarms(0, "n1")
+	expectHarms(w, 0, "n1 --surge", "web no-surge", "rollout no-surge")
+	expectHarms(w, 0, "n1")
 }
 
 func TestThePlanOfARebootSaysWhatWaitsForTheNode(t *testing.T) {
@@ -127,10 +127,10 @@ func TestThePlanOfARebootSaysWhatWaitsForTheNode(t *testing.T) {
 	w.app("pinned", 2, pinnedTo("n1"))
 	w.app("big", 1, cpus("20"))
 	w.expect(2, "plan n1 --action reboot", "no reboot.reboot_command", "down until the node is back")
-	w.rebootsBy("decommission: {drain: {surge: true}}")
+	rebootsBy(w, "decommission: {drain: {surge: true}}")
 
 	// The nodes go one after the other, so each has room for the other's big pod.
-	w.expectHarms(0, "n1 n2 --action reboot", "pinned outage", "pinned pending", "web pending", "pinned no-surge", "web no-surge")
+	expectHarms(w, 0, "n1 n2 --action reboot", "pinned outage", "pinned pending", "web pending", "pinned no-surge", "web no-surge")
 	if text := w.expect(0, "plan n1 --action reboot"); strings.Contains(text, "does not stop its machine") {
 		t.Errorf("the plan of a reboot speaks of a deleted Node:\n%s", text)
 	}
@@ -146,7 +146,7 @@ func TestThePlanSaysWhatStaysPendingAndHowToFreeIt(t *testing.T) {
 	w.claim("data-db-0", "n1")
 	w.claim("data-db-1", "n2")
 	w.must(w.PDB(w.ctx, "db", testcluster.MaxUnavailable("1")))
-	w.statefulSet("db", replicas(2), func(s *appsv1.StatefulSet) {
+	statefulSet(w, "db", replicas(2), func(s *appsv1.StatefulSet) {
 		claim := corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "data"}}
 		claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 		claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
@@ -159,16 +159,16 @@ func TestThePlanSaysWhatStaysPendingAndHowToFreeIt(t *testing.T) {
 	w.serve()
 	w.add("n1", "--allow", "local-volume")
 	w.awaitDone("n1", cked.Removed)
-	w.awaitPods("db", 2)
+	awaitPods(w, "db", 2)
 	w.must(w.WaitReady(w.ctx, "db", 1))
 
 	w.expect(2, "plan n2 --allow local-volume", "db-0 is Pending already", free, "Will not clear by itself")
 
 	harms := w.planned(2, "n2 --allow local-volume")
 	for _, command := range harms[slices.IndexFunc(harms, func(h listedHarm) bool { return h.Kind == "pending" })].Commands {
-		w.kubectl(strings.Fields(command)[1:]...)
+		kubectl(w, strings.Fields(command)[1:]...)
 	}
-	w.kubectl("create", "-f", w.file("spare.yml", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: spare},
+	kubectl(w, "create", "-f", w.file("spare.yml", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: spare},
   spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: disk.example.com, volumeHandle: spare}}}`))
 	w.must(w.WaitReady(w.ctx, "db", 2))
 }
@@ -177,7 +177,7 @@ func TestThePlanNamesAWebhookAndAnAPIThatLoseTheirLastEndpoint(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.app("policy", 1, recreated)
 	w.app("surged", 1)
-	w.statefulSet("metrics")
+	statefulSet(w, "metrics")
 	w.addNodes("n2")
 	manifest := fmt.Sprintf(`apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -198,11 +198,11 @@ webhooks: [{name: check.example.com, sideEffects: None, admissionReviewVersions:
 `, w.Namespace, app)
 	}
 	file := w.file("extensions.yml", manifest)
-	w.kubectl("create", "-f", file)
+	kubectl(w, "create", "-f", file)
 	// An API that is not served would keep the cluster from being reset.
-	defer w.kubectl("delete", "-f", file)
+	defer kubectl(w, "delete", "-f", file)
 
-	w.expectHarms(0, "n1", "policy webhook", "metrics aggregated-api", "policy outage", "metrics outage")
+	expectHarms(w, 0, "n1", "policy webhook", "metrics aggregated-api", "policy outage", "metrics outage")
 	w.expect(0, "plan n1 --kubeconfig "+w.kubeconfig, "ValidatingWebhookConfiguration policy", "will refuse the requests", "APIService v1.metrics.example.com")
 	w.expect(0, "audit", "webhook down, no Ready replica", "API down")
 }

@@ -68,26 +68,26 @@ func TestASlowHookDelaysNoOtherNodeAndACancelEndsItsWholeGroup(t *testing.T) {
 	w.add("n2", "--wait")
 	w.ckecli("decommission", "cancel", "n1")
 
-	w.awaitStatus("n1", cked.Cancelled)
+	awaitStatus(w, "n1", cked.Cancelled)
 	equal(w, "calls", hook.calls(), []string{"pre_drain", "pre_drain", "on_cancel"})
-	w.awaitEnd(pid)
+	awaitEnd(w, pid)
 }
 
 func TestAHookAndItsChildrenDieWithTheirServer(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	hook := w.script(`trap '' HUP TERM; [ "$1" != pre_drain ] || { { sleep 20; echo late >>"$0.calls"; } & echo $! >"$0.pid"; wait; }`)
 	w.setCluster(hooks(hook, "", cked.PreDrain, cked.OnCancel))
-	leader := w.spawn("--session-ttl=2s")
-	w.awaitLeader()
+	leader := spawn(w, "--session-ttl=2s")
+	awaitLeader(w)
 	w.add("n1")
 	pid := hook.awaitChild()
 
 	leader.end(syscall.SIGKILL)
 
-	w.awaitEnd(pid)
+	awaitEnd(w, pid)
 	w.ckecli("decommission", "cancel", "n1")
 	w.serve()
-	w.awaitStatus("n1", cked.Cancelled)
+	awaitStatus(w, "n1", cked.Cancelled)
 	equal(w, "calls", hook.calls(), []string{"pre_drain", "on_cancel"})
 }
 
@@ -101,7 +101,7 @@ func (s script) awaitChild() (pid int) {
 	return pid
 }
 
-func (w *world) awaitEnd(pid int) {
+func awaitEnd(w *world, pid int) {
 	w.t.Helper()
 	w.eventually("the child ends", func() error {
 		state, _ := exec.Command("cat", fmt.Sprintf("/proc/%d/stat", pid)).Output()
@@ -119,7 +119,7 @@ func TestPostRemoveLeavesAloneAMachineThatWasToBeKept(t *testing.T) {
 	w.serve()
 	w.add("n1", "--keep-node")
 
-	w.must(w.deleteNode("n1"))
+	w.must(deleteNode(w, "n1"))
 
 	w.awaitDone("n1", cked.AlreadyGone)
 	equal(w, "calls", hook.calls(), nil)
@@ -140,11 +140,11 @@ func TestTheExampleStepRunsItsOwnOperator(t *testing.T) {
 	cmd := exec.Command(w.example("step"), w.configFile)
 	cmd.Env, cmd.Stderr = append(cmd.Environ(), "KUBECONFIG="+w.kubeconfig), t.Output()
 	w.start(cmd)
-	w.awaitLeader()
+	awaitLeader(w)
 
 	w.add("n1", "--keep-node", "--wait")
 
-	w.awaitLabel("n1", "example.com/state", "leaving")
+	awaitLabel(w, "n1", "example.com/state", "leaving")
 	w.expect(0, "history", `"operation": "announce-node"`)
 	w.expect(0, "decommission show n1", "pre_drain/announce succeeded")
 }

@@ -56,7 +56,7 @@ func TestAnotherMachineOfTheSameNameIsLeftAlone(t *testing.T) {
 
 func TestAMachineThatTakesTheNameJustBeforeTheDeleteIsNotDeleted(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	w.beforeLastLook("n1", func() error { return w.Replace(w.ctx, testcluster.Machine{Name: "n1"}) })
+	beforeLastLook(w, "n1", func() error { return w.Replace(w.ctx, testcluster.Machine{Name: "n1"}) })
 	w.serve()
 
 	w.add("n1")
@@ -69,21 +69,21 @@ func TestTheSameMachineRegisteringAgainStartsOver(t *testing.T) {
 	w := newBlockedWorld(t)
 	stop := w.serve()
 	w.add("n1")
-	first := w.awaitStatus("n1", cked.Draining)
+	first := awaitStatus(w, "n1", cked.Draining)
 	stop()
-	w.must(w.deleteNode("n1"))
+	w.must(deleteNode(w, "n1"))
 	w.must(w.RestartKubelet(w.ctx, "n1"))
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 
 	w.serve()
 
-	w.awaitEvent("n1", cked.EventRestarted)
+	awaitEvent(w, "n1", cked.EventRestarted)
 	if e := w.awaitDone("n1", cked.Removed); e.Index != first.Index || e.Machine.UID == first.Machine.UID {
 		t.Errorf("entry %d with UID %s became entry %d with UID %s", first.Index, first.Machine.UID, e.Index, e.Machine.UID)
 	}
 }
 
-func (w *world) deleteNode(name string) error {
+func deleteNode(w *world, name string) error {
 	return w.Client.CoreV1().Nodes().Delete(w.ctx, name, metav1.DeleteOptions{})
 }
 
@@ -93,12 +93,12 @@ func TestANodeDeletedBeforeAnyStepIsAlreadyGone(t *testing.T) {
 	w := newWorld(t, append(doomed, "last", "stays")...)
 	var mu sync.Mutex
 	requests := map[string]int{}
-	w.intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+	intercept(w, func(_ http.ResponseWriter, r *http.Request) bool {
 		name, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/api/v1/nodes/"), "/")
 		mu.Lock()
 		defer mu.Unlock()
 		if requests[name]++; name == fmt.Sprint("n", requests[name]) {
-			w.check(w.deleteNode(name))
+			w.check(deleteNode(w, name))
 		}
 		return false
 	})
@@ -116,9 +116,9 @@ func TestANodeDeletedBeforeAnyStepIsAlreadyGone(t *testing.T) {
 func TestAFinalizerIsNamedAndNeverStripped(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
 	for _, name := range []string{"n1", "n2"} {
-		w.patchNode(name, `{"metadata":{"finalizers":["example.com/keep"]}}`)
+		patchNode(w, name, `{"metadata":{"finalizers":["example.com/keep"]}}`)
 	}
-	w.must(w.deleteNode("n2"))
+	w.must(deleteNode(w, "n2"))
 	w.setCluster("decommission: {max_concurrent: 2}")
 	stop := w.serve()
 
@@ -131,7 +131,7 @@ func TestAFinalizerIsNamedAndNeverStripped(t *testing.T) {
 	w.expect(1, "decommission cancel n1", "cannot cancel n1: it is removing")
 	for _, name := range []string{"n1", "n2"} {
 		equal(w, "finalizers", w.node(name).Finalizers, []string{"example.com/keep"})
-		w.patchNode(name, `{"metadata":{"finalizers":null}}`)
+		patchNode(w, name, `{"metadata":{"finalizers":null}}`)
 		w.awaitDone(name, cked.Removed)
 	}
 	// n2 was being deleted already.

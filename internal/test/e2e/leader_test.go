@@ -19,7 +19,7 @@ import (
 )
 
 // candidates waits until so many servers campaign, and returns their leases, the leader's first.
-func (w *world) candidates(n int) (leases []clientv3.LeaseID) {
+func candidates(w *world, n int) (leases []clientv3.LeaseID) {
 	w.t.Helper()
 	w.eventually("the candidates", func() error {
 		resp, err := w.etcd.Client.Get(w.ctx, "/cked/leader/", clientv3.WithPrefix(), clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortAscend))
@@ -34,7 +34,7 @@ func (w *world) candidates(n int) (leases []clientv3.LeaseID) {
 	return leases
 }
 
-func (w *world) put(key, value string) {
+func put(w *world, key, value string) {
 	w.t.Helper()
 	_, err := w.etcd.Client.Put(w.ctx, "/cked/"+key, value)
 	w.must(err)
@@ -47,19 +47,19 @@ func TestKillingTheLeaderMidDrainChangesNothingInTheOutcome(t *testing.T) {
 	direct := w.kubeconfig
 	// The leader's second eviction never arrives, so it dies with that record open.
 	var evictions atomic.Int32
-	w.intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+	intercept(w, func(_ http.ResponseWriter, r *http.Request) bool {
 		if strings.HasSuffix(r.URL.Path, "/eviction") && evictions.Add(1) > 1 {
 			<-w.ctx.Done()
 			return true
 		}
 		return false
 	})
-	leader := w.spawn("--session-ttl", "5s")
-	w.awaitLeader()
+	leader := spawn(w, "--session-ttl", "5s")
+	awaitLeader(w)
 	w.kubeconfig = direct
-	w.spawn()
-	w.candidates(2)
-	report := w.watchReady()
+	spawn(w)
+	candidates(w, 2)
+	report := watchReady(w)
 	w.add("n1")
 	w.eventually("the second eviction", func() error { return contains(fmt.Sprint(evictions.Load() > 1), "true") })
 
@@ -70,7 +70,7 @@ func TestKillingTheLeaderMidDrainChangesNothingInTheOutcome(t *testing.T) {
 	equal(w, "fewest Ready", report().Fewest["web"], 3)
 	equal(w, "pods made", report().Created["web"], 4)
 	equal(w, "deletes", len(w.sent("delete", "nodes")), 1)
-	w.awaitPhase("completed")
+	awaitPhase(w, "completed")
 	unfinished := slices.DeleteFunc(w.history(), func(r cked.Record) bool { return r.Status == cked.RecordCompleted || r.Command.Name != "evict-pods" })
 	if len(unfinished) == 0 || unfinished[0].Status != cked.RecordCancelled || unfinished[0].Error != "its leader stopped" {
 		t.Errorf("the unfinished evictions are %+v; want the orphan, cancelled", unfinished)
@@ -82,7 +82,7 @@ func TestWorkStopsWhileEtcdIsDownAndResumesAfter(t *testing.T) {
 	w.sessionTTL = 3 * time.Second
 	w.serve()
 	w.serve()
-	w.candidates(2)
+	candidates(w, 2)
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonPDB)
 
@@ -96,11 +96,11 @@ func TestWorkStopsWhileEtcdIsDownAndResumesAfter(t *testing.T) {
 		}
 		return nil
 	})
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	w.expect(1, "status", "does not answer", "check that it runs")
 	w.never("create", "pods/eviction")
 	w.must(w.etcd.Members[0].Restart())
-	w.awaitLeader()
+	awaitLeader(w)
 	w.awaitDone("n1", cked.Removed)
 }
 
@@ -111,14 +111,14 @@ func TestARevokedLeaseEndsTheTermOrTheCampaignAndAnotherBegins(t *testing.T) {
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonPDB)
 
-	revoked := w.candidates(2)
+	revoked := candidates(w, 2)
 	for _, lease := range slices.Backward(revoked) {
 		_, err := w.etcd.Client.Revoke(w.ctx, lease)
 		w.must(err)
 	}
 
-	w.candidates(2)
-	w.setMaxUnavailable("web", 1)
+	candidates(w, 2)
+	setMaxUnavailable(w, "web", 1)
 	w.awaitDone("n1", cked.Removed)
 	equal(w, "evicted", w.evicted(), []string{"web", "web"})
 }
@@ -127,7 +127,7 @@ func TestAnOutsideEtcdWithTLSAndAPassword(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	w.etcd = testetcd.New(t, testetcd.Options{TLS: true, Password: "secret"})
 	login := func(password string) {
-		w.configure(fmt.Sprintf("prefix: /tokyo/\ntls-ca-file: %s\ntls-cert-file: %s\ntls-key-file: %s\nusername: %s\npassword: %s\ntimeout: 30s\n",
+		configure(w, fmt.Sprintf("prefix: /tokyo/\ntls-ca-file: %s\ntls-cert-file: %s\ntls-key-file: %s\nusername: %s\npassword: %s\ntimeout: 30s\n",
 			w.etcd.CAFile, w.etcd.CertFile, w.etcd.KeyFile, w.etcd.Username, password))
 	}
 	login("wrong")
@@ -147,11 +147,11 @@ func TestAnOutsideEtcdWithTLSAndAPassword(t *testing.T) {
 func TestAnUnreadableValueIsReportedRetiresNothingAndStays(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	const cutShort = `{"nodes":[{"hostname":"n2"}`
-	w.put("cluster", cutShort)
-	w.put("decommissions/data/0000000000000000", "nonsense")
+	put(w, "cluster", cutShort)
+	put(w, "decommissions/data/0000000000000000", "nonsense")
 	w.serve()
 
-	w.awaitPhase("halted", `"key": "cluster"`, `"key": "decommissions/data/0000000000000000"`)
+	awaitPhase(w, "halted", `"key": "cluster"`, `"key": "decommissions/data/0000000000000000"`)
 
 	w.expect(1, "cluster get", "ckecli cluster set")
 	w.add("n1")
@@ -163,7 +163,7 @@ func TestAnUnreadableValueIsReportedRetiresNothingAndStays(t *testing.T) {
 	w.awaitDone("n1", cked.Removed)
 
 	w.setCluster(listing("n2", "n3"))
-	w.awaitPhase("completed", "n3")
-	w.put("cluster", cutShort)
+	awaitPhase(w, "completed", "n3")
+	put(w, "cluster", cutShort)
 	w.expect(1, "cluster set "+w.file("short.yml", listing("n2")), "drops n3", "unreadable", "--yes")
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // awaitShown waits until `show` gives a node's entry a status, a result and blockers that hold all the words.
-func (w *world) awaitShown(queue cked.Queue, node string, words ...string) (e listed) {
+func awaitShown(w *world, queue cked.Queue, node string, words ...string) (e listed) {
 	w.t.Helper()
 	w.eventually(fmt.Sprintf("the %s of %s shows %q", queue, node, words), func() error {
 		e = listed{}
@@ -26,9 +26,9 @@ func (w *world) awaitShown(queue cked.Queue, node string, words ...string) (e li
 	return e
 }
 
-func (w *world) awaitMaintenance(node string, words ...string) listed {
+func awaitMaintenance(w *world, node string, words ...string) listed {
 	w.t.Helper()
-	return w.awaitShown(cked.Maintenances, node, words...)
+	return awaitShown(w, cked.Maintenances, node, words...)
 }
 
 const needsAction = "NeedsAction:true"
@@ -37,34 +37,34 @@ func TestANodeWithADatabaseOnALocalVolumeIsLentAndComesBackAsItWas(t *testing.T)
 	w := newWorld(t, "n1")
 	w.protectedApp("web", 2, "1")
 	volume := w.claim("data", "n1")
-	w.statefulSet("db", func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Volumes = []corev1.Volume{volume} })
+	statefulSet(w, "db", func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Volumes = []corev1.Volume{volume} })
 	w.addNodes("n2")
-	before, report := w.looks("n1"), w.watchReady()
+	before, report := w.looks("n1"), watchReady(w)
 	w.serve()
 	plan := w.expect(0, "plan n1 --action maintenance", "https://127.0.0.1", "stays Pending", "db")
 	equal(w, "the plan speaks of deleting the Node", strings.Contains(plan, "Deleting"), false)
 
 	w.expect(0, "maintenance start n1 --reason DIMM --until 4h --wait", "1 of 1 node drained")
 
-	equal(w, "db is Ready on", w.readyOn("db"), nil)
-	equal(w, "web is Ready on", w.readyOn("web"), []string{"n2", "n2"})
+	equal(w, "db is Ready on", readyOn(w, "db"), nil)
+	equal(w, "web is Ready on", readyOn(w, "web"), []string{"n2", "n2"})
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 	w.must(contains(fmt.Sprint(w.node("n1").Status.Conditions), "MaintenanceInProgress", "ckecli maintenance show n1"))
-	w.awaitMaintenance("n1", "is in-maintenance", "maintenance end n1", "NeedsAction:false")
+	awaitMaintenance(w, "n1", "is in-maintenance", "maintenance end n1", "NeedsAction:false")
 	w.expect(0, "maintenance wait n1", "drained")
 	w.expect(0, "status -o table", "1 in-maintenance")
 	w.expect(0, "maintenance start n1 --wait", "drained")
 	w.expect(0, "maintenance show n1", "maintenance/0", "DIMM", "Until:")
 
-	w.powerOff("n1")
+	powerOff(w, "n1")
 	w.expect(0, "maintenance end n1", "Giving back: n1")
-	w.awaitMaintenance("n1", "is returning", "not Ready")
+	awaitMaintenance(w, "n1", "is returning", "not Ready")
 	equal(w, "cordoned while off", w.looks("n1").Cordoned, true)
 	w.must(w.PowerOn(w.ctx, "n1"))
 	w.expect(0, "maintenance end n1 --wait", "done (maintained)")
 
 	equal(w, "n1", w.looks("n1"), before)
-	equal(w, "db is Ready on", w.readyOn("db"), []string{"n1"})
+	equal(w, "db is Ready on", readyOn(w, "db"), []string{"n1"})
 	equal(w, "fewest Ready", report().Fewest["web"], 1)
 	w.never("delete", "nodes")
 	w.eventually("the Events", func() error {
@@ -83,7 +83,7 @@ func TestAScriptBorrowsANodeWithNoServer(t *testing.T) {
 	// The batch must not make the second round take the node for drained.
 	for range 2 {
 		w.runs(0, "cked", flags, "maintenance start n1 --batch weekly", "1 of 1 node drained", "cked maintenance end n1")
-		equal(w, "web is Ready on", w.readyOn("web"), []string{"n2", "n2"})
+		equal(w, "web is Ready on", readyOn(w, "web"), []string{"n2", "n2"})
 		equal(w, "cordoned", w.looks("n1").Cordoned, true)
 		w.must(w.Reboot(w.ctx, "n1"))
 		w.runs(0, "cked", flags, "maintenance end n1", "done (maintained)")
@@ -92,7 +92,7 @@ func TestAScriptBorrowsANodeWithNoServer(t *testing.T) {
 	w.runs(0, "cked", flags, "maintenance end n1", "Ended already: n1")
 
 	w.runs(0, "cked", flags, "maintenance start n1")
-	w.patchNode("n1", `{"spec":{"unschedulable":false}}`)
+	patchNode(w, "n1", `{"spec":{"unschedulable":false}}`)
 	w.runs(1, "cked", flags, "maintenance start n1", "someone has uncordoned")
 }
 
@@ -102,25 +102,25 @@ func TestALateNodeNeedsActionAndParkingFreesItsSlot(t *testing.T) {
 	w.serve()
 	w.expect(0, "maintenance start n1 --until 2s --wait")
 	w.expect(0, "maintenance start n2")
-	w.awaitMaintenance("n2", "is queued", "max_concurrent")
+	awaitMaintenance(w, "n2", "is queued", "max_concurrent")
 	w.expect(1, "maintenance park n2", "cannot park n2", "once it is drained")
 
-	w.awaitMaintenance("n1", "is in-maintenance", "was to be back by", needsAction)
+	awaitMaintenance(w, "n1", "is in-maintenance", "was to be back by", needsAction)
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 	w.expect(0, "maintenance start n1 --until 3d")
 	w.eventually("n1 is no longer late", func() error {
-		if e := w.awaitMaintenance("n1"); len(e.Blockers) != 1 || e.Blockers[0].NeedsAction {
+		if e := awaitMaintenance(w, "n1"); len(e.Blockers) != 1 || e.Blockers[0].NeedsAction {
 			return fmt.Errorf("it has %+v", e.Blockers)
 		}
 		return nil
 	})
 
 	w.expect(0, "maintenance park n1", "Parked: n1")
-	w.awaitMaintenance("n2", "is in-maintenance")
+	awaitMaintenance(w, "n2", "is in-maintenance")
 	w.expect(0, "maintenance park --all")
 	w.expect(0, "maintenance list", "in-maintenance (parked)")
 	w.expect(0, "maintenance start n3")
-	w.awaitMaintenance("n3", "is queued", "unhealthy-cluster")
+	awaitMaintenance(w, "n3", "is queued", "unhealthy-cluster")
 	w.expect(0, "maintenance end n3 --wait", "Cancelling: n3")
 	w.expect(0, "maintenance end --all --wait", "2 of 2")
 	equal(w, "cordoned", w.looks("n1").Cordoned, false)
@@ -131,12 +131,12 @@ func TestALentNodeThatRegistersAgainStaysOut(t *testing.T) {
 	w.serve()
 	w.expect(0, "maintenance start n1 --wait")
 
-	w.powerOff("n1")
-	w.must(w.deleteNode("n1"))
-	w.awaitMaintenance("n1", "is in-maintenance", "has been deleted")
+	powerOff(w, "n1")
+	w.must(deleteNode(w, "n1"))
+	awaitMaintenance(w, "n1", "is in-maintenance", "has been deleted")
 	w.must(w.PowerOn(w.ctx, "n1"))
 
-	w.awaitMaintenance("n1", "is in-maintenance", "drained and yours")
+	awaitMaintenance(w, "n1", "is in-maintenance", "drained and yours")
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 	w.expect(0, "maintenance end n1 --wait", "done (maintained)")
 	equal(w, "cordoned", w.looks("n1").Cordoned, false)
@@ -145,15 +145,15 @@ func TestALentNodeThatRegistersAgainStaysOut(t *testing.T) {
 func TestABudgetBySelectorSpansTheQueues(t *testing.T) {
 	w := newWorld(t, "db1", "db2", "n1", "n2")
 	for _, name := range []string{"db1", "db2"} {
-		w.patchNode(name, `{"metadata":{"labels":{"pool":"db"}}}`)
+		patchNode(w, name, `{"metadata":{"labels":{"pool":"db"}}}`)
 	}
-	command := w.rebootsBy("decommission: {max_concurrent: 3, budgets: [{selector: pool=db, max_concurrent: 1}]}")
+	command := rebootsBy(w, "decommission: {max_concurrent: 3, budgets: [{selector: pool=db, max_concurrent: 1}]}")
 	w.serve()
 	w.expect(0, "maintenance start db1 --wait")
 
 	w.expect(0, "rq add db2")
 
-	w.awaitGuarded(cked.Reboots, command.runsMoreThan(0), cked.ReasonBudget, "pool=db")
+	awaitGuarded(w, cked.Reboots, command.runsMoreThan(0), cked.ReasonBudget, "pool=db")
 	w.expect(0, "maintenance start n1 --wait")
 	w.expect(0, "maintenance end -l pool=db", "Giving back: db1\n")
 	command.awaitCalls(w.address("db2"))
@@ -173,7 +173,7 @@ func TestHooksRunForTheQueuesThatTheyName(t *testing.T) {
 	w.expect(0, "maintenance start n1 --param slot=A3 --wait")
 	equal(w, "hooks", hook.calls(), []string{"pre_drain"})
 	w.expect(0, "maintenance end n1")
-	w.awaitMaintenance("n1", "is returning", "pre_return", "status 1")
+	awaitMaintenance(w, "n1", "is returning", "pre_return", "status 1")
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 	hook.open()
 	w.expect(0, "maintenance wait n1")
@@ -193,7 +193,7 @@ func TestAScheduledRequestStartsAtItsTime(t *testing.T) {
 	at := time.Now().Add(3 * time.Second).Truncate(time.Second)
 	w.expect(0, "maintenance start n1 --wait --not-before "+at.Format(time.RFC3339))
 
-	equal(w, "n1 started early", w.awaitMaintenance("n1").AdmittedAt.Before(at), false)
+	equal(w, "n1 started early", awaitMaintenance(w, "n1").AdmittedAt.Before(at), false)
 	w.expect(1, "maintenance start n1 --not-before 1h", "too late")
 	equal(w, "n2 is cordoned", w.looks("n2").Cordoned, false)
 	w.add("n2", "--not-before", "0s", "--wait")

@@ -12,7 +12,7 @@ import (
 
 const deployFolder = "../../../deploy"
 
-func (w *world) kubectl(args ...string) string {
+func kubectl(w *world, args ...string) string {
 	w.t.Helper()
 	out, err := exec.CommandContext(w.ctx, w.Kubectl,
 		append([]string{"--kubeconfig", w.Kubeconfig, "--cache-dir", w.t.TempDir(), "--warnings-as-errors"}, args...)...).CombinedOutput()
@@ -24,7 +24,7 @@ func (w *world) kubectl(args ...string) string {
 
 func TestCkedFromTheManifestsRetiresItsOwnNode(t *testing.T) {
 	w := newWorld(t, "n1")
-	embedded := w.kubectl("apply", "--server-side", "--force-conflicts", "-k", deployFolder, "-o", `jsonpath={..env[?(@.name=="CKED_STATE_NODE")]}`)
+	embedded := kubectl(w, "apply", "--server-side", "--force-conflicts", "-k", deployFolder, "-o", `jsonpath={..env[?(@.name=="CKED_STATE_NODE")]}`)
 	if !strings.Contains(embedded, "spec.nodeName") {
 		t.Errorf("with the embedded etcd, the server is not told its node: %s", embedded)
 	}
@@ -35,8 +35,8 @@ func TestCkedFromTheManifestsRetiresItsOwnNode(t *testing.T) {
 	text, err := os.ReadFile(file)
 	w.must(err)
 	w.must(os.WriteFile(file, []byte(strings.Replace(string(text), "# components:", "components:", 1)), 0o600))
-	w.kubectl("apply", "--server-side", "--force-conflicts", "-k", overlay)
-	w.kubectl("-n", "cked", "rollout", "status", "deployment/cked", "--timeout=2m")
+	kubectl(w, "apply", "--server-side", "--force-conflicts", "-k", overlay)
+	kubectl(w, "-n", "cked", "rollout", "status", "deployment/cked", "--timeout=2m")
 	w.addNodes("n2")
 
 	// The pods are simulated, so a server with their account stands in for them.
@@ -46,7 +46,7 @@ func TestCkedFromTheManifestsRetiresItsOwnNode(t *testing.T) {
 	w.setCluster("decommission: {drain: {empty_dir: block}}")
 	w.add("n1")
 	w.awaitDone("n1", cked.Removed)
-	if nodes := w.kubectl("-n", "cked", "get", "pods", "-o", "jsonpath={..nodeName}"); !strings.Contains(nodes, "n2") || strings.Contains(nodes, "n1") {
+	if nodes := kubectl(w, "-n", "cked", "get", "pods", "-o", "jsonpath={..nodeName}"); !strings.Contains(nodes, "n2") || strings.Contains(nodes, "n1") {
 		t.Errorf("cked's pods are on %q", nodes)
 	}
 }

@@ -26,10 +26,10 @@ func TestANodeDroppedFromTheFileIsRetiredAndListingItAgainCancels(t *testing.T) 
 
 	w.awaitBlocker("n1", cked.ReasonPDB)
 	w.setCluster(listing("n1", "n2", "n3", "n4"))
-	equal(w, "source", w.awaitStatus("n1", cked.Cancelled).Source, cked.FromCluster)
+	equal(w, "source", awaitStatus(w, "n1", cked.Cancelled).Source, cked.FromCluster)
 	equal(w, "n1", w.looks("n1"), before)
 
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	w.setCluster("decommission: {approve_above: 2}\n" + listing("n2", "n3", "n4"))
 	w.awaitDone("n1", cked.Removed)
 
@@ -41,7 +41,7 @@ func TestANodeDroppedFromTheFileIsRetiredAndListingItAgainCancels(t *testing.T) 
 
 func TestANodeThatWasNeverListedFollowsUnlisted(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "stranger", "foreign")
-	w.patchNode("foreign", `{"metadata":{"labels":{"team":"other"}}}`)
+	patchNode(w, "foreign", `{"metadata":{"labels":{"team":"other"}}}`)
 	settings := func(unlisted string) string {
 		return "node_selector: '!team'\ndecommission: {approve_above: 100%, unlisted: " + unlisted + "}\n" + listing("n1", "n2")
 	}
@@ -51,7 +51,7 @@ func TestANodeThatWasNeverListedFollowsUnlisted(t *testing.T) {
 	w.awaitBlocker("stranger", cked.ReasonNeverListed, "ckecli decommission approve stranger")
 	w.never("patch", "nodes")
 	w.setCluster(settings("ignore"))
-	w.awaitStatus("stranger", cked.Cancelled)
+	awaitStatus(w, "stranger", cked.Cancelled)
 	w.setCluster(settings("remove"))
 	w.awaitDone("stranger", cked.Removed)
 
@@ -76,13 +76,13 @@ func TestAFileThatLosesMostOfItsNodesRetiresNothingUnapproved(t *testing.T) {
 	w.never("patch", "nodes")
 	w.ckecli("decommission", "approve", "n2")
 	w.awaitDone("n2", cked.Removed)
-	w.awaitStatus("n3", cked.Held)
+	awaitStatus(w, "n3", cked.Held)
 }
 
 func TestNodesChosenByASelectorAreHeldUnlessConfirmed(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3", "n4")
-	w.patchNode("n1", `{"metadata":{"labels":{"rack":"7"}}}`)
-	w.patchNode("n2", `{"metadata":{"labels":{"rack":"7"}}}`)
+	patchNode(w, "n1", `{"metadata":{"labels":{"rack":"7"}}}`)
+	patchNode(w, "n2", `{"metadata":{"labels":{"rack":"7"}}}`)
 	w.serve()
 
 	w.expect(0, "decommission add -l rack=7", "Held until `ckecli decommission approve`: n1, n2", "--yes")
@@ -104,7 +104,7 @@ func TestAHeldBatchWaitsForApprovalAndTheTimelineSaysWho(t *testing.T) {
 	w.expect(0, "decommission approve --batch rack-7 --allow budget", "Approved: n1, n2")
 
 	w.expect(0, "decommission wait --batch rack-7", "2 of 2 nodes done")
-	w.awaitStatus("n3", cked.Held)
+	awaitStatus(w, "n3", cked.Held)
 	var signed []cked.EventKind
 	for _, event := range w.awaitDone("n1", cked.Removed).Timeline {
 		if strings.Contains(event.By, "@") {

@@ -21,7 +21,7 @@ func requestManifest(name, spec string) string {
 }
 
 // kubectlWith runs kubectl under a kubeconfig. The error has its output.
-func (w *world) kubectlWith(kubeconfig, input string, args ...string) (string, error) {
+func kubectlWith(w *world, kubeconfig, input string, args ...string) (string, error) {
 	cmd := exec.CommandContext(w.ctx, w.Kubectl, append([]string{"--kubeconfig", kubeconfig, "--cache-dir", kubeconfig + ".cache"}, args...)...)
 	cmd.Stdin = strings.NewReader(input)
 	out, err := cmd.CombinedOutput()
@@ -32,7 +32,7 @@ func (w *world) kubectlWith(kubeconfig, input string, args ...string) (string, e
 }
 
 // installNodeRequests returns once the policy is in force.
-func (w *world) installNodeRequests() {
+func installNodeRequests(w *world) {
 	w.t.Helper()
 	// The finalizers would keep the CRD. The requests are deleted first, so that a server that still runs cannot put them back.
 	w.t.Cleanup(func() {
@@ -45,33 +45,33 @@ func (w *world) installNodeRequests() {
 			_, _ = run(append([]string{"patch", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`}, strings.Fields(string(names))...)...)
 		}
 	})
-	w.kubectl("apply", "-f", deployFolder+"/requests")
+	kubectl(w, "apply", "-f", deployFolder+"/requests")
 	w.eventually("the policy is in force", func() error {
-		out, _ := w.kubectlWith(w.Kubeconfig, requestManifest("probe", "nodeName: n1, action: Reboot, requestedBy: other"), "create", "--dry-run=server", "-f-")
+		out, _ := kubectlWith(w, w.Kubeconfig, requestManifest("probe", "nodeName: n1, action: Reboot, requestedBy: other"), "create", "--dry-run=server", "-f-")
 		return contains(out, "must be your own name, admin")
 	})
 }
 
 // applyRequests takes names and specs in turn.
-func (w *world) applyRequests(pairs ...string) {
+func applyRequests(w *world, pairs ...string) {
 	w.t.Helper()
 	var manifests []string
 	for pair := range slices.Chunk(pairs, 2) {
 		manifests = append(manifests, requestManifest(pair[0], pair[1]))
 	}
-	_, err := w.kubectlWith(w.Kubeconfig, strings.Join(manifests, "---\n"), "apply", "-f-")
+	_, err := kubectlWith(w, w.Kubeconfig, strings.Join(manifests, "---\n"), "apply", "-f-")
 	w.must(err)
 }
 
-func (w *world) rawRequest(name string) ([]byte, error) {
+func rawRequest(w *world, name string) ([]byte, error) {
 	return w.Client.Discovery().RESTClient().Get().AbsPath("/apis", apiv1.GroupVersion.String(), apiv1.Resource, name).SetHeader("Accept", "application/json").DoRaw(w.ctx)
 }
 
 // awaitRequest waits until a request, as JSON, holds all the words.
-func (w *world) awaitRequest(name string, words ...string) (request apiv1.NodeRequest) {
+func awaitRequest(w *world, name string, words ...string) (request apiv1.NodeRequest) {
 	w.t.Helper()
 	w.eventually(fmt.Sprintf("the request %s shows %q", name, words), func() error {
-		body, err := w.rawRequest(name)
+		body, err := rawRequest(w, name)
 		request = apiv1.NodeRequest{}
 		return errors.Join(err, json.Unmarshal(body, &request), contains(string(body), words...))
 	})
@@ -80,39 +80,39 @@ func (w *world) awaitRequest(name string, words ...string) (request apiv1.NodeRe
 
 func inPhase[T ~string](phase T) string { return fmt.Sprintf(`"phase":%q`, phase) }
 
-func (w *world) patchRequest(name, spec string) {
+func patchRequest(w *world, name, spec string) {
 	w.t.Helper()
-	w.kubectl("patch", "noderequest", name, "--type=merge", "-p", `{"spec":{`+spec+`}}`)
+	kubectl(w, "patch", "noderequest", name, "--type=merge", "-p", `{"spec":{`+spec+`}}`)
 }
 
 func TestANodeIsLentWithKubectlAloneThroughCrashes(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.protectedApp("web", 1, "0")
 	w.addNodes("n2")
-	w.installNodeRequests()
+	installNodeRequests(w)
 	const lend = "nodeName: n1, action: Maintenance"
-	w.applyRequests("dimm", lend, "typo", "nodeName: n9, action: Reboot", "odd", "nodeName: n2, action: Maintenance, procedure: nothing", "gone", "nodeName: n9, action: Decommission")
-	server := w.spawn("--session-ttl=2s")
+	applyRequests(w, "dimm", lend, "typo", "nodeName: n9, action: Reboot", "odd", "nodeName: n2, action: Maintenance, procedure: nothing", "gone", "nodeName: n9, action: Decommission")
+	server := spawn(w, "--session-ttl=2s")
 	crash := func(meanwhile func()) {
 		server.end(syscall.SIGKILL)
 		meanwhile()
-		server = w.spawn("--session-ttl=2s")
+		server = spawn(w, "--session-ttl=2s")
 	}
-	w.awaitRequest("dimm", apiv1.Finalizer)
+	awaitRequest(w, "dimm", apiv1.Finalizer)
 	crash(func() {})
-	w.awaitRequest("dimm", `"waitingOn":"pdb"`)
-	w.awaitRequest("odd", inPhase(apiv1.PhaseRefused), "no procedures")
-	w.awaitRequest("gone", inPhase(apiv1.PhaseRefused), "no such Node")
-	crash(func() { w.setMaxUnavailable("web", 1) })
-	w.kubectl("wait", "--for=condition=Drained", "noderequest/dimm", "--timeout=90s")
-	equal(w, "pods on n1", slices.Contains(w.readyOn("web"), "n1"), false)
+	awaitRequest(w, "dimm", `"waitingOn":"pdb"`)
+	awaitRequest(w, "odd", inPhase(apiv1.PhaseRefused), "no procedures")
+	awaitRequest(w, "gone", inPhase(apiv1.PhaseRefused), "no such Node")
+	crash(func() { setMaxUnavailable(w, "web", 1) })
+	kubectl(w, "wait", "--for=condition=Drained", "noderequest/dimm", "--timeout=90s")
+	equal(w, "pods on n1", slices.Contains(readyOn(w, "web"), "n1"), false)
 
-	w.applyRequests("fan", lend)
-	equal(w, "the shared entry", *w.awaitRequest("fan", inPhase(cked.InMaintenance)).Status.EntryIndex, 0)
-	w.kubectl("delete", "noderequest", "dimm", "--timeout=90s")
-	w.awaitMaintenance("n1", "is in-maintenance")
-	crash(func() { w.kubectl("delete", "noderequest", "fan", "--wait=false") })
-	w.kubectl("wait", "--for=delete", "noderequest/fan", "--timeout=90s")
+	applyRequests(w, "fan", lend)
+	equal(w, "the shared entry", *awaitRequest(w, "fan", inPhase(cked.InMaintenance)).Status.EntryIndex, 0)
+	kubectl(w, "delete", "noderequest", "dimm", "--timeout=90s")
+	awaitMaintenance(w, "n1", "is in-maintenance")
+	crash(func() { kubectl(w, "delete", "noderequest", "fan", "--wait=false") })
+	kubectl(w, "wait", "--for=delete", "noderequest/fan", "--timeout=90s")
 
 	equal(w, "cordoned", w.looks("n1").Cordoned, false)
 	w.expect(0, "maintenance show n1", "maintenance/0", "maintained")
@@ -132,54 +132,54 @@ func TestManifestsThatArePutBackRepeatNothing(t *testing.T) {
 		equal(w, "a request for NodeRequests without the CRD", e.Resource == apiv1.Resource, false)
 	}
 
-	w.installNodeRequests()
+	installNodeRequests(w)
 	manifests := []string{"old", "nodeName: n1, action: Decommission, approved: true", "kernel", "nodeName: n2, action: Reboot", "dimm", "nodeName: n3, action: Maintenance"}
-	w.applyRequests(manifests[:4]...)
-	w.awaitRequest("kernel", inPhase(cked.Rebooting))
-	w.powerOff("n2")
+	applyRequests(w, manifests[:4]...)
+	awaitRequest(w, "kernel", inPhase(cked.Rebooting))
+	powerOff(w, "n2")
 	w.must(w.PowerOn(w.ctx, "n2"))
-	w.awaitRequest("kernel", inPhase(cked.Done))
-	w.awaitRequest("old", inPhase(cked.Done))
+	awaitRequest(w, "kernel", inPhase(cked.Done))
+	awaitRequest(w, "old", inPhase(cked.Done))
 	w.must(w.Replace(w.ctx, testcluster.Machine{Name: "n1"}))
-	w.applyRequests(append(manifests, "many", "nodeName: n4, action: Decommission", "wipe", "nodeName: n4, action: Maintenance, procedure: wipe")...)
-	lent := *w.awaitRequest("dimm", inPhase(cked.InMaintenance)).Status.EntryIndex
-	w.awaitRequest("many", inPhase(cked.Held), "mass-removal")
-	w.awaitRequest("wipe", inPhase(cked.Held), "destroys data")
-	equal(w, "the reboot's entry", *w.awaitRequest("kernel", inPhase(cked.Done)).Status.EntryIndex, 0)
+	applyRequests(w, append(manifests, "many", "nodeName: n4, action: Decommission", "wipe", "nodeName: n4, action: Maintenance, procedure: wipe")...)
+	lent := *awaitRequest(w, "dimm", inPhase(cked.InMaintenance)).Status.EntryIndex
+	awaitRequest(w, "many", inPhase(cked.Held), "mass-removal")
+	awaitRequest(w, "wipe", inPhase(cked.Held), "destroys data")
+	equal(w, "the reboot's entry", *awaitRequest(w, "kernel", inPhase(cked.Done)).Status.EntryIndex, 0)
 
-	w.kubectl("delete", "crd", apiv1.CRDName, "--timeout=90s")
-	w.installNodeRequests()
-	w.applyRequests(manifests...)
-	equal(w, "the maintenance's entry", *w.awaitRequest("dimm", inPhase(cked.InMaintenance)).Status.EntryIndex, lent)
-	w.awaitRequest("kernel", inPhase(cked.Held), "put back")
-	w.awaitRequest("old", inPhase(cked.Held), "put back", `"waitingOn":"hold"`)
+	kubectl(w, "delete", "crd", apiv1.CRDName, "--timeout=90s")
+	installNodeRequests(w)
+	applyRequests(w, manifests...)
+	equal(w, "the maintenance's entry", *awaitRequest(w, "dimm", inPhase(cked.InMaintenance)).Status.EntryIndex, lent)
+	awaitRequest(w, "kernel", inPhase(cked.Held), "put back")
+	awaitRequest(w, "old", inPhase(cked.Held), "put back", `"waitingOn":"hold"`)
 	equal(w, "the new n1 is cordoned", w.looks("n1").Cordoned, false)
 
-	w.patchRequest("dimm", `"ended":true`)
-	w.awaitRequest("dimm", inPhase(cked.Done))
-	w.patchRequest("old", `"approved":false`)
-	w.awaitRequest("old", `"observedGeneration":2`)
-	w.patchRequest("old", `"approved":true`)
-	w.awaitRequest("old", inPhase(cked.Done))
+	patchRequest(w, "dimm", `"ended":true`)
+	awaitRequest(w, "dimm", inPhase(cked.Done))
+	patchRequest(w, "old", `"approved":false`)
+	awaitRequest(w, "old", `"observedGeneration":2`)
+	patchRequest(w, "old", `"approved":true`)
+	awaitRequest(w, "old", inPhase(cked.Done))
 
-	w.applyRequests("later", "nodeName: n3, action: Reboot, hold: true")
-	w.awaitRequest("later", inPhase(cked.Held))
+	applyRequests(w, "later", "nodeName: n3, action: Reboot, hold: true")
+	awaitRequest(w, "later", inPhase(cked.Held))
 	w.expect(0, "uninstall --yes", "later")
-	equal(w, "finalizers", w.kubectl("get", "noderequests", "-o", "jsonpath={..finalizers}"), "")
+	equal(w, "finalizers", kubectl(w, "get", "noderequests", "-o", "jsonpath={..finalizers}"), "")
 }
 
 func TestEachRoleMayDoOnlyItsPart(t *testing.T) {
 	w := newWorld(t)
-	w.installNodeRequests()
-	w.applyRequests("reboot", "nodeName: n1, action: Reboot, allow: [budget], notBefore: '2099-01-01T00:00:00Z'", "retire", "nodeName: n1, action: Decommission")
+	installNodeRequests(w)
+	applyRequests(w, "reboot", "nodeName: n1, action: Reboot, allow: [budget], notBefore: '2099-01-01T00:00:00Z'", "retire", "nodeName: n1, action: Decommission")
 	kubeconfigs := map[string]string{}
 	for _, user := range []string{"viewer", "operator", "admin"} {
-		w.kubectl("create", "clusterrolebinding", "cked-"+user, "--clusterrole", "cked-"+user, "--user", "the-"+user)
+		kubectl(w, "create", "clusterrolebinding", "cked-"+user, "--clusterrole", "cked-"+user, "--user", "the-"+user)
 		kubeconfig, err := w.KubeconfigFor("the-" + user)
 		w.must(err)
 		kubeconfigs[user] = kubeconfig
 		w.eventually("the role is in force", func() error {
-			_, err := w.kubectlWith(kubeconfig, "", "get", "noderequests")
+			_, err := kubectlWith(w, kubeconfig, "", "get", "noderequests")
 			return err
 		})
 	}
@@ -220,7 +220,7 @@ func TestEachRoleMayDoOnlyItsPart(t *testing.T) {
 		case "delete":
 			args = []string{"delete", "noderequest", c.argument}
 		}
-		out, err := w.kubectlWith(kubeconfigs[c.user], input, append(args, "--dry-run=server")...)
+		out, err := kubectlWith(w, kubeconfigs[c.user], input, append(args, "--dry-run=server")...)
 		if (err == nil) != (c.refusal == allowed) || !strings.Contains(out, c.refusal) {
 			t.Errorf("%+v: %s", c, out)
 		}

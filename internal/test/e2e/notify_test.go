@@ -72,8 +72,8 @@ func TestNotificationsOutlastAReceiverThatHangsAndALeaderThatDies(t *testing.T) 
 	good, slow := w.chat(), w.chat()
 	slow.hangs.Store(true)
 	w.setCluster("decommission: {settle: 0s}")
-	leader := w.spawn()
-	w.awaitLeader()
+	leader := spawn(w)
+	awaitLeader(w)
 	w.add("n3")
 	w.awaitDone("n3", cked.Removed)
 	w.setCluster(fmt.Sprintf("name: tokyo\ndecommission: {settle: 0s}\nnotify: [{url: %s}, {url_file: %s}]", slow.URL, w.file("url", good.URL+"\n")))
@@ -84,12 +84,12 @@ func TestNotificationsOutlastAReceiverThatHangsAndALeaderThatDies(t *testing.T) 
 	equal(w, "the namespaces", n.Namespaces, []string{w.Namespace})
 	equal(w, "the blocker", n.Blockers[0].Reason, cked.ReasonPDB)
 	w.must(contains(n.Text, "needs action", "can never pass", "`‹!channel› bad disk`"))
-	w.setMaxUnavailable("web", 2)
+	setMaxUnavailable(w, "web", 2)
 	w.awaitDone("n1", cked.Removed)
 	good.await("n1 needs-action", "n1 done")
 
 	leader.end(syscall.SIGKILL)
-	for _, lease := range w.candidates(1) {
+	for _, lease := range candidates(w, 1) {
 		_, err := w.etcd.Client.Revoke(w.ctx, lease)
 		w.must(err)
 	}
@@ -160,7 +160,7 @@ func TestATeamSeesWhatItBlocksWithKubectlAlone(t *testing.T) {
 	w.eventually("the condition", says("needs action: pdb "+w.Namespace+"/web; see `ckecli decommission show n1`"))
 	stop()
 	w.serve()
-	w.setMaxUnavailable("web", 2)
+	setMaxUnavailable(w, "web", 2)
 	w.eventually("the condition is cleared", func() error {
 		if says("needs action")() == nil {
 			return fmt.Errorf("it is %v", w.node("n1").Status.Conditions)

@@ -29,7 +29,7 @@ func TestARunLeavesTheOtherOpenEntriesAlone(t *testing.T) {
 	w.awaitLooks("n1", "is cordoned", func(looks) bool { return w.node("n1").Spec.Unschedulable })
 	// What the killed run leaves in etcd must not count as a run that goes on.
 	p.end(syscall.SIGKILL)
-	w.setMaxUnavailable("web", 2)
+	setMaxUnavailable(w, "web", 2)
 
 	w.runs(0, "cked", flags, "decommission n2 --allow budget", "Other open entries", "n1")
 	equal(w, "pods evicted", w.evicted(), nil)
@@ -37,20 +37,20 @@ func TestARunLeavesTheOtherOpenEntriesAlone(t *testing.T) {
 
 	// The one slot is n1's, for as long as it is cordoned.
 	w.runs(3, "cked", flags, "decommission n3 --fail-fast", "n1 is cordoned", "cked decommission --cancel n1")
-	w.patchNode("n1", `{"spec":{"unschedulable":false}}`)
+	patchNode(w, "n1", `{"spec":{"unschedulable":false}}`)
 	before := w.looks("n1")
 	w.runs(0, "cked", flags, "decommission n3")
 	equal(w, "n1", w.looks("n1"), before)
-	w.awaitStatus("n1", cked.Draining)
+	awaitStatus(w, "n1", cked.Draining)
 }
 
 func TestARunFollowsNeitherTheNodeListNorItsLabels(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3", "n4")
 	server, flags := w.served()
 	w.setCluster(listing("n1", "n2", "n3", "n4"))
-	w.awaitPhase("completed")
+	awaitPhase(w, "completed")
 	server.end(syscall.SIGTERM)
-	w.kubectl("-n", "kube-system", "delete", "lease", "cked")
+	kubectl(w, "-n", "kube-system", "delete", "lease", "cked")
 	w.setCluster("nodes: [{hostname: n1}, {hostname: n2, labels: {rack: '7'}}, {hostname: n4}]")
 
 	w.runs(0, "cked", flags, "decommission n1")
@@ -118,7 +118,7 @@ func TestARunThatIsStoppedSettlesItsSurgeAndEndsItsHook(t *testing.T) {
 			w := newWorld(t, "n1")
 			// Only the first pod gets Ready, so its surge lasts.
 			w.must(w.Deployment(w.ctx, "solo", 1, annotated(testcluster.FateAnnotation, string(testcluster.NeverReady))))
-			w.awaitOwned(1)
+			awaitOwned(w, 1)
 			w.must(w.SetFate(w.ctx, w.pods("solo")[0].Name, testcluster.Healthy))
 			w.must(w.WaitReady(w.ctx, "solo", 1))
 			w.addNodes("n2", "n3")
@@ -141,9 +141,9 @@ func TestARunThatIsStoppedSettlesItsSurgeAndEndsItsHook(t *testing.T) {
 
 			w.awaitExit(p, 2)
 			w.awaitOutput(out, "to resume: cked decommission n1 n2")
-			w.awaitOwned(1)
+			awaitOwned(w, 1)
 			if hook.exists(".pid") {
-				w.awaitEnd(hook.awaitChild())
+				awaitEnd(w, hook.awaitChild())
 			}
 		})
 	}
@@ -156,17 +156,17 @@ func TestARunThatIsStoppedHasItsHookEndedByTheRunThatLeads(t *testing.T) {
 	w.setCluster(hooks(hook, "max_concurrent: 2", cked.PreDrain))
 	first, out := w.run("cked", flags, "decommission n1")
 	w.awaitOutput(out, "n1 draining")
-	w.awaitLeader()
+	awaitLeader(w)
 	w.runs(1, "ckecli", flags, "decommission add n3", "its own nodes alone")
 	second, _ := w.run("cked", flags, "decommission n2")
 	pid := hook.awaitChild()
 
 	second.end(syscall.SIGINT)
 
-	w.awaitEnd(pid)
-	w.setMaxUnavailable("web", 1)
+	awaitEnd(w, pid)
+	setMaxUnavailable(w, "web", 1)
 	w.awaitExit(first, 0)
-	w.awaitStatus("n2", cked.Draining)
+	awaitStatus(w, "n2", cked.Draining)
 }
 
 func TestCommandsOpenTheStateWhenNoServerHasIt(t *testing.T) {
@@ -194,7 +194,7 @@ func TestCommandsOpenTheStateWhenNoServerHasIt(t *testing.T) {
 	for _, p := range commands {
 		w.awaitExit(p, 0)
 	}
-	w.awaitLeader()
+	awaitLeader(w)
 	w.add("n2", "--wait")
 	w.awaitOutput(history, `"n2"`)
 }

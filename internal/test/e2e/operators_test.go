@@ -19,7 +19,7 @@ import (
 	"github.com/cked/cked/internal/test/testcluster"
 )
 
-func (w *world) deletePDB(name string) error {
+func deletePDB(w *world, name string) error {
 	return w.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Delete(w.ctx, name, metav1.DeleteOptions{})
 }
 
@@ -42,7 +42,7 @@ func TestAnOperatorThatWaitsForAnEvictionRequestGetsOne(t *testing.T) {
 		asked.Store(asked.Load() || !*r.DryRun)
 		return nil
 	}))
-	w.control(func(ctx context.Context) error {
+	control(w, func(ctx context.Context) error {
 		if !asked.Load() {
 			return nil
 		}
@@ -52,7 +52,7 @@ func TestAnOperatorThatWaitsForAnEvictionRequestGetsOne(t *testing.T) {
 		asked.Store(false)
 		return w.SetFate(ctx, "source", testcluster.Succeeded)
 	})
-	report := w.watchReady()
+	report := watchReady(w)
 	w.serve()
 	w.try("plan", "n1")
 	equal(w, "asked by the plan", asked.Load(), false)
@@ -72,15 +72,15 @@ func TestABudgetThatGoesOnceItsClientsHaveLeftDoesNotHoldThem(t *testing.T) {
 	w.must(w.PDB(w.ctx, "manager", testcluster.MinAvailable("1")))
 	w.must(w.WaitReady(w.ctx, "manager", 1))
 	w.addNodes("n2")
-	w.control(func(ctx context.Context) error {
+	control(w, func(ctx context.Context) error {
 		clients, err := w.Pods(ctx, "client")
 		if err != nil || slices.ContainsFunc(clients, func(p corev1.Pod) bool { return p.Spec.NodeName == "n1" }) {
 			return err
 		}
-		return w.deletePDB("manager")
+		return deletePDB(w, "manager")
 	})
-	w.startSlowly()
-	report := w.watchReady()
+	startSlowly(w)
+	report := watchReady(w)
 	w.serve()
 
 	w.add("n1")
@@ -120,25 +120,25 @@ func TestBudgetsThatChangeMidDrainLetPinnedPodsThroughAReboot(t *testing.T) {
 		}
 		for i, host := range hosts {
 			if other := hosts[1-i]; up[host] < 2 {
-				return errors.Join(ensure(other, testcluster.MaxUnavailable("0"), selecting("host", other)), w.deletePDB("osds"))
+				return errors.Join(ensure(other, testcluster.MaxUnavailable("0"), selecting("host", other)), deletePDB(w, "osds"))
 			}
 		}
-		return errors.Join(ensure("osds", testcluster.MaxUnavailable("1"), selecting("role", "osd")), w.deletePDB("n1"), w.deletePDB("n2"))
+		return errors.Join(ensure("osds", testcluster.MaxUnavailable("1"), selecting("role", "osd")), deletePDB(w, "n1"), deletePDB(w, "n2"))
 	}
 	w.must(ensure("osds", testcluster.MaxUnavailable("1"), selecting("role", "osd")))
-	w.control(rook)
-	command := w.rebootsBy("")
+	control(w, rook)
+	command := rebootsBy(w, "")
 	w.serve()
 
 	w.reboot(hosts...)
 
 	command.awaitCalls(w.address("n1"))
-	equal(w, "OSDs up", slices.Concat(w.readyOn("osd0"), w.readyOn("osd1"), w.readyOn("osd2"), w.readyOn("osd3")), []string{"n2", "n2"})
+	equal(w, "OSDs up", slices.Concat(readyOn(w, "osd0"), readyOn(w, "osd1"), readyOn(w, "osd2"), readyOn(w, "osd3")), []string{"n2", "n2"})
 	w.must(w.Reboot(w.ctx, "n1"))
 	command.awaitCalls(w.address("n1"), w.address("n2"))
-	equal(w, "OSDs up", slices.Concat(w.readyOn("osd0"), w.readyOn("osd1"), w.readyOn("osd2"), w.readyOn("osd3")), []string{"n1", "n1"})
+	equal(w, "OSDs up", slices.Concat(readyOn(w, "osd0"), readyOn(w, "osd1"), readyOn(w, "osd2"), readyOn(w, "osd3")), []string{"n1", "n1"})
 	w.must(w.Reboot(w.ctx, "n2"))
-	w.awaitItems(cked.Reboots)
+	awaitItems(w, cked.Reboots)
 	w.never("patch", "pods")
 }
 
@@ -150,14 +150,14 @@ func TestAPrimaryThatSwitchesOverOnTheCordonIsEvictedAfterwards(t *testing.T) {
 		w.must(w.WaitReady(w.ctx, name, 1))
 	}
 	const primary, replica = `{"metadata":{"labels":{"role":"primary"}}}`, `{"metadata":{"labels":{"role":"replica"}}}`
-	w.must(w.patchPod("first", primary))
+	w.must(patchPod(w, "first", primary))
 	w.must(w.PDB(w.ctx, "primary", testcluster.MinAvailable("1"), selecting("role", "primary")))
-	w.control(func(ctx context.Context) error {
+	control(w, func(ctx context.Context) error {
 		node, err := w.Client.CoreV1().Nodes().Get(ctx, "n1", metav1.GetOptions{})
 		if err != nil || !node.Spec.Unschedulable {
 			return err
 		}
-		return errors.Join(w.patchPod("first", replica), w.patchPod("second", primary))
+		return errors.Join(patchPod(w, "first", replica), patchPod(w, "second", primary))
 	})
 	w.serve()
 
@@ -165,5 +165,5 @@ func TestAPrimaryThatSwitchesOverOnTheCordonIsEvictedAfterwards(t *testing.T) {
 
 	w.awaitDone("n1", cked.Removed)
 	equal(w, "evicted", w.evicted(), []string{"first"})
-	equal(w, "the role of the second", w.replicaOn("second", "n2").Labels["role"], "primary")
+	equal(w, "the role of the second", replicaOn(w, "second", "n2").Labels["role"], "primary")
 }

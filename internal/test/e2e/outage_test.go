@@ -14,7 +14,7 @@ import (
 
 // expiringCredentials has the servers started from now on turned away, with their watches ended,
 // from when expire is called until renew is.
-func (w *world) expiringCredentials() (expire, renew func()) {
+func expiringCredentials(w *world) (expire, renew func()) {
 	var expired atomic.Bool
 	session, endSession := context.WithCancel(w.ctx)
 	var err error
@@ -37,27 +37,27 @@ func (w *world) expiringCredentials() (expire, renew func()) {
 
 func TestAnIdleLeaderSaysWhenItCannotSeeTheCluster(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	expire, renew := w.expiringCredentials()
+	expire, renew := expiringCredentials(w)
 	w.serve()
-	w.awaitPhase("completed", `"notices": []`)
+	awaitPhase(w, "completed", `"notices": []`)
 
 	expire()
-	w.awaitPhase("completed", string(state.CutOff), "401 Unauthorized")
+	awaitPhase(w, "completed", string(state.CutOff), "401 Unauthorized")
 
 	renew()
-	w.awaitPhase("completed", `"notices": []`)
+	awaitPhase(w, "completed", `"notices": []`)
 }
 
 func TestAnIdleLeaderThatCannotSeeTheClusterGivesWay(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	w.sessionTTL = 3 * time.Second
 	direct := w.kubeconfig
-	expire, _ := w.expiringCredentials()
+	expire, _ := expiringCredentials(w)
 	w.serve()
 	w.kubeconfig = direct
 	w.serve()
-	w.candidates(2)
-	w.awaitPhase("completed")
+	candidates(w, 2)
+	awaitPhase(w, "completed")
 
 	expire()
 
@@ -71,7 +71,7 @@ func TestAnAPIServerThatCannotStreamListsIsReadInPages(t *testing.T) {
 	w.protectedApp("web", 2, "1")
 	w.addNodes("n2")
 	var whole atomic.Int32
-	w.intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+	intercept(w, func(rw http.ResponseWriter, r *http.Request) bool {
 		query := r.URL.Query()
 		// An API server may ignore the limit of a list at resourceVersion 0.
 		if r.URL.Path == "/api/v1/pods" && !query.Has("watch") && !query.Has("fieldSelector") && (!query.Has("limit") || query.Has("resourceVersion")) {

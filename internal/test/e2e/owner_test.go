@@ -23,10 +23,10 @@ type laptop struct {
 	flags []string
 }
 
-func (w *world) newLaptop() laptop { return w.newLaptopWith(w.kubeconfig) }
+func (w *world) newLaptop() laptop { return newLaptopWith(w, w.kubeconfig) }
 
-func (w *world) newLaptopWith(kubeconfig string) laptop {
-	return laptop{w, []string{"--config", w.file("config.yml", ""), "--data-dir", string(w.newDataDir()), "--kubeconfig", kubeconfig}}
+func newLaptopWith(w *world, kubeconfig string) laptop {
+	return laptop{w, []string{"--config", w.file("config.yml", ""), "--data-dir", string(newDataDir(w)), "--kubeconfig", kubeconfig}}
 }
 
 // start starts a command line, whose first word is the program.
@@ -80,7 +80,7 @@ func (l laptop) stuckOn(line string) (*process, *transcript) {
 // owner is the annotation cked/owner.
 type owner struct{ State, By, Host, At, Reason string }
 
-func (w *world) ownerOf(node string) (o owner) {
+func ownerOf(w *world, node string) (o owner) {
 	w.t.Helper()
 	w.must(json.Unmarshal([]byte(w.node(node).Annotations["cked/owner"]), &o))
 	return o
@@ -90,7 +90,7 @@ func TestANodeThatAnotherRunDrainsIsRefusedUnlessItIsAdopted(t *testing.T) {
 	w := newBlockedWorld(t)
 	before, first, second := w.looks("n1"), w.newLaptop(), w.newLaptop()
 	p, out := first.stuckOn("cked decommission n1 --reason OPS-7")
-	draining, o := w.looks("n1"), w.ownerOf("n1")
+	draining, o := w.looks("n1"), ownerOf(w, "n1")
 	host, err := os.Hostname()
 	w.must(err)
 	equal(w, "the owner's host and reason", []string{o.Host, o.Reason}, []string{host, "OPS-7"})
@@ -117,7 +117,7 @@ func TestAnAdoptedDrainIsFinishedAndItsFirstOwnerEndsItsEntry(t *testing.T) {
 
 	w.awaitExit(first, 2)
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	w.awaitExit(second, 0)
 	equal(w, "n1 is gone", w.node("n1") == nil, true)
 }
@@ -129,7 +129,7 @@ func TestTwoStatesThatCountFromZeroKeepOffEachOthersMarks(t *testing.T) {
 	p, _ := other.stuckOn("cked decommission n1")
 	p.end(syscall.SIGKILL)
 	other.expect(0, "cked decommission --cancel n1")
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	keeper.expect(0, "cked decommission n1 --keep-node")
 	kept := w.looks("n1")
 
@@ -143,7 +143,7 @@ func TestAnEntryWaitsForTheStateThatMarkedItsNodeFirst(t *testing.T) {
 	w.addNodes("spare")
 	p, _ := w.newLaptop().stuckOn("cked decommission n1")
 	p.end(syscall.SIGKILL)
-	draining, state := w.looks("n1"), w.ownerOf("n1").State
+	draining, state := w.looks("n1"), ownerOf(w, "n1").State
 	w.serve()
 
 	w.setCluster(listing("n2", "n3", "spare") + "decommission: {unlisted: remove}\n")
@@ -152,10 +152,10 @@ func TestAnEntryWaitsForTheStateThatMarkedItsNodeFirst(t *testing.T) {
 	w.awaitBlocker("n1", "other-owner", state, "--adopt")
 	w.awaitBlocker("spare", cked.ReasonBudget, "n1", state)
 	w.ckecli("decommission", "cancel", "n1")
-	w.awaitStatus("n1", cked.Cancelled)
+	awaitStatus(w, "n1", cked.Cancelled)
 	equal(w, "n1", w.looks("n1"), draining)
 	w.add("n1", "--adopt")
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	w.awaitDone("n1", cked.Removed)
 	w.awaitDone("spare", cked.Removed)
 }
@@ -167,9 +167,9 @@ func TestAKeptNodeThatIsUncordonedByHandGetsANotice(t *testing.T) {
 	w.add("n1", "--keep-node")
 	w.awaitDone("n1", cked.Drained)
 
-	w.kubectl("uncordon", "n1")
+	kubectl(w, "uncordon", "n1")
 
-	w.awaitPhase("completed", "uncordoned", "ckecli decommission forget n1")
+	awaitPhase(w, "completed", "uncordoned", "ckecli decommission forget n1")
 	w.ckecli("decommission", "forget", "n1")
 	w.awaitLooks("n1", "is as it was", func(l looks) bool { return cmp.Equal(l, before) })
 }
@@ -181,14 +181,14 @@ func newGatedWorld(t *testing.T) *world {
 	w.must(w.Deployment(w.ctx, "solo", 1, func(d *appsv1.Deployment) {
 		d.Spec.Template.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/test"}}
 	}))
-	w.awaitPods("solo", 1)
-	w.openGates("solo")
+	awaitPods(w, "solo", 1)
+	openGates(w, "solo")
 	w.must(w.WaitReady(w.ctx, "solo", 1))
 	w.addNodes("n2")
 	return w
 }
 
-func (w *world) openGates(app string) {
+func openGates(w *world, app string) {
 	w.t.Helper()
 	for _, pod := range w.pods(app) {
 		_, err := w.Client.CoreV1().Pods(w.Namespace).Patch(w.ctx, pod.Name, types.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`), metav1.PatchOptions{})
@@ -198,14 +198,14 @@ func (w *world) openGates(app string) {
 
 func TestAnIdleServerLeavesTheSurgeOfAnotherStateAlone(t *testing.T) {
 	w := newGatedWorld(t)
-	report := w.watchReady()
+	report := watchReady(w)
 	run, _ := w.newLaptop().start("cked decommission n1 --surge")
-	w.awaitPods("solo", 2)
+	awaitPods(w, "solo", 2)
 
 	server := w.newLaptop()
 	server.serve("", "leading")
 	server.await("status", "stray-marks")
-	w.openGates("solo")
+	openGates(w, "solo")
 
 	w.awaitExit(run, 0)
 	equal(w, "pods made", report().Created["solo"], 1)
@@ -216,12 +216,12 @@ func TestCancellingAnAdoptedNodeGivesItsSurgedPodBack(t *testing.T) {
 	w := newGatedWorld(t)
 	pod := w.pods("solo")[0].UID
 	run, _ := w.newLaptop().start("cked decommission n1 --surge")
-	w.awaitPods("solo", 2)
+	awaitPods(w, "solo", 2)
 	run.end(syscall.SIGKILL)
 
 	w.newLaptop().expect(0, "cked decommission --cancel --adopt n1")
 
-	w.awaitOwned(1)
+	awaitOwned(w, 1)
 	equal(w, "the pod", w.pods("solo")[0].UID, pod)
 	equal(w, "cordoned", w.looks("n1").Cordoned, false)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // addThisHost registers a Node that reports the boot ID of the machine that runs the test.
-func (w *world) addThisHost(name string) {
+func addThisHost(w *world, name string) {
 	w.t.Helper()
 	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	w.must(err)
@@ -20,8 +20,8 @@ func (w *world) addThisHost(name string) {
 
 func TestAServerKnowsItsOwnHostWithNoSetting(t *testing.T) {
 	w := newWorld(t, "n2", "n3")
-	w.addThisHost("n1")
-	w.spawnEmbedded(w.newDataDir())
+	addThisHost(w, "n1")
+	spawnEmbedded(w, newDataDir(w))
 	hook := w.script(`echo "$CKED_NODE_NAME" >>"$0.off"`)
 	w.setCluster(hooks(hook, "", cked.PostRemove))
 
@@ -35,14 +35,14 @@ func TestAServerKnowsItsOwnHostWithNoSetting(t *testing.T) {
 
 func TestAServerRebootsItsOwnHostLastAndOnce(t *testing.T) {
 	w := newWorld(t, "n2")
-	w.addThisHost("n1")
-	dir := w.newDataDir()
-	before, server := w.looks("n1"), w.spawnEmbedded(dir)
-	command := w.rebootsBy("")
+	addThisHost(w, "n1")
+	dir := newDataDir(w)
+	before, server := w.looks("n1"), spawnEmbedded(w, dir)
+	command := rebootsBy(w, "")
 
 	w.reboot("n1", "n2")
 
-	w.awaitQueue(cked.Reboots, "has started", func([]item) bool { return len(command.calls()) > 0 })
+	awaitQueue(w, cked.Reboots, "has started", func([]item) bool { return len(command.calls()) > 0 })
 	if first := command.calls()[0]; first != w.address("n2") {
 		t.Fatalf("%s was rebooted first, and is not n2", first)
 	}
@@ -50,8 +50,8 @@ func TestAServerRebootsItsOwnHostLastAndOnce(t *testing.T) {
 	command.awaitCalls(w.address("n2"), w.address("n1"))
 	server.end(syscall.SIGKILL)
 	w.must(w.Reboot(w.ctx, "n1"))
-	w.spawnEmbedded(dir)
-	w.awaitItems(cked.Reboots)
+	spawnEmbedded(w, dir)
+	awaitItems(w, cked.Reboots)
 	equal(w, "reboots", len(command.calls()), 2)
 	equal(w, "n1", w.looks("n1"), before)
 }

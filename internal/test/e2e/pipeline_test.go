@@ -21,7 +21,7 @@ import (
 func (w *world) served() (*process, []string) {
 	flags := w.embed()
 	p, _ := w.run("cked", flags, "--http= --dashboard=")
-	w.awaitLeader()
+	awaitLeader(w)
 	return p, flags
 }
 
@@ -49,7 +49,7 @@ func TestEveryPlanNamesItsClusterAndNeedsNoTerminal(t *testing.T) {
 
 func TestARepeatedDecommissionSkipsWhatIsFinished(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3", "n4")
-	w.patchNode("n1", `{"metadata":{"labels":{"pool":"old"}}}`)
+	patchNode(w, "n1", `{"metadata":{"labels":{"pool":"old"}}}`)
 	_, flags := w.served()
 	const add = "decommission add --wait --yes "
 
@@ -82,17 +82,17 @@ func TestARepeatedRebootOrRepairRunsNoCommandAgain(t *testing.T) {
 	reboot.awaitCalls(w.address("n1"))
 	w.runs(0, "ckecli", flags, add, "Queued already: n1")
 	w.must(w.Reboot(w.ctx, "n1"))
-	w.awaitItems(cked.Reboots)
+	awaitItems(w, cked.Reboots)
 	w.runs(0, "ckecli", flags, add, "Finished already: n1")
 	w.runs(0, "ckecli", flags, "rq add --ignore-not-found "+w.file("nodes.txt", "never"), "Not found: never")
 	equal(w, "the reboot queue", w.ckecli("rq", "list"), "[]\n")
 
 	add = "repair-queue add --batch b --reason dimm reset bmc "
 	w.runs(0, "ckecli", flags, add+"n2")
-	w.awaitItems(cked.Repairs, "succeeded")
+	awaitItems(w, cked.Repairs, "succeeded")
 	w.runs(0, "ckecli", flags, add+"n2", "Finished already: n2")
 	w.ckecli("repair-queue", "delete-finished")
-	w.awaitItems(cked.Repairs)
+	awaitItems(w, cked.Repairs)
 	w.runs(0, "ckecli", flags, add+w.address("n2"), "Finished already: n2")
 	w.runs(0, "ckecli", flags, add+"n3", "Gone already: n3")
 	w.runs(0, "ckecli", flags, add+"never --ignore-not-found", "Not found: never")
@@ -109,7 +109,7 @@ func TestFailFastEndsAWaitThatNeedsAction(t *testing.T) {
 
 	// The blocker that is stored is not held against a run that waives it.
 	server.end(syscall.SIGTERM)
-	w.kubectl("-n", "kube-system", "delete", "lease", "cked")
+	kubectl(w, "-n", "kube-system", "delete", "lease", "cked")
 	w.runs(0, "cked", flags, "decommission n1 --fail-fast --allow bare-pod")
 }
 
@@ -117,8 +117,8 @@ func TestAWaitSaysThatItsServerHasDied(t *testing.T) {
 	for name, serve := range map[string]func(*world) (*process, []string){
 		"embedded": (*world).served,
 		"outside": func(w *world) (*process, []string) {
-			p := w.spawn()
-			w.awaitLeader()
+			p := spawn(w)
+			awaitLeader(w)
 			return p, []string{"--config", w.configFile, "--kubeconfig", w.Kubeconfig}
 		},
 	} {
@@ -133,7 +133,7 @@ func TestAWaitSaysThatItsServerHasDied(t *testing.T) {
 			w.awaitOutput(out, "Nothing is moving")
 			w.run("cked", flags, "--http= --dashboard=")
 			w.awaitOutput(out, "A server leads again")
-			w.setMaxUnavailable("web", 1)
+			setMaxUnavailable(w, "web", 1)
 			w.awaitExit(wait, 0)
 		})
 	}
@@ -152,13 +152,13 @@ func killPipeline(t *testing.T, atWrite int) {
 	w.protectedApp("web", 4, "1")
 	w.app("solo", 1)
 	w.addNodes("n3", "n4")
-	before, report := w.looks("n3"), w.watchReady()
+	before, report := w.looks("n3"), watchReady(w)
 	hook := w.script(`[ "$1" != post_remove ] || touch "$0.$CKED_NODE_NAME"`)
 	settings := w.file("cluster.yml", hooks(hook, "settle: 0s", cked.PreDrain, cked.PostRemove))
 	const command = "decommission n1 n2 --surge --adopt --ignore-not-found"
 	var writes atomic.Int64
 	var victim atomic.Pointer[process]
-	w.intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+	intercept(w, func(_ http.ResponseWriter, r *http.Request) bool {
 		changes := r.Method != http.MethodGet && (strings.Contains(r.URL.Path, "/nodes/") || strings.Contains(r.URL.Path, "/pods/"))
 		if changes && writes.Add(1) == int64(atWrite) {
 			// The request races with the kill, and may or may not take effect.
@@ -188,7 +188,7 @@ func killPipeline(t *testing.T, atWrite int) {
 	for _, node := range []string{"n1", "n2"} {
 		equal(w, node+" is gone, and its post_remove has run", w.node(node) == nil && hook.exists("."+node), true)
 	}
-	w.awaitOwned(1)
+	awaitOwned(w, 1)
 	w.must(w.WaitReady(w.ctx, "web", 4))
 	equal(w, "n3", w.looks("n3"), before)
 	equal(w, "fewest Ready", report().Fewest, map[string]int{"solo": 1, "web": 4})

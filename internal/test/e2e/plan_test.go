@@ -17,7 +17,7 @@ func TestThePlanNeedsNoServerChangesNothingAndComesTrue(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.protectedApp("web", 2, "1")
 	w.app("cache", 1, mounting(emptyDir("scratch"), "/cache"))
-	w.daemonSet("agent", 1)
+	daemonSet(w, "agent", 1)
 	w.addNodes("n2", "n3")
 	w.must(w.WaitReady(w.ctx, "agent", 3))
 
@@ -116,14 +116,14 @@ func TestRoomThatIsFreedOnAnotherNodeIsNoticed(t *testing.T) {
 	w.app("big", 1, cpus("20"))
 	w.addNodes("n2")
 	// Nothing owns this pod, so its going changes nothing but itself.
-	w.kubectl("-n", w.Namespace, "run", "tenant", "--image=none",
+	kubectl(w, "-n", w.Namespace, "run", "tenant", "--image=none",
 		`--overrides={"spec":{"nodeName":"n2","containers":[{"name":"c","image":"none","resources":{"requests":{"cpu":"20"}}}]}}`)
 	w.serve()
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonCapacity, "big-", "cpu")
-	w.awaitPhase("waiting")
+	awaitPhase(w, "waiting")
 
-	w.kubectl("-n", w.Namespace, "delete", "pod", "tenant")
+	kubectl(w, "-n", w.Namespace, "delete", "pod", "tenant")
 
 	w.awaitDone("n1", cked.Removed)
 }
@@ -137,7 +137,7 @@ func TestKeepNodeLeavesADrainedNodeCordoned(t *testing.T) {
 	w.add("n1", "--keep-node", "--wait")
 
 	w.awaitDone("n1", cked.Drained)
-	w.awaitPhase("completed")
+	awaitPhase(w, "completed")
 	w.must(contains(fmt.Sprintf("%+v", w.looks("n1")), "Cordoned:true", "Drained=True", "DrainInProgress=False"))
 	equal(w, "evicted", w.evicted(), []string{"web", "web"})
 	w.never("delete", "nodes")

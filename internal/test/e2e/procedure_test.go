@@ -23,13 +23,13 @@ func TestAProcedureSkipsRebootsAndChecks(t *testing.T) {
 
 	w.expect(0, start)
 
-	w.awaitMaintenance("n2", "is done skipped")
-	w.awaitMaintenance("n1", "is returning", "no new bootID")
+	awaitMaintenance(w, "n2", "is done skipped")
+	awaitMaintenance(w, "n1", "is returning", "no new bootID")
 	w.expect(0, start, "Finished already: n2")
 	w.expect(0, "maintenance end --all", "Left to their procedure: n1")
 	equal(w, "checks before the boot", check.calls(), nil)
 	w.must(w.Reboot(w.ctx, "n1"))
-	w.awaitMaintenance("n1", "is returning", "no such package")
+	awaitMaintenance(w, "n1", "is returning", "no such package")
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 	check.open()
 	w.expect(0, "maintenance wait --batch k", "2 of 2")
@@ -39,7 +39,7 @@ func TestAProcedureSkipsRebootsAndChecks(t *testing.T) {
 	equal(w, "the environment", command.read(".env"), "n1 $(6.12)\n")
 	w.must(contains(command.read(".stdin"), `"node":"n1"`))
 	equal(w, "n1", w.looks("n1"), before)
-	equal(w, "writes to n2", w.patches("n2"), 0)
+	equal(w, "writes to n2", patches(w, "n2"), 0)
 }
 
 func TestAFailedProcedureOrCheckIsRepeatedOnlyWhenAsked(t *testing.T) {
@@ -50,18 +50,18 @@ func TestAFailedProcedureOrCheckIsRepeatedOnlyWhenAsked(t *testing.T) {
 
 	w.expect(3, "maintenance start n1 --procedure fix --fail-fast", "no such package", "--retry")
 	w.expect(0, "maintenance start n1 --procedure fix")
-	w.awaitDecision()
+	awaitDecision(w)
 	equal(w, "runs", len(command.calls()), 1)
 
 	command.open()
 	w.expect(0, "maintenance approve n1 --retry")
-	w.awaitMaintenance("n1", "is returning", "Object:check", "no such package", needsAction)
+	awaitMaintenance(w, "n1", "is returning", "Object:check", "no such package", needsAction)
 	equal(w, "runs", len(command.calls()), 2)
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 
 	check.open()
 	w.expect(0, "maintenance approve n1 --retry")
-	w.awaitMaintenance("n1", "is done maintained")
+	awaitMaintenance(w, "n1", "is done maintained")
 	equal(w, "runs", len(command.calls()), 3)
 	equal(w, "n1", w.looks("n1"), before)
 }
@@ -72,26 +72,26 @@ func TestTheRetryOfAParkedNodeWaitsForASlotCordoned(t *testing.T) {
 	w.setCluster(fmt.Sprintf("procedures: {fix: {command: [%s]}}\ndecommission: {max_concurrent: 1, max_unhealthy: 2}", command))
 	w.serve()
 	w.expect(0, "maintenance start n1 --procedure fix")
-	w.awaitMaintenance("n1", needsAction)
+	awaitMaintenance(w, "n1", needsAction)
 	w.expect(0, "maintenance park n1")
 	w.expect(0, "maintenance start n2 --wait")
 	command.open()
 
 	w.expect(0, "maintenance approve n1 --retry")
 
-	w.awaitMaintenance("n1", "max_concurrent")
+	awaitMaintenance(w, "n1", "max_concurrent")
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 	equal(w, "runs", len(command.calls()), 1)
 	w.expect(0, "maintenance end n2")
-	w.awaitMaintenance("n1", "is done maintained")
+	awaitMaintenance(w, "n1", "is done maintained")
 }
 
 func TestAProcedureThatACrashCutShortIsNotRepeated(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	before, command := w.looks("n1"), w.script(`while kill -0 $PPID; do sleep 0.1; done`)
 	w.setCluster(fmt.Sprintf("procedures: {fix: {command: [%s]}}", command))
-	leader := w.spawn("--session-ttl", "3s")
-	w.awaitLeader()
+	leader := spawn(w, "--session-ttl", "3s")
+	awaitLeader(w)
 	w.expect(0, "maintenance start n1 --procedure fix")
 	command.awaitCalls("")
 	w.expect(1, "maintenance end n1", "the procedure is running on n1")
@@ -99,7 +99,7 @@ func TestAProcedureThatACrashCutShortIsNotRepeated(t *testing.T) {
 	leader.end(syscall.SIGKILL)
 	w.serve()
 
-	w.awaitMaintenance("n1", "may be half done", needsAction)
+	awaitMaintenance(w, "n1", "may be half done", needsAction)
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 	w.expect(0, "maintenance end n1 --wait", "done (given-back)")
 	equal(w, "runs", len(command.calls()), 1)
@@ -116,8 +116,8 @@ func TestCancellingKillsARunningProcedure(t *testing.T) {
 
 	w.expect(0, "maintenance cancel n1")
 
-	w.awaitMaintenance("n1", "is cancelled")
-	w.awaitEnd(child)
+	awaitMaintenance(w, "n1", "is cancelled")
+	awaitEnd(w, child)
 	equal(w, "n1", w.looks("n1"), before)
 }
 
@@ -149,8 +149,8 @@ func TestWorkThatDestroysDataWaitsForConsent(t *testing.T) {
 	w.expect(0, "maintenance start n1 --procedure wipe --yes")
 	w.expect(0, "repair-queue add reset bmc n2")
 
-	w.awaitMaintenance("n1", "is queued", "local-volume", needsAction)
-	w.awaitGuarded(cked.Repairs, wipe.runsMoreThan(0), cked.ReasonLocalVolume)
+	awaitMaintenance(w, "n1", "is queued", "local-volume", needsAction)
+	awaitGuarded(w, cked.Repairs, wipe.runsMoreThan(0), cked.ReasonLocalVolume)
 	w.expect(0, "maintenance approve n1 --allow local-volume")
 	w.expect(0, "maintenance wait n1")
 	w.expect(0, "repair-queue approve n2 --allow local-volume")
@@ -160,13 +160,13 @@ func TestWorkThatDestroysDataWaitsForConsent(t *testing.T) {
 
 func secretsOfProcedures(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	yml, scripts := w.plantCommands()
+	yml, scripts := plantCommands(w)
 	w.setCluster(yml)
 	s := w.watch()
 
 	w.ckecli("maintenance", "start", "n1", "--procedure", "kernel")
 	for _, name := range []string{"procedure", "verify"} {
-		w.awaitMaintenance("n1", name+" balks", needsAction)
+		awaitMaintenance(w, "n1", name+" balks", needsAction)
 		s.search()
 		scripts[name].open()
 		w.ckecli("maintenance", "approve", "n1", "--retry")

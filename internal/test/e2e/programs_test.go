@@ -22,7 +22,7 @@ import (
 
 // embed makes the world's programs use an embedded etcd, and returns their flags.
 func (w *world) embed() []string {
-	w.configFile, w.dataDir = w.file("config.yml", ""), string(w.newDataDir())
+	w.configFile, w.dataDir = w.file("config.yml", ""), string(newDataDir(w))
 	return []string{"--config", w.configFile, "--data-dir", w.dataDir, "--kubeconfig", w.Kubeconfig}
 }
 
@@ -66,7 +66,7 @@ func TestTheOneCommandFormIsInterruptedCancelledAndResumed(t *testing.T) {
 	equal(w, "n1", w.looks("n1"), before)
 
 	interrupted()
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	p, out := w.run("cked", flags, "decommission n1")
 	w.awaitExit(p, 0)
 	w.awaitOutput(out, "n1 done (removed)", "does not stop its machine")
@@ -106,7 +106,7 @@ func TestKillingTheServerAtRandomLosesNoAcceptedRequest(t *testing.T) {
 	flags := w.embed()
 	start := func() *process {
 		p, _ := w.run("cked", flags, "--http= --dashboard=")
-		w.awaitLeader()
+		awaitLeader(w)
 		return p
 	}
 	p := start()
@@ -118,7 +118,7 @@ func TestKillingTheServerAtRandomLosesNoAcceptedRequest(t *testing.T) {
 		writes, killed := 1+rand.IntN(25), make(chan struct{})
 		t.Logf("the kill comes after %d writes", writes)
 		ctx, stop := context.WithCancel(w.ctx)
-		events := w.embeddedClient().Watch(ctx, "", clientv3.WithPrefix(), clientv3.WithCreatedNotify())
+		events := embeddedClient(w).Watch(ctx, "", clientv3.WithPrefix(), clientv3.WithCreatedNotify())
 		<-events
 		go func() {
 			defer close(killed)
@@ -147,7 +147,7 @@ func TestKillingTheServerAtRandomLosesNoAcceptedRequest(t *testing.T) {
 	}
 }
 
-func (w *world) embeddedClient() *clientv3.Client {
+func embeddedClient(w *world) *clientv3.Client {
 	c, err := config.Flags{File: w.configFile, DataDir: w.dataDir}.Load()
 	w.must(err)
 	client, err := c.Client()
@@ -157,7 +157,7 @@ func (w *world) embeddedClient() *clientv3.Client {
 }
 
 // onTerminal starts ckecli on a terminal, and returns its keyboard and its screen.
-func (w *world) onTerminal(command string) (*process, io.Writer, *transcript) {
+func onTerminal(w *world, command string) (*process, io.Writer, *transcript) {
 	keyboard, tty, err := pty.Open()
 	w.must(err)
 	w.t.Cleanup(func() { _ = errors.Join(keyboard.Close(), tty.Close()) })
@@ -177,7 +177,7 @@ func TestOnATerminalThePlanIsShownAndProgressIsLive(t *testing.T) {
 	w.setCluster(listing("n1", "n2", "n3"))
 	answer := func(command, question, answer string, status int) *transcript {
 		t.Helper()
-		p, keyboard, screen := w.onTerminal(command)
+		p, keyboard, screen := onTerminal(w, command)
 		w.awaitOutput(screen, "Plan for 1 node: 2 pods to evict", "fit on the nodes that stay", question+" [y/N]")
 		_, err := io.WriteString(keyboard, answer+"\n")
 		w.must(err)

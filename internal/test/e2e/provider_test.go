@@ -24,7 +24,7 @@ func newProviderWorld(t *testing.T, body func(*world) string, nodes ...string) (
 func TestTheExampleProviderLabelsNodesAndRemovesOnlyTheDeadAndGone(t *testing.T) {
 	example := func(w *world) string { return "exec " + w.example("provider") + ` "$0.inventory"` }
 	w, provider := newProviderWorld(t, example, "labelled", "gone", "still-ready", "unknown", "stopped", "n6", "n7")
-	w.powerOff("gone", "unknown", "stopped")
+	powerOff(w, "gone", "unknown", "stopped")
 	provider.write(".inventory", `
 test://labelled: {instance_type: c8, labels: {feed: a, rank: provider}, taints: ["gpu=true:NoSchedule"]}
 test://gone: {exists: false}
@@ -34,7 +34,7 @@ test://stopped: {shutdown: true}`)
 	w.serve()
 
 	equal(w, "source", w.awaitDone("gone", cked.Removed).Source, cked.FromProvider)
-	w.awaitLabel("labelled", corev1.LabelInstanceTypeStable, "c8")
+	awaitLabel(w, "labelled", corev1.LabelInstanceTypeStable, "c8")
 	provider.awaitMore(4)
 	l := w.looks("labelled")
 	equal(w, "labelled", fmt.Sprint(l.Labels["feed"], " ", l.Labels["rank"], " ", l.Taints), "a file [gpu=true:NoSchedule]")
@@ -46,8 +46,8 @@ func TestABadReplyOfTheProviderRetiresNothingUnapproved(t *testing.T) {
 	w, provider := newProviderWorld(t, func(*world) string { return `. "$0.reply"` }, "n1", "n2", "n3", "n4")
 	provider.write(".reply", `echo '{"instances":{"test://n1":{"exists":true,"labels":{"feed":"a"}}}}'`)
 	w.serve()
-	w.awaitLabel("n1", "feed", "a")
-	w.powerOff("n1", "n2")
+	awaitLabel(w, "n1", "feed", "a")
+	powerOff(w, "n1", "n2")
 	const bothGone = `echo '{"instances":{"test://n1":{"exists":false},"test://n2":{"exists":false}}}'`
 
 	for words, reply := range map[string]string{
@@ -57,7 +57,7 @@ func TestABadReplyOfTheProviderRetiresNothingUnapproved(t *testing.T) {
 		"larger than":     "yes",
 	} {
 		provider.write(".reply", reply)
-		w.awaitPhase("completed", "last_error", words)
+		awaitPhase(w, "completed", "last_error", words)
 		provider.awaitMore(3)
 	}
 	equal(w, "entries", len(w.entries()), 0)
@@ -66,6 +66,6 @@ func TestABadReplyOfTheProviderRetiresNothingUnapproved(t *testing.T) {
 	provider.write(".reply", bothGone)
 	w.awaitBlocker("n1", cked.ReasonMassRemoval)
 	w.must(w.PowerOn(w.ctx, "n1"))
-	w.awaitStatus("n1", cked.Cancelled)
+	awaitStatus(w, "n1", cked.Cancelled)
 	w.never("delete", "nodes")
 }

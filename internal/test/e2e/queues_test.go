@@ -20,7 +20,7 @@ func TestThreeFullQueuesShareOneBudget(t *testing.T) {
 		names[w.address(name)] = name
 	}
 	for _, name := range planes {
-		w.patchNode(name, `{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`)
+		patchNode(w, name, `{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`)
 	}
 	w.protectedApp("web", 12, "2")
 	reboot, repair := w.script(""), w.script("echo true")
@@ -39,23 +39,23 @@ func TestThreeFullQueuesShareOneBudget(t *testing.T) {
 	w.serve()
 
 	booted := 0
-	w.awaitQueue(cked.Reboots, "is empty", func(items []item) bool {
+	awaitQueue(w, cked.Reboots, "is empty", func(items []item) bool {
 		for _, address := range reboot.calls()[booted:] {
 			w.must(w.Reboot(w.ctx, names[address]))
 			booted++
 		}
 		return len(items) == 0
 	})
-	w.awaitItems(cked.Repairs, "succeeded", "succeeded", "succeeded", "succeeded")
+	awaitItems(w, cked.Repairs, "succeeded", "succeeded", "succeeded", "succeeded")
 	w.ckecli("decommission", "wait", "n1", "n2", "n3")
 	equal(w, "reboots", booted, 6)
-	most, mostPlanes := w.mostCordoned()
+	most, mostPlanes := mostCordoned(w)
 	equal(w, "most nodes cordoned at once", most, 3)
 	equal(w, "most control-plane nodes cordoned at once", mostPlanes, 1)
 }
 
 // mostCordoned replays the audit log. It fails if a Node passes to one entry while another has it cordoned.
-func (w *world) mostCordoned() (most, mostPlanes int) {
+func mostCordoned(w *world) (most, mostPlanes int) {
 	cordoned := map[string]bool{}
 	for _, request := range w.requests() {
 		if request.Resource != "nodes" || request.Code != http.StatusOK || request.Body == nil {

@@ -18,14 +18,14 @@ func TestAPauseStopsEveryQueueAndLeavesTheirSwitches(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
 	reboot := w.script("")
 	w.setCluster(fmt.Sprintf("reboot: {reboot_command: [%s, hunter2], boot_check_command: [echo]}", reboot))
-	w.spawn()
-	w.awaitLeader()
+	spawn(w)
+	awaitLeader(w)
 
 	w.ckecli("pause", "--reason", "100% of DNS is down")
 	w.add("n1")
 	w.ckecli("reboot-queue", "add", w.file("nodes", "n2"))
 	w.awaitBlocker("n1", cked.ReasonPaused, "paused by ", "@", "100% of DNS is down", "ckecli resume")
-	w.awaitPrinted([]string{"reboot-queue", "list", "-o", "table"}, "paused")
+	awaitPrinted(w, []string{"reboot-queue", "list", "-o", "table"}, "paused")
 	w.expect(0, "status -o table", "every queue, by ", "100% of DNS is down")
 	w.expect(0, "pause", "already paused", "100% of DNS is down")
 	equal(w, "cordoned", w.looks("n1").Cordoned || w.looks("n2").Cordoned, false)
@@ -58,7 +58,7 @@ func TestATimelineKeepsWaitsPodsAndAHooksLastLine(t *testing.T) {
 		}
 		return nil
 	})
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 
 	line := w.awaitDone("n1", cked.Removed).Timeline
 	waited := slices.IndexFunc(line, func(e cked.Event) bool { return e.Reason == cked.ReasonPDB && e.Seconds > 0 })
@@ -71,7 +71,7 @@ func TestAHookGetsTheLabelsAndAnnotationsOfANodeThatIsGone(t *testing.T) {
 	hook := w.script(`cat >"$0.new"; mv "$0.new" "$0.$1"; [ "$1" = post_remove ] || exit 75`)
 	// JSON spells each of these in six bytes, which is more than one etcd request takes.
 	bulk := strings.Repeat("<", 250<<10)
-	w.patchNode("n1", `{"metadata":{"labels":{"rack":"7"},"annotations":{"bulk":"`+bulk+`"}}}`)
+	patchNode(w, "n1", `{"metadata":{"labels":{"rack":"7"},"annotations":{"bulk":"`+bulk+`"}}}`)
 	w.setCluster(hooks(hook, "", cked.PreDrain, cked.PostRemove))
 	w.serve()
 	input := func(point string) (got cked.NodeMetadata) {
@@ -82,7 +82,7 @@ func TestAHookGetsTheLabelsAndAnnotationsOfANodeThatIsGone(t *testing.T) {
 	w.awaitBlocker("n1", cked.ReasonHook, "75")
 	equal(w, "the rack before the drain", input("pre_drain").Labels["rack"], "7")
 
-	w.patchNode("n1", `{"metadata":{"labels":{"rack":"8"}}}`)
+	patchNode(w, "n1", `{"metadata":{"labels":{"rack":"8"}}}`)
 	w.eventually("the hook sees the change", func() error { return contains(input("pre_drain").Labels["rack"], "8") })
 	equal(w, "the list shows annotations", strings.Contains(w.ckecli("decommission", "list", "-o", "json"), "bulk"), false)
 	w.must(w.Client.CoreV1().Nodes().Delete(w.ctx, "n1", metav1.DeleteOptions{}))

@@ -20,25 +20,25 @@ func TestTwoReplicasWithNoBudgetAreNeverBothDown(t *testing.T) {
 	w.app("dns", 2, apartBy(corev1.LabelHostname))
 	w.addNodes("n3", "n4")
 	w.SetDelays(testcluster.Delays{Start: 2 * time.Second}) // longer than the first node's settle
-	report := w.watchReady()
+	report := watchReady(w)
 	w.serve()
 
 	w.add("n1", "n2")
 
 	w.awaitDone("n1", cked.Removed)
 	w.awaitDone("n2", cked.Removed)
-	equal(w, "Ready once both are done", w.readyOn("dns"), []string{"n3", "n4"})
+	equal(w, "Ready once both are done", readyOn(w, "dns"), []string{"n3", "n4"})
 	equal(w, "fewest Ready", report().Fewest["dns"], 1)
 }
 
 func TestThePaceIsAQuarterOfADeploymentAndOneOfAStatefulSetAcrossNodes(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	w.app("web", 8)
-	w.statefulSet("db", replicas(3))
+	statefulSet(w, "db", replicas(3))
 	w.addNodes("n3")
 	w.setCluster("decommission: {max_concurrent: 2}")
-	w.startSlowly()
-	report := w.watchReady()
+	startSlowly(w)
+	report := watchReady(w)
 	w.serve()
 
 	w.add("n1", "n2")
@@ -52,16 +52,16 @@ func TestALoneReplicaStaysUpUnlessItMustNotRunTwice(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.app("solo", 1)
 	w.app("unique", 1, annotated("cked/surge", "false"))
-	w.statefulSet("db")
+	statefulSet(w, "db")
 	w.addNodes("n2")
-	w.startSlowly()
-	report := w.watchReady()
+	startSlowly(w)
+	report := watchReady(w)
 	w.serve()
 
 	w.add("n1")
 
 	w.awaitDone("n1", cked.Removed)
-	equal(w, "Ready once it is done", slices.Concat(w.readyOn("solo"), w.readyOn("unique"), w.readyOn("db")), []string{"n2", "n2", "n2"})
+	equal(w, "Ready once it is done", slices.Concat(readyOn(w, "solo"), readyOn(w, "unique"), readyOn(w, "db")), []string{"n2", "n2", "n2"})
 	equal(w, "fewest Ready", report().Fewest, map[string]int{"solo": 1, "unique": 0, "db": 0})
 }
 
@@ -69,12 +69,12 @@ func TestADrainStopsAtTheFirstReplacementThatCannotStart(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.app("web", 4)
 	w.addNodes("n2")
-	restore, report := w.RemoveImage("web"), w.watchReady()
+	restore, report := w.RemoveImage("web"), watchReady(w)
 	stop := w.serve()
 
 	w.add("n1")
 
-	w.awaitGuard("n1", cked.ReasonRecovery, w.Namespace+"/web", "ImagePullBackOff")
+	awaitGuard(w, "n1", cked.ReasonRecovery, w.Namespace+"/web", "ImagePullBackOff")
 	stop()
 	w.setCluster("decommission: {drain: {recovery_timeout: 1s}}")
 	w.serve()
@@ -91,8 +91,8 @@ func TestEveryWaitForRecoveryHasAWayOut(t *testing.T) {
 	for name, release := range map[string]func(*world){
 		"waiver":     func(w *world) { w.ckecli("decommission", "approve", "n1", "--allow", "recovery") },
 		"setting":    func(w *world) { w.setCluster("decommission: {drain: {without_pdb: evict}}") },
-		"scale down": func(w *world) { w.patchDeployment("web", `{"spec":{"replicas":0}}`) },
-		"delete":     func(w *world) { w.kubectl("-n", w.Namespace, "delete", "deployment/web") },
+		"scale down": func(w *world) { patchDeployment(w, "web", `{"spec":{"replicas":0}}`) },
+		"delete":     func(w *world) { kubectl(w, "-n", w.Namespace, "delete", "deployment/web") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "n1")
@@ -101,7 +101,7 @@ func TestEveryWaitForRecoveryHasAWayOut(t *testing.T) {
 			w.RemoveImage("web")
 			w.serve()
 			w.add("n1")
-			w.awaitGuard("n1", cked.ReasonRecovery, "--allow recovery")
+			awaitGuard(w, "n1", cked.ReasonRecovery, "--allow recovery")
 
 			release(w)
 
@@ -119,7 +119,7 @@ func TestABudgetReplacesThePaceButNotTheWaitForRecovery(t *testing.T) {
 
 	w.add("n1")
 
-	w.awaitGuard("n1", cked.ReasonRecovery, "ImagePullBackOff")
+	awaitGuard(w, "n1", cked.ReasonRecovery, "ImagePullBackOff")
 	w.must(w.WaitReady(w.ctx, "web", 0))
 	w.never("delete", "nodes")
 	restore()
@@ -130,17 +130,17 @@ func TestAOneNodeClusterReboots(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.app("web", 3)
 	w.app("solo", 1)
-	w.statefulSet("db", replicas(2))
-	command := w.rebootsBy("")
+	statefulSet(w, "db", replicas(2))
+	command := rebootsBy(w, "")
 	w.serve()
 
 	w.reboot("n1")
 
 	command.awaitCalls(w.address("n1"))
-	w.startSlowly()
+	startSlowly(w)
 	w.must(w.Reboot(w.ctx, "n1"))
-	w.awaitItems(cked.Reboots)
-	equal(w, "Ready once it is done", []int{len(w.readyOn("web")), len(w.readyOn("solo")), len(w.readyOn("db"))}, []int{3, 1, 2})
+	awaitItems(w, cked.Reboots)
+	equal(w, "Ready once it is done", []int{len(readyOn(w, "web")), len(readyOn(w, "solo")), len(readyOn(w, "db"))}, []int{3, 1, 2})
 	w.never("patch", "pods")
 }
 
@@ -148,14 +148,14 @@ func TestTheNextRebootWaitsForAReplicaThatNeededTheLastNode(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	w.claim("data-db-0", "n1")
 	w.claim("data-db-1", "n2")
-	w.statefulSet("db", replicas(2), func(s *appsv1.StatefulSet) {
+	statefulSet(w, "db", replicas(2), func(s *appsv1.StatefulSet) {
 		claim := corev1.PersistentVolumeClaim{}
 		claim.Name, claim.Spec.AccessModes = "data", []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 		claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
 		s.Spec.VolumeClaimTemplates = append(s.Spec.VolumeClaimTemplates, claim)
 	})
-	command, report := w.rebootsBy(""), w.watchReady()
-	w.startSlowly()
+	command, report := rebootsBy(w, ""), watchReady(w)
+	startSlowly(w)
 	w.serve()
 
 	w.reboot("n1", "n2")
@@ -164,8 +164,8 @@ func TestTheNextRebootWaitsForAReplicaThatNeededTheLastNode(t *testing.T) {
 	w.must(w.Reboot(w.ctx, "n1"))
 	command.awaitCalls(w.address("n1"), w.address("n2"))
 	w.must(w.Reboot(w.ctx, "n2"))
-	w.awaitItems(cked.Reboots)
-	equal(w, "Ready once both are done", w.readyOn("db"), []string{"n1", "n2"})
+	awaitItems(w, cked.Reboots)
+	equal(w, "Ready once both are done", readyOn(w, "db"), []string{"n1", "n2"})
 	equal(w, "fewest Ready", report().Fewest["db"], 1)
 }
 
@@ -174,37 +174,37 @@ func TestPodsLeaveAtTheirPaceBeforeADeclaredNoExecuteTaint(t *testing.T) {
 	w.app("web", 4)
 	w.app("solo", 1)
 	w.addNodes("n2")
-	w.startSlowly()
-	report := w.watchReady()
+	startSlowly(w)
+	report := watchReady(w)
 	w.serve()
 
 	w.setCluster(`node_rules: [{selector: kubernetes.io/hostname=n1, taints: ["gpu:NoExecute"]}]`)
 
-	w.awaitTaints("n1", "gpu:NoExecute")
-	w.eventually("web has moved", func() error { return contains(fmt.Sprint(w.readyOn("web")), "[n2 n2 n2 n2]") })
+	awaitTaints(w, "n1", "gpu:NoExecute")
+	w.eventually("web has moved", func() error { return contains(fmt.Sprint(readyOn(w, "web")), "[n2 n2 n2 n2]") })
 	equal(w, "fewest Ready", report().Fewest, map[string]int{"web": 3, "solo": 1})
 }
 
 func TestAPendingReplacementCallsTheAutoscaler(t *testing.T) {
 	w := newWorld(t, "big")
 	w.app("solo", 1, requesting("20"))
-	w.addSmallNode("small")
-	w.control(func(ctx context.Context) error {
+	addSmallNode(w, "small")
+	control(w, func(ctx context.Context) error {
 		pods, err := w.Pods(ctx, "solo")
 		if slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Spec.NodeName == "" }) {
 			return w.AddNodes(ctx, testcluster.Machine{Name: "new"})
 		}
 		return err
 	})
-	report := w.watchReady()
+	report := watchReady(w)
 	w.serve()
 	w.add("big")
-	w.awaitGuard("big", cked.ReasonCapacity, "cpu")
+	awaitGuard(w, "big", cked.ReasonCapacity, "cpu")
 
 	w.setCluster("decommission: {autoscaler: true}")
 
 	w.awaitDone("big", cked.Removed)
-	equal(w, "Ready once it is done", w.readyOn("solo"), []string{"new"})
+	equal(w, "Ready once it is done", readyOn(w, "solo"), []string{"new"})
 	equal(w, "fewest Ready", report().Fewest["solo"], 1)
 }
 
@@ -217,7 +217,7 @@ func TestAPinnedPodIsCalledPinnedAndLeavesWithItsData(t *testing.T) {
 
 	w.add("n1")
 
-	w.awaitGuard("n1", cked.ReasonLocalVolume, "pinned", "--allow local-volume")
+	awaitGuard(w, "n1", cked.ReasonLocalVolume, "pinned", "--allow local-volume")
 	ceph.open()
 	w.ckecli("decommission", "approve", "n1", "--allow", "local-volume")
 	w.awaitDone("n1", cked.Removed)

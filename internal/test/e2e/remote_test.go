@@ -11,28 +11,28 @@ import (
 )
 
 // colleague returns a laptop with no state, whose user has one of the roles of deploy/requests.
-func (w *world) colleague(user, role string) laptop {
+func colleague(w *world, user, role string) laptop {
 	w.t.Helper()
-	w.kubectl("create", "clusterrolebinding", user, "--clusterrole", role, "--user", user)
+	kubectl(w, "create", "clusterrolebinding", user, "--clusterrole", role, "--user", user)
 	kubeconfig, err := w.KubeconfigFor(user)
 	w.must(err)
-	l := w.newLaptopWith(kubeconfig)
+	l := newLaptopWith(w, kubeconfig)
 	l.await("maintenance list", "INDEX")
 	return l
 }
 
 // serveColleagues installs NodeRequests, and runs a server with these settings.
-func (w *world) serveColleagues(settings string) {
+func serveColleagues(w *world, settings string) {
 	w.t.Helper()
-	w.installNodeRequests()
+	installNodeRequests(w)
 	w.newLaptop().serve("--cluster-file "+w.file("cluster.yml", settings), "leading")
 }
 
 // requestSpecs returns the spec of each NodeRequest, by "user action node".
-func (w *world) requestSpecs() map[string][]apiv1.NodeRequestSpec {
+func requestSpecs(w *world) map[string][]apiv1.NodeRequestSpec {
 	w.t.Helper()
 	var list apiv1.NodeRequestList
-	w.must(json.Unmarshal([]byte(w.kubectl("get", apiv1.Resource, "-o", "json")), &list))
+	w.must(json.Unmarshal([]byte(kubectl(w, "get", apiv1.Resource, "-o", "json")), &list))
 	specs := map[string][]apiv1.NodeRequestSpec{}
 	for _, r := range list.Items {
 		key := fmt.Sprint(r.Spec.RequestedBy, " ", r.Spec.Action, " ", r.Spec.NodeName)
@@ -44,13 +44,13 @@ func (w *world) requestSpecs() map[string][]apiv1.NodeRequestSpec {
 func TestColleaguesWithOnlyAKubeconfigShareAMaintenance(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	before, command := w.looks("n1"), w.script(`until [ -e "$0.open" ]; do sleep 0.1; done`)
-	w.serveColleagues(fmt.Sprintf("procedures: {fix: {command: [%s]}}\n%s", command, noSettle))
-	alice, bob, vera := w.colleague("alice", "cked-operator"), w.colleague("bob", "cked-operator"), w.colleague("vera", "cked-viewer")
+	serveColleagues(w, fmt.Sprintf("procedures: {fix: {command: [%s]}}\n%s", command, noSettle))
+	alice, bob, vera := colleague(w, "alice", "cked-operator"), colleague(w, "bob", "cked-operator"), colleague(w, "vera", "cked-viewer")
 
 	vera.expect(1, "ckecli maintenance start n1", "cked-operator")
 	alice.expect(1, "ckecli maintenance start n1 --until 4h", "cannot carry --until")
 	alice.expect(1, "ckecli maintenance park n1", "this command needs")
-	equal(w, "requests after refusals", len(w.requestSpecs()), 0)
+	equal(w, "requests after refusals", len(requestSpecs(w)), 0)
 	alice.expect(1, "ckecli maintenance start n2 --procedure fox", "refused", "there are: fix")
 
 	alice.expect(0, "ckecli maintenance start n1 --reason DIMM --wait", "as alice", "1 of 1 node drained")
@@ -60,7 +60,7 @@ func TestColleaguesWithOnlyAKubeconfigShareAMaintenance(t *testing.T) {
 	for range 2 {
 		alice.expect(0, "ckecli maintenance end n1 --wait", "goes on for bob")
 	}
-	specs := w.requestSpecs()
+	specs := requestSpecs(w)
 	equal(w, "alice's requests", len(specs["alice Maintenance n1"]), 1)
 	equal(w, "ended", []bool{specs["alice Maintenance n1"][0].Ended, specs["bob Maintenance n1"][0].Ended}, []bool{true, false})
 	equal(w, "cordoned for bob", w.looks("n1").Cordoned, true)
@@ -80,8 +80,8 @@ func TestColleaguesWithOnlyAKubeconfigShareAMaintenance(t *testing.T) {
 func TestAColleagueWithOnlyAKubeconfigRetiresAndRebootsNodes(t *testing.T) {
 	w := newBlockedWorld(t)
 	before, reboot := w.looks("n1"), w.script("")
-	w.serveColleagues(fmt.Sprintf("reboot: {reboot_command: [%s]}\n%s", reboot, noSettle))
-	ada, otto := w.colleague("ada", "cked-admin"), w.colleague("otto", "cked-operator")
+	serveColleagues(w, fmt.Sprintf("reboot: {reboot_command: [%s]}\n%s", reboot, noSettle))
+	ada, otto := colleague(w, "ada", "cked-admin"), colleague(w, "otto", "cked-operator")
 
 	ada.expect(0, "ckecli decommission add n1 --hold --batch b", "Held until")
 	ada.expect(0, "ckecli decommission add n1 --batch b", "Held until")
@@ -93,7 +93,7 @@ func TestAColleagueWithOnlyAKubeconfigRetiresAndRebootsNodes(t *testing.T) {
 	otto.expect(2, "ckecli decommission wait n1")
 	equal(w, "n1 after the cancel", w.looks("n1"), before)
 
-	w.patchNode("n3", `{"metadata":{"labels":{"rack":"7"},"annotations":{"cked/do-not-disrupt":"true"}}}`)
+	patchNode(w, "n3", `{"metadata":{"labels":{"rack":"7"},"annotations":{"cked/do-not-disrupt":"true"}}}`)
 	ada.expect(0, "ckecli decommission add -l rack=7 --yes", "Held until")
 	ada.expect(0, "ckecli decommission approve --all", "Only naming a node releases it")
 	ada.expect(0, "ckecli decommission cancel n3", "Cancelling: n3")
@@ -104,7 +104,7 @@ func TestAColleagueWithOnlyAKubeconfigRetiresAndRebootsNodes(t *testing.T) {
 	w.must(w.Reboot(w.ctx, "n2"))
 	otto.expect(0, "ckecli reboot-queue wait n2", "done (rebooted)")
 
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	ada.expect(0, "cked decommission n1", "n1 done (removed)")
 	ada.expect(0, "cked decommission n1", "Gone already: n1")
 	equal(w, "n1 is gone", w.node("n1") == nil, true)
@@ -119,7 +119,7 @@ func TestAColleagueWithOnlyAKubeconfigRetiresAndRebootsNodes(t *testing.T) {
 
 func TestARunHandsOverOnlyOnceNodeRequestsAreInstalled(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
-	fresh, used := w.newLaptopWith(w.Kubeconfig), w.newLaptopWith(w.Kubeconfig)
+	fresh, used := newLaptopWith(w, w.Kubeconfig), newLaptopWith(w, w.Kubeconfig)
 	used.expect(0, "cked maintenance start n2")
 	server := w.newLaptop()
 	p := server.serve("", "leading")
@@ -129,12 +129,12 @@ func TestARunHandsOverOnlyOnceNodeRequestsAreInstalled(t *testing.T) {
 	used.expect(1, "cked decommission n1", "has the claim", remedy)
 	p.end(syscall.SIGTERM)
 
-	w.installNodeRequests()
+	installNodeRequests(w)
 	server.serve("", "leading")
 	fresh.await("decommission list", "INDEX")
 
 	used.expect(0, "cked maintenance end n2")
-	equal(w, "requests for a state's own work", len(w.requestSpecs()), 0)
+	equal(w, "requests for a state's own work", len(requestSpecs(w)), 0)
 	used.expect(1, "cked decommission n1 --adopt", "cannot carry --adopt")
 	used.expect(0, "cked decommission n1", "Using the NodeRequests", "n1 done (removed)")
 	server.expect(0, "ckecli decommission show n1", "done (removed)")

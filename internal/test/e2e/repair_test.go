@@ -40,7 +40,7 @@ func TestARepairGoesOnToItsSecondStep(t *testing.T) {
 
 	w.ckecli("repair-queue", "add", "reset", "bmc", address)
 
-	w.awaitQueue(cked.Repairs, "has succeeded", func(items []item) bool { return items[0].Status == "succeeded" && items[0].Step == 1 })
+	awaitQueue(w, cked.Repairs, "has succeeded", func(items []item) bool { return items[0].Status == "succeeded" && items[0].Step == 1 })
 	equal(w, "calls", tool.calls(), []string{"soft " + address, "hard " + address, "success " + address})
 	equal(w, "evicted", w.evicted(), []string{"web", "web"})
 	equal(w, "n1", w.looks("n1"), before)
@@ -62,12 +62,12 @@ func TestAFailedRepairStaysCordonedUntilDeletedAndHoldsUpNoOther(t *testing.T) {
 		w.ckecli("repair-queue", "add", "reset", "bmc", machine)
 	}
 
-	w.awaitItems(cked.Repairs, "failed", "failed", "succeeded")
+	awaitItems(w, cked.Repairs, "failed", "failed", "succeeded")
 	equal(w, "calls", tool.calls(), []string{w.address("n1"), "192.0.2.8", "192.0.2.8", "192.0.2.7"})
 	w.expect(0, "repair-queue list -o table", "still unhealthy", "no route to the BMC")
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 	w.ckecli("repair-queue", "delete", "0")
-	w.awaitItems(cked.Repairs, "failed", "succeeded")
+	awaitItems(w, cked.Repairs, "failed", "succeeded")
 	equal(w, "n1", w.looks("n1"), before)
 }
 
@@ -78,17 +78,17 @@ func TestARepairGivesUpADrainThatTimesOutOrIsDisabled(t *testing.T) {
 	w.setCluster(settings)
 	w.serve()
 	w.ckecli("repair-queue", "add", "reset", "bmc", "n1")
-	w.awaitItems(cked.Repairs, "processing|pdb")
+	awaitItems(w, cked.Repairs, "processing|pdb")
 
 	w.ckecli("repair-queue", "disable")
 
-	w.awaitItems(cked.Repairs, "paused")
+	awaitItems(w, cked.Repairs, "paused")
 	w.awaitLooks("n1", "is uncordoned", func(l looks) bool { return !l.Cordoned })
 	w.setCluster(settings + "  eviction_timeout_seconds: 4")
 	w.ckecli("repair-queue", "add", "reset", "bmc", "n2")
 	w.ckecli("repair-queue", "enable")
-	w.awaitQueue(cked.Repairs, "has let n2 go", func(items []item) bool { return items[1].Status == "succeeded" })
-	w.awaitQueue(cked.Repairs, "has n1 backing off", func(items []item) bool { return items[0].Backoffs > 0 })
+	awaitQueue(w, cked.Repairs, "has let n2 go", func(items []item) bool { return items[1].Status == "succeeded" })
+	awaitQueue(w, cked.Repairs, "has n1 backing off", func(items []item) bool { return items[0].Backoffs > 0 })
 	w.never("create", "pods/eviction")
 }
 
@@ -106,15 +106,15 @@ func TestAutoRepairKeepsToItsLimits(t *testing.T) {
 	w.ckecli("constraints", "set", "wait-seconds-to-repair-rebooting", "3600")
 	w.serve()
 
-	w.awaitPhase("completed", "repair-withheld", "maximum-repair-queue-entries: 1")
-	w.awaitItems(cked.Repairs)
+	awaitPhase(w, "completed", "repair-withheld", "maximum-repair-queue-entries: 1")
+	awaitItems(w, cked.Repairs)
 
 	w.ckecli("constraints", "set", "maximum-repair-queue-entries", "3")
-	w.awaitItems(cked.Repairs, "succeeded", "succeeded")
-	w.awaitPolls(saba)
-	w.awaitItems(cked.Repairs, "succeeded", "succeeded")
+	awaitItems(w, cked.Repairs, "succeeded", "succeeded")
+	awaitPolls(w, saba)
+	awaitItems(w, cked.Repairs, "succeeded", "succeeded")
 	saba.Edit(func(m *testsabakan.Machine) { m.Since = time.Now().Add(-2 * time.Hour) }, "spare")
-	w.awaitItems(cked.Repairs, "succeeded", "succeeded", "succeeded")
+	awaitItems(w, cked.Repairs, "succeeded", "succeeded", "succeeded")
 	equal(w, "calls", tool.calls(), []string{w.address("n1"), w.address("n2"), "192.0.2.7"})
 }
 
@@ -130,7 +130,7 @@ func TestARepairLeavesAloneAMachineThatTakesTheName(t *testing.T) {
 	w.must(w.ReplaceInPlace(w.ctx, testcluster.Machine{Name: "n1"}))
 	w.serve()
 
-	w.awaitItems(cked.Repairs, "failed")
+	awaitItems(w, cked.Repairs, "failed")
 	w.expect(0, "repair-queue list -o table", "replaced")
 	equal(w, "commands", tool.calls(), nil)
 	w.awaitLooks("n1", "is as a new Node", func(l looks) bool { return fmt.Sprint(l) == fmt.Sprint(fresh) })
@@ -139,7 +139,7 @@ func TestARepairLeavesAloneAMachineThatTakesTheName(t *testing.T) {
 
 func TestTheAutoRepairOfANodeThatOptsOutIsHeldUntilAPersonNamesIt(t *testing.T) {
 	w, saba := newSabakanWorld(t, "n1", "n2", "n3")
-	w.patchNode("n1", `{"metadata":{"annotations":{"cked/do-not-disrupt":"true"}}}`)
+	patchNode(w, "n1", `{"metadata":{"annotations":{"cked/do-not-disrupt":"true"}}}`)
 	saba.Edit(inState("UNREACHABLE"), "n1")
 	tool := w.script("")
 	settings := repairs(w.script("echo true"), fmt.Sprintf("{repair_command: [%s]}", tool))
@@ -148,10 +148,10 @@ func TestTheAutoRepairOfANodeThatOptsOutIsHeldUntilAPersonNamesIt(t *testing.T) 
 	w.ckecli("constraints", "set", "maximum-repair-queue-entries", "1")
 	w.serve()
 
-	w.awaitQueue(cked.Repairs, "is held", func(items []item) bool {
+	awaitQueue(w, cked.Repairs, "is held", func(items []item) bool {
 		return len(items) == 1 && len(items[0].Blockers) == 1 && items[0].Blockers[0].Reason == cked.ReasonNodeOptOut
 	})
 	equal(w, "commands", tool.calls(), nil)
 	w.ckecli("repair-queue", "approve", "n1")
-	w.awaitItems(cked.Repairs, "succeeded")
+	awaitItems(w, cked.Repairs, "succeeded")
 }

@@ -12,9 +12,9 @@ import (
 func TestAReportHasWhatAChangeTicketNeeds(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.protectedApp("web", 1, "0")
-	pod := w.podOn("web", "n1")
+	pod := podOn(w, "web", "n1")
 	w.addNodes("n2", "n3")
-	procedure, skipIf := w.nodeScript(""), w.nodeScript(`[ "$CKED_NODE_NAME" = n3 ]`)
+	procedure, skipIf := nodeScript(w, ""), nodeScript(w, `[ "$CKED_NODE_NAME" = n3 ]`)
 	w.setCluster(fmt.Sprintf("procedures: {kernel: {command: [%s], skip_if: [%s]}}\n%s", procedure, skipIf, noSettle))
 	w.serve()
 	w.ckecli("rollout", "start", "k", "n1", "n3", "--procedure", "kernel", "--param", "version=6.12", "--soak", "0s", "--allow", "bare-pod",
@@ -22,7 +22,7 @@ func TestAReportHasWhatAChangeTicketNeeds(t *testing.T) {
 	w.eventually("the report shows the wait", func() error {
 		return contains(w.ckecli("report", "--rollout", "k"), "Not finished", "`pdb` held up 1 node")
 	})
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	w.ckecli("rollout", "wait", "k", "--timeout", "90s")
 
 	text := w.expect(0, "report --rollout k -o markdown", "# Rollout `k`: done", "- Parameter: `version=6.12`", "- Reason: `` CHG-7 # `x` <b>@all</b> ``",

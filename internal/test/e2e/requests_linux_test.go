@@ -4,7 +4,7 @@ import "testing"
 
 func TestThePlanKnowsTheHostOfAnEmbeddedState(t *testing.T) {
 	w := newWorld(t, "n2", "n3")
-	w.addThisHost("n1")
+	addThisHost(w, "n1")
 	w.expect(0, "plan n1")
 
 	w.embed()

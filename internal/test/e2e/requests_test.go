@@ -31,7 +31,7 @@ func TestACancelThatWaitsOnAnAddressCanBeWaived(t *testing.T) {
 
 func TestApprovingABatchSaysWhichNodesStayHeld(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
-	w.patchNode("n1", optOutPatch)
+	patchNode(w, "n1", optOutPatch)
 	w.serve()
 	w.add("-l", "kubernetes.io/hostname in (n1,n2)", "--yes", "--hold", "--batch", "b")
 
@@ -47,17 +47,17 @@ func TestApprovingABatchSaysWhichNodesStayHeld(t *testing.T) {
 
 func TestTheOneCommandFormDoesNotWaitForANodeThatOptsOut(t *testing.T) {
 	w := newBlockedWorld(t)
-	w.patchNode("n2", optOutPatch)
+	patchNode(w, "n2", optOutPatch)
 	flags := w.embed()
 
 	p, out := w.run("cked", flags, "decommission -l kubernetes.io/hostname!=n3 --yes")
 	w.awaitExit(p, 1)
 	w.awaitOutput(out, "opted out", "`cked decommission n2`")
-	equal(w, "patches", w.patches("n1")+w.patches("n2"), 0)
+	equal(w, "patches", patches(w, "n1")+patches(w, "n2"), 0)
 
 	p, out = w.run("cked", flags, "decommission -l kubernetes.io/hostname=n1 --yes")
 	w.awaitOutput(out, "can never pass")
-	w.patchNode("n1", optOutPatch)
+	patchNode(w, "n1", optOutPatch)
 	w.awaitExit(p, 2)
 	w.awaitOutput(out, "do-not-disrupt annotation", "`cked decommission n1`")
 	equal(w, "cordoned", w.looks("n1").Cordoned, false)

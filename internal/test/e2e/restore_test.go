@@ -8,18 +8,18 @@ import (
 	"github.com/cked/cked"
 )
 
-func (w *world) backUp() string { return w.file("state.json", w.ckecli("state", "export")) }
+func backUp(w *world) string { return w.file("state.json", w.ckecli("state", "export")) }
 
 // restore imports a backup under a new prefix, and runs a server on that.
 func (w *world) restore(backup string) {
 	w.t.Helper()
-	w.configure("prefix: /restored/")
+	configure(w, "prefix: /restored/")
 	w.ckecli("state", "import", backup)
 	w.serve()
 }
 
 // awaitRestored fails as soon as a decommission ends instead of being held.
-func (w *world) awaitRestored(node string) listed {
+func awaitRestored(w *world, node string) listed {
 	w.t.Helper()
 	e := w.await(node, "is held or over", func(e listed) bool { return e.Status == cked.Held || e.Status.Finished() })
 	if e.HeldFor != cked.ReasonRestored {
@@ -33,15 +33,15 @@ func TestARestoredEntryThatWasCancelledSinceIsHeld(t *testing.T) {
 	before, stop := w.looks("n1"), w.serve()
 	w.add("n1", "--allow", "bare-pod")
 	w.awaitBlocker("n1", cked.ReasonPDB)
-	backup := w.backUp()
+	backup := backUp(w)
 	w.ckecli("decommission", "cancel", "n1")
-	w.awaitStatus("n1", cked.Cancelled)
+	awaitStatus(w, "n1", cked.Cancelled)
 	stop()
-	w.setMaxUnavailable("web", 2)
+	setMaxUnavailable(w, "web", 2)
 
 	w.restore(backup)
 
-	equal(w, "waivers", w.awaitRestored("n1").Allow, nil)
+	equal(w, "waivers", awaitRestored(w, "n1").Allow, nil)
 	w.awaitBlocker("n1", cked.ReasonRestored, "does not bear its marks", "decommission approve n1")
 	equal(w, "n1", w.looks("n1"), before)
 	equal(w, "evicted", w.evicted(), nil)
@@ -56,13 +56,13 @@ func TestARestoredRemovalRunsPostRemoveOnlyOnceApproved(t *testing.T) {
 	stop := w.serve()
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonHook, "not yet")
-	backup := w.backUp()
+	backup := backUp(w)
 	stop()
 	hook.open()
 
 	w.restore(backup)
 
-	w.awaitRestored("n1")
+	awaitRestored(w, "n1")
 	w.awaitBlocker("n1", cked.ReasonRestored, "its Node is gone")
 	equal(w, "powered off", hook.read(".off"), "")
 	w.ckecli("decommission", "approve", "n1")
@@ -79,9 +79,9 @@ func TestRestoredRebootsAndRepairsAreHeld(t *testing.T) {
 	stop := w.serve()
 	w.reboot("n1")
 	w.ckecli("repair-queue", "add", "reset", "bmc", "192.0.2.7")
-	backup := w.backUp()
+	backup := backUp(w)
 	w.ckecli("reboot-queue", "cancel", "0")
-	w.awaitItems(cked.Reboots)
+	awaitItems(w, cked.Reboots)
 	stop()
 
 	w.restore(backup)
@@ -89,7 +89,7 @@ func TestRestoredRebootsAndRepairsAreHeld(t *testing.T) {
 	w.ckecli("repair-queue", "enable")
 
 	for _, queue := range []cked.Queue{cked.Reboots, cked.Repairs} {
-		w.awaitQueue(queue, "is held, or has run", func(items []item) bool {
+		awaitQueue(w, queue, "is held, or has run", func(items []item) bool {
 			return len(command.calls()) > 0 || slices.ContainsFunc(items[0].Blockers, func(b cked.Blocker) bool { return b.Reason == cked.ReasonRestored })
 		})
 	}
@@ -99,11 +99,11 @@ func TestRestoredRebootsAndRepairsAreHeld(t *testing.T) {
 
 func TestApprovingARestoredRebootNamesItsNode(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	w.patchNode("n1", `{"metadata":{"annotations":{"cked/do-not-disrupt":"true"}}}`)
-	command := w.rebootsBy("")
+	patchNode(w, "n1", `{"metadata":{"annotations":{"cked/do-not-disrupt":"true"}}}`)
+	command := rebootsBy(w, "")
 	w.reboot("n1")
-	w.restore(w.backUp())
-	w.awaitItems(cked.Reboots, "held")
+	w.restore(backUp(w))
+	awaitItems(w, cked.Reboots, "held")
 
 	w.ckecli("reboot-queue", "approve", "n1")
 
@@ -115,20 +115,20 @@ func TestARestoredNodeListRetiresNobodyUnasked(t *testing.T) {
 	const removing = "decommission: {unlisted: remove, approve_above: 10}\n"
 	w.setCluster(removing + listing("n1", "n2", "n3"))
 	stop := w.serve()
-	w.awaitPhase("completed")
+	awaitPhase(w, "completed")
 	stop()
 	w.setCluster(removing + listing("n2", "n3"))
-	backup := w.backUp()
+	backup := backUp(w)
 	w.addNodes("n4")
 
 	w.restore(backup)
 
-	w.awaitRestored("n1")
-	w.awaitRestored("n4")
+	awaitRestored(w, "n1")
+	awaitRestored(w, "n4")
 	w.setCluster(removing + listing("n1", "n2", "n3", "n4"))
-	w.awaitStatus("n1", cked.Cancelled)
-	w.awaitStatus("n4", cked.Cancelled)
-	w.awaitPhase("completed")
+	awaitStatus(w, "n1", cked.Cancelled)
+	awaitStatus(w, "n4", cked.Cancelled)
+	awaitPhase(w, "completed")
 	w.never("delete", "nodes")
 	w.setCluster(removing + listing("n1", "n2", "n4"))
 	w.awaitDone("n3", cked.Removed)

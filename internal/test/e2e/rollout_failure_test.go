@@ -11,14 +11,14 @@ import (
 const failsOnN1 = `[ "$CKED_NODE_NAME" != n1 ] || [ -e "$0.open" ]`
 
 // stoppedAtTheCanary checks, under a new leader, that nothing has happened beyond n1.
-func (w *world) stoppedAtTheCanary(stopLeader func(), procedure script) {
+func stoppedAtTheCanary(w *world, stopLeader func(), procedure script) {
 	w.t.Helper()
 	stopLeader()
 	w.serve()
-	w.awaitDecision()
+	awaitDecision(w)
 	equal(w, "the procedure's runs", procedure.calls(), []string{"n1"})
-	equal(w, "patches of the other nodes", w.patches("n2")+w.patches("n3"), 0)
-	equal(w, "the wave", w.rolloutStatus("k").Wave, 1)
+	equal(w, "patches of the other nodes", patches(w, "n2")+patches(w, "n3"), 0)
+	equal(w, "the wave", rolloutStatus(w, "k").Wave, 1)
 }
 
 func TestAFailedCanaryStopsItsRolloutUntilItIsSkippedOrAborted(t *testing.T) {
@@ -30,24 +30,24 @@ func TestAFailedCanaryStopsItsRolloutUntilItIsSkippedOrAborted(t *testing.T) {
 		for _, verb := range []string{"skip", "abort"} {
 			t.Run(failure.name+"/"+verb, func(t *testing.T) {
 				w := newWorld(t, "n1", "n2", "n3")
-				procedure, check := w.nodeScript(failure.command), w.nodeScript(failure.check)
+				procedure, check := nodeScript(w, failure.command), nodeScript(w, failure.check)
 				settings := fmt.Sprintf("procedures: {kernel: {command: [%s], check: [%s], check_timeout: 1s}}\ndecommission: {settle: 0s, max_unhealthy: 100%%}\n", procedure, check)
 				w.setCluster(settings)
-				stop, before := w.serve(), w.allLooks("n1", "n2", "n3")
+				stop, before := w.serve(), allLooks(w, "n1", "n2", "n3")
 
 				w.ckecli("rollout", "start", "k", "--all", "--procedure", "kernel", "--soak", "0s")
 				if failure.name == "down" {
 					procedure.awaitCalls("n1")
-					w.powerOff("n1")
+					powerOff(w, "n1")
 					procedure.open()
 					w.setCluster(settings + "reboot: {return_timeout: 1s}")
 				}
 
 				w.expect(2, "rollout wait k --timeout 90s", "has failed in wave 1", failure.why, "--skip n1")
 				w.setCluster(settings)
-				w.stoppedAtTheCanary(stop, procedure)
+				stoppedAtTheCanary(w, stop, procedure)
 				w.expect(1, "rollout resume k", "n1 failed", "--skip n1")
-				equal(w, "the status", w.rolloutStatus("k").Status, cked.RolloutFailed)
+				equal(w, "the status", rolloutStatus(w, "k").Status, cked.RolloutFailed)
 
 				if verb == "skip" {
 					w.ckecli("rollout", "resume", "k", "--skip", "n1")
@@ -61,15 +61,15 @@ func TestAFailedCanaryStopsItsRolloutUntilItIsSkippedOrAborted(t *testing.T) {
 					w.expect(2, "rollout wait k --timeout 90s", "is aborted")
 					equal(w, "the procedure's runs", procedure.calls(), []string{"n1"})
 				}
-				equal(w, "the other nodes", w.allLooks("n2", "n3"), map[string]looks{"n2": before["n2"], "n3": before["n3"]})
+				equal(w, "the other nodes", allLooks(w, "n2", "n3"), map[string]looks{"n2": before["n2"], "n3": before["n3"]})
 				equal(w, "the broken node is cordoned", w.looks("n1").Cordoned, true)
-				w.awaitRollout("k", "Still out of service: n1", "ckecli maintenance end n1")
+				awaitRollout(w, "k", "Still out of service: n1", "ckecli maintenance end n1")
 
 				w.ckecli("maintenance", "end", "n1")
 				if failure.name == "down" {
 					w.must(w.PowerOn(w.ctx, "n1"))
 				}
-				w.awaitUntouched(before, "n1")
+				awaitUntouched(w, before, "n1")
 			})
 		}
 	}
@@ -77,7 +77,7 @@ func TestAFailedCanaryStopsItsRolloutUntilItIsSkippedOrAborted(t *testing.T) {
 
 func TestARolloutGoesOnOnceItsCanaryHasBeenRetried(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	procedure := w.nodeScript(failsOnN1)
+	procedure := nodeScript(w, failsOnN1)
 	w.setCluster(fmt.Sprintf("procedures: {kernel: {command: [%s]}}\n%s", procedure, noSettle))
 	w.serve()
 	w.expect(2, "rollout start k --all --procedure kernel --soak 0s --timeout 90s", "maintenance approve n1 --retry")
@@ -93,21 +93,21 @@ func TestARolloutGoesOnOnceItsCanaryHasBeenRetried(t *testing.T) {
 func TestFailuresWithinTheLimitHoldNoSlotAndLeaveNoMark(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
 	w.must(w.Pod(w.ctx, "bare", "n2"))
-	procedure := w.nodeScript(failsOnN1)
+	procedure := nodeScript(w, failsOnN1)
 	w.setCluster(fmt.Sprintf("procedures: {kernel: {command: [%s]}}\ndecommission: {settle: 0s, max_unhealthy: 100%%, drain: {recovery_timeout: 1s}}", procedure))
 	w.serve()
-	before := w.allLooks("n2", "n3")
+	before := allLooks(w, "n2", "n3")
 
 	w.expect(0, "rollout start k --all --procedure kernel --soak 0s --max-failures 2 --timeout 90s", "is done: 1 done, 2 failed, 0 left", "bare-pod")
 
 	equal(w, "the procedure's runs", procedure.calls(), []string{"n1", "n3"})
-	equal(w, "the nodes that are in service", w.allLooks("n2", "n3"), before)
+	equal(w, "the nodes that are in service", allLooks(w, "n2", "n3"), before)
 	equal(w, "the broken node is cordoned", w.looks("n1").Cordoned, true)
 
 	// The rollout is over, and that keeps nobody from trying again.
 	procedure.open()
 	w.ckecli("maintenance", "approve", "n1", "--retry")
-	w.awaitRollout("k", "2 done, 1 failed")
+	awaitRollout(w, "k", "2 done, 1 failed")
 }
 
 func TestTroubleDuringTheSoakStopsARolloutAtItsCanary(t *testing.T) {
@@ -118,7 +118,7 @@ func TestTroubleDuringTheSoakStopsARolloutAtItsCanary(t *testing.T) {
 	prometheus := testprometheus.New(t, testprometheus.Options{Rules: rule("critical")})
 	prometheus.Await(`ALERTS{alertstate="firing"}`)
 	// The check holds the canary until the alert counts, so that no length of soak has to be guessed.
-	procedure, check := w.nodeScript(""), w.nodeScript(`until [ -e "$0.open" ]; do sleep 0.1; done`)
+	procedure, check := nodeScript(w, ""), nodeScript(w, `until [ -e "$0.open" ]; do sleep 0.1; done`)
 	settings := fmt.Sprintf("procedures: {kernel: {command: [%s], check: [%s]}}\n", procedure, check)
 	w.setCluster(settings + noSettle)
 	stop := w.serve()
@@ -128,19 +128,19 @@ func TestTroubleDuringTheSoakStopsARolloutAtItsCanary(t *testing.T) {
 	w.setCluster(settings + fmt.Sprintf("decommission: {settle: 0s, alerts: {url: %q, match: {severity: critical}}}", prometheus.URL))
 	check.open()
 
-	w.awaitRollout("k", "1 done", "Waits on: the soak", "firing: Errors")
+	awaitRollout(w, "k", "1 done", "Waits on: the soak", "firing: Errors")
 	stop()
 	w.serve()
 	w.add("n3", "--hold")
 	w.awaitBlocker("n3", cked.ReasonHold)
 	w.ckecli("decommission", "cancel", "n3")
-	w.awaitStatus("n3", cked.Cancelled)
-	w.powerOff("n1")
-	w.awaitRollout("k", "n1 has stopped working")
+	awaitStatus(w, "n3", cked.Cancelled)
+	powerOff(w, "n1")
+	awaitRollout(w, "k", "n1 has stopped working")
 	prometheus.Restart(rule("info"))
-	equal(w, "the wave", w.rolloutStatus("k").Wave, 1)
+	equal(w, "the wave", rolloutStatus(w, "k").Wave, 1)
 	equal(w, "the procedure's runs", procedure.calls(), []string{"n1"})
-	equal(w, "patches of the other nodes", w.patches("n2")+w.patches("n3"), 0)
+	equal(w, "patches of the other nodes", patches(w, "n2")+patches(w, "n3"), 0)
 
 	w.must(w.PowerOn(w.ctx, "n1"))
 	w.expect(0, "rollout wait k --timeout 90s", "3 done")

@@ -21,14 +21,14 @@ type rolledOut struct {
 	WaitsOn                           string `json:"waits_on"`
 }
 
-func (w *world) rolloutStatus(name string) (r rolledOut) {
+func rolloutStatus(w *world, name string) (r rolledOut) {
 	w.t.Helper()
 	w.must(json.Unmarshal([]byte(w.ckecli("rollout", "status", name, "-o", "json")), &r))
 	return r
 }
 
 // awaitRollout waits until `rollout status` has all the words.
-func (w *world) awaitRollout(name string, words ...string) {
+func awaitRollout(w *world, name string, words ...string) {
 	w.t.Helper()
 	w.eventually("the rollout "+name, func() error {
 		return contains(strings.Join(strings.Fields(w.ckecli("rollout", "status", name)), " "), words...)
@@ -36,11 +36,11 @@ func (w *world) awaitRollout(name string, words ...string) {
 }
 
 // nodeScript is a script whose calls are the names of the nodes that it ran for.
-func (w *world) nodeScript(body string) script {
+func nodeScript(w *world, body string) script {
 	return script{w, w.file("script", "#!/bin/sh\necho \"$CKED_NODE_NAME\" >>\"$0.calls\"\n"+body+"\n")}
 }
 
-func (w *world) allLooks(nodes ...string) map[string]looks {
+func allLooks(w *world, nodes ...string) map[string]looks {
 	all := map[string]looks{}
 	for _, node := range nodes {
 		all[node] = w.looks(node)
@@ -49,7 +49,7 @@ func (w *world) allLooks(nodes ...string) map[string]looks {
 }
 
 // awaitUntouched waits until nodes look as they did before.
-func (w *world) awaitUntouched(before map[string]looks, nodes ...string) {
+func awaitUntouched(w *world, before map[string]looks, nodes ...string) {
 	w.t.Helper()
 	for _, node := range nodes {
 		w.awaitLooks(node, "is as it was", func(l looks) bool { return fmt.Sprint(l) == fmt.Sprint(before[node]) })
@@ -69,10 +69,10 @@ func TestThirtyNodesRollZoneByZoneWithinEveryBudgetAndPace(t *testing.T) {
 	w.must(w.AddNodes(w.ctx, machines...))
 	w.protectedApp("web", 12, "2")
 	w.app("api", 4)
-	upgrade := w.nodeScript(`[ "$CKED_PARAM_VERSION" = 6.12 ]`)
+	upgrade := nodeScript(w, `[ "$CKED_PARAM_VERSION" = 6.12 ]`)
 	w.setCluster(fmt.Sprintf("procedures: {kernel: {command: [%s]}}\ndecommission: {max_concurrent: 5, max_per_zone: 5, settle: 0s}", upgrade))
 	w.serve()
-	before, ready := w.allLooks(names...), w.watchReady()
+	before, ready := allLooks(w, names...), watchReady(w)
 
 	w.expect(0, "rollout start k --all --procedure kernel --param version=6.12 --by-zone --soak 0s --wait --timeout 3m",
 		"running in wave 2 of 5", "Rollout k is done: 30 done, 0 failed, 0 left")
@@ -86,10 +86,10 @@ func TestThirtyNodesRollZoneByZoneWithinEveryBudgetAndPace(t *testing.T) {
 	if fewest := ready().Fewest; fewest["web"] < 10 || fewest["api"] < 3 {
 		t.Errorf("the fewest Ready pods were %v, want 10 of web and 3 of api", fewest)
 	}
-	if most, _ := w.mostCordoned(); most < 2 || most > 5 {
+	if most, _ := mostCordoned(w); most < 2 || most > 5 {
 		t.Errorf("%d nodes were cordoned at once, want 2 to 5", most)
 	}
-	w.awaitUntouched(before, names...)
+	awaitUntouched(w, before, names...)
 }
 
 func TestADecommissionRolloutMovesEachPodOnce(t *testing.T) {
@@ -99,12 +99,12 @@ func TestADecommissionRolloutMovesEachPodOnce(t *testing.T) {
 	w.addNodes("new1")
 	w.setCluster(noSettle)
 	w.serve()
-	ready, staying := w.watchReady(), "kubernetes.io/hostname!=new1"
+	ready, staying := watchReady(w), "kubernetes.io/hostname!=new1"
 
 	// It is more than approve_above lets go unconfirmed.
 	w.expect(0, "rollout start old -l "+staying+" --decommission --waves 1,2 --soak 0s", "Held until `ckecli rollout resume old`")
-	w.awaitDecision()
-	equal(w, "patches of the canary", w.patches("old1"), 0)
+	awaitDecision(w)
+	equal(w, "patches of the canary", patches(w, "old1"), 0)
 	w.ckecli("rollout", "resume", "old")
 	w.expect(0, "rollout wait old --timeout 90s", "4 done, 0 failed")
 
@@ -119,67 +119,67 @@ func TestPausingAndAbortingADecommissionRolloutUnmarksWhatHasNotStarted(t *testi
 	w := newWorld(t, "n1", "n2", "n3", "n4")
 	w.setCluster(noSettle)
 	w.serve()
-	before := w.allLooks("n2", "n3")
+	before := allLooks(w, "n2", "n3")
 	awaitMarks := func() {
 		for node := range before {
 			w.awaitLooks(node, "is marked", func(l looks) bool { return len(l.Taints) > 0 })
 		}
 	}
 	w.ckecli("rollout", "start", "old", "n1", "n2", "n3", "--decommission", "--soak", "1h")
-	w.awaitRollout("old", "1 done", "the soak of wave 1, until")
+	awaitRollout(w, "old", "1 done", "the soak of wave 1, until")
 	awaitMarks()
 	w.ckecli("decommission", "approve", "n2", "--allow", "bare-pod")
 
 	w.expect(0, "rollout pause old", "is paused")
-	w.awaitUntouched(before, "n2", "n3")
+	awaitUntouched(w, before, "n2", "n3")
 	w.ckecli("rollout", "resume", "old")
 	awaitMarks()
 	w.await("n2", "keeps its waiver", func(e listed) bool { return e.Status == cked.Queued && e.Allows(cked.ReasonBarePod) })
 
 	// A node that a person has cancelled stays out of it, even once that entry is forgotten.
 	w.ckecli("decommission", "cancel", "n3")
-	w.awaitRollout("old", "skipped n3: its entry was cancelled")
+	awaitRollout(w, "old", "skipped n3: its entry was cancelled")
 	w.ckecli("decommission", "forget", "n3")
-	w.awaitDecision()
-	w.awaitRollout("old", "1 done, 0 failed, 1 skipped, 1 left")
+	awaitDecision(w)
+	awaitRollout(w, "old", "1 done, 0 failed, 1 skipped, 1 left")
 
 	w.ckecli("rollout", "abort", "old")
 	w.expect(2, "rollout wait old --timeout 90s", "is aborted")
-	equal(w, "the nodes", w.allLooks("n2", "n3"), before)
+	equal(w, "the nodes", allLooks(w, "n2", "n3"), before)
 }
 
 func TestUninstallAbortsOpenRollouts(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
 	w.setCluster(noSettle)
 	w.serve()
-	before := w.allLooks("n2")
+	before := allLooks(w, "n2")
 	w.ckecli("rollout", "start", "old", "n1", "n2", "--decommission", "--soak", "1h")
-	w.awaitRollout("old", "the soak of wave 1")
+	awaitRollout(w, "old", "the soak of wave 1")
 
 	w.expect(0, "uninstall --yes", "Rollouts to abort")
 
-	equal(w, "the status", w.rolloutStatus("old").Status, cked.RolloutAborted)
-	equal(w, "the node that was left", w.allLooks("n2"), before)
+	equal(w, "the status", rolloutStatus(w, "old").Status, cked.RolloutAborted)
+	equal(w, "the node that was left", allLooks(w, "n2"), before)
 }
 
 func TestARebootRolloutMarksOnlyItsWaveAndSaysWhatItsCanaryRuns(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
-	w.daemonSet("agent", 3)
-	command := w.rebootsBy(noSettle)
+	daemonSet(w, "agent", 3)
+	command := rebootsBy(w, noSettle)
 	w.serve()
-	before := w.allLooks("n1", "n2", "n3")
+	before := allLooks(w, "n1", "n2", "n3")
 
 	w.ckecli("rollout", "start", "boot", "--all", "--reboot", "--soak", "1h")
 
 	command.awaitCalls(w.address("n1"))
 	w.must(w.Reboot(w.ctx, "n1"))
-	w.awaitRollout("boot", "1 done, 0 failed, 2 left", "the soak of wave 1", "n1 runs no workload pod")
-	equal(w, "patches of the next wave", w.patches("n2")+w.patches("n3"), 0)
+	awaitRollout(w, "boot", "1 done, 0 failed, 2 left", "the soak of wave 1", "n1 runs no workload pod")
+	equal(w, "patches of the next wave", patches(w, "n2")+patches(w, "n3"), 0)
 	w.app("web", 1, func(d *appsv1.Deployment) {
 		d.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "n1"}
 	})
 	w.addNodes("n4")
-	w.awaitRollout("boot", "n1 runs 1 workload pod", "not part of the rollout: n4")
+	awaitRollout(w, "boot", "n1 runs 1 workload pod", "not part of the rollout: n4")
 	w.expect(0, "status -o table", "Rollouts:", "boot", "1 done, 0 failed, 2 left")
 	w.expect(2, "rollout wait boot --timeout 1ms", "running in wave 1 of 2")
 	w.ckecli("rollout", "abort", "boot")
@@ -191,16 +191,16 @@ func TestARebootRolloutMarksOnlyItsWaveAndSaysWhatItsCanaryRuns(t *testing.T) {
 	w.must(w.Reboot(w.ctx, "n2"))
 	w.expect(0, "rollout wait rest --timeout 90s", "2 done")
 	w.expect(0, "rollout list", "aborted", "done")
-	w.awaitUntouched(before, "n1", "n2", "n3")
+	awaitUntouched(w, before, "n1", "n2", "n3")
 }
 
 func TestARolloutAsksOnATerminalAndShowsItsWaves(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
-	w.database("db", "n2")
+	database(w, "db", "n2")
 	w.setCluster(noSettle)
 	w.serve()
 
-	p, keyboard, screen := w.onTerminal("rollout start old n1 n2 --decommission --soak 1h --wait")
+	p, keyboard, screen := onTerminal(w, "rollout start old n1 n2 --decommission --soak 1h --wait")
 
 	w.awaitOutput(screen, "Waves:", "emptyDir data", "Retire 2 nodes in 2 waves, and lose the data listed above? [y/N]")
 	w.expect(1, "rollout status old", "there is no rollout")
@@ -245,6 +245,6 @@ func TestBadRolloutsAreRefusedAndNothingIsStored(t *testing.T) {
 	w.expect(0, "rollout start k --all --procedure kernel --dry-run", "n2, n3", "nothing was changed")
 
 	equal(w, "rollouts", strings.Count(w.ckecli("rollout", "list", "-o", "json"), `"name"`), 1)
-	equal(w, "the one that is held", w.rolloutStatus("taken").Status, cked.RolloutPaused)
+	equal(w, "the one that is held", rolloutStatus(w, "taken").Status, cked.RolloutPaused)
 	w.never("patch", "nodes")
 }

@@ -23,7 +23,7 @@ func newSabakanWorld(t *testing.T, nodes ...string) (*world, *testsabakan.Server
 	return w, saba
 }
 
-func (w *world) setTemplate(more string) {
+func setTemplate(w *world, more string) {
 	w.t.Helper()
 	w.ckecli("sabakan", "set-template", w.file("template.yml", template+more))
 }
@@ -33,7 +33,7 @@ func inState(state string) func(*testsabakan.Machine) {
 }
 
 // awaitPolls waits until sabakan has been asked often enough for what it now says to have been acted on.
-func (w *world) awaitPolls(saba *testsabakan.Server) {
+func awaitPolls(w *world, saba *testsabakan.Server) {
 	w.t.Helper()
 	want := saba.Requests() + 6
 	w.eventually("sabakan is asked again", func() error {
@@ -44,12 +44,12 @@ func (w *world) awaitPolls(saba *testsabakan.Server) {
 	})
 }
 
-func (w *world) awaitMachine(saba *testsabakan.Server, serial, state string) {
+func awaitMachine(w *world, saba *testsabakan.Server, serial, state string) {
 	w.t.Helper()
 	w.eventually(serial+" is "+state, func() error { return contains(saba.Get(serial).State, state) })
 }
 
-func (w *world) revisionOf(key string) int64 {
+func revisionOf(w *world, key string) int64 {
 	w.t.Helper()
 	resp, err := w.etcd.Client.Get(w.ctx, "/cked/"+key)
 	w.must(err)
@@ -59,24 +59,24 @@ func (w *world) revisionOf(key string) int64 {
 func TestSabakanLabelsTheNodesAndAnUnchangedReplyWritesNothing(t *testing.T) {
 	w, saba := newSabakanWorld(t, "n1", "n2")
 	saba.Edit(func(m *testsabakan.Machine) { m.Labels = map[string]string{"product": "r630", "note": "has spaces"} }, "n1")
-	w.setTemplate("")
+	setTemplate(w, "")
 	w.serve()
 
-	w.awaitLabel("n1", "sabakan.cke.cybozu.com/product", "r630")
+	awaitLabel(w, "n1", "sabakan.cke.cybozu.com/product", "r630")
 
 	w.must(contains(fmt.Sprint(w.looks("n1")), "from:template", "topology.kubernetes.io/zone:rack7", "node-role.kubernetes.io/worker:true", "cke.cybozu.com/serial:n1"))
-	w.awaitPhase("completed", "last_success", "Kubernetes would reject the label", "has spaces")
+	awaitPhase(w, "completed", "last_success", "Kubernetes would reject the label", "has spaces")
 	w.expect(0, "sabakan get-url", saba.URL+"/graphql")
 	w.expect(1, "cluster set "+w.file("cluster.yml", listing("n1")), "sabakan")
-	stored := w.revisionOf("cluster")
-	w.awaitPolls(saba)
-	equal(w, "the revision of cluster", w.revisionOf("cluster"), stored)
-	equal(w, "patches", w.patches("n1"), 1)
+	stored := revisionOf(w, "cluster")
+	awaitPolls(w, saba)
+	equal(w, "the revision of cluster", revisionOf(w, "cluster"), stored)
+	equal(w, "patches", patches(w, "n1"), 1)
 
 	saba.Edit(inState("UNREACHABLE"), "n2")
-	w.awaitTaints("n2", "cke.cybozu.com/state=unreachable:NoSchedule")
+	awaitTaints(w, "n2", "cke.cybozu.com/state=unreachable:NoSchedule")
 	saba.Edit(inState("HEALTHY"), "n2")
-	w.awaitTaints("n2")
+	awaitTaints(w, "n2")
 	equal(w, "entries", len(w.entries()), 0)
 }
 
@@ -84,8 +84,8 @@ func TestARetiringMachineIsDrainedRemovedAndWrittenBack(t *testing.T) {
 	w, saba := newSabakanWorld(t, "n1", "n2", "n3", "n4")
 	w.protectedApp("web", 8, "1")
 	saba.Edit(func(m *testsabakan.Machine) { m.HasKeys = true }, "n1")
-	address, report := w.address("n1"), w.watchReady()
-	w.setTemplate("sabakan: {write_back: true}")
+	address, report := w.address("n1"), watchReady(w)
+	setTemplate(w, "sabakan: {write_back: true}")
 	w.serve()
 
 	saba.Edit(inState("RETIRING"), "n1")
@@ -94,24 +94,24 @@ func TestARetiringMachineIsDrainedRemovedAndWrittenBack(t *testing.T) {
 	equal(w, "fewest Ready", report().Fewest["web"], 7)
 	w.eventually("the refusal", func() error { return contains(w.ckecli("status"), "encryption key") })
 	saba.Edit(func(m *testsabakan.Machine) { m.HasKeys = false }, "n1")
-	w.awaitMachine(saba, "n1", "RETIRED")
+	awaitMachine(w, saba, "n1", "RETIRED")
 
 	w.must(w.RestartKubelet(w.ctx, "n1"))
 	w.awaitBlocker("n1", cked.ReasonReturned)
-	w.awaitPolls(saba)
+	awaitPolls(w, saba)
 	w.awaitBlocker("n1", cked.ReasonReturned)
 	equal(w, "n1 is listed", contains(w.ckecli("cluster", "get"), "address: "+address+"\n") == nil, false)
 
 	w.add("n2", "--wait")
-	w.awaitMachine(saba, "n2", "RETIRED")
+	awaitMachine(w, saba, "n2", "RETIRED")
 }
 
 func TestABadOrShortReplyOfSabakanRetiresNothingUnapproved(t *testing.T) {
 	w, saba := newSabakanWorld(t, "n1", "n2", "n3", "n4")
-	w.setTemplate("")
+	setTemplate(w, "")
 	w.serve()
-	w.awaitLabel("n4", "from", "template")
-	stored := w.revisionOf("cluster")
+	awaitLabel(w, "n4", "from", "template")
+	stored := revisionOf(w, "cluster")
 
 	for words, fault := range map[string]http.HandlerFunc{
 		"no machine":   testsabakan.Reply(http.StatusOK, `{"data":{"searchMachines":[]}}`),
@@ -120,10 +120,10 @@ func TestABadOrShortReplyOfSabakanRetiresNothingUnapproved(t *testing.T) {
 		"JSON":         testsabakan.Reply(http.StatusOK, `{"data":{"searchMachines":[{"spec":`),
 	} {
 		saba.Break(fault)
-		w.awaitPhase("completed", "last_error", words)
-		w.awaitPolls(saba)
+		awaitPhase(w, "completed", "last_error", words)
+		awaitPolls(w, saba)
 	}
-	equal(w, "the revision of cluster", w.revisionOf("cluster"), stored)
+	equal(w, "the revision of cluster", revisionOf(w, "cluster"), stored)
 	equal(w, "entries", len(w.entries()), 0)
 
 	saba.Break(nil)
@@ -132,7 +132,7 @@ func TestABadOrShortReplyOfSabakanRetiresNothingUnapproved(t *testing.T) {
 	w.awaitBlocker("n2", cked.ReasonMissingFromInventory)
 	equal(w, "the labels of n1 stay", w.looks("n1").Labels["from"], "template")
 	saba.Put(half...)
-	w.awaitStatus("n1", cked.Cancelled)
+	awaitStatus(w, "n1", cked.Cancelled)
 
 	saba.Edit(inState("RETIRING"), "n2", "n3", "n4")
 	w.awaitBlocker("n4", cked.ReasonMassRemoval)
@@ -142,9 +142,9 @@ func TestABadOrShortReplyOfSabakanRetiresNothingUnapproved(t *testing.T) {
 
 func TestASabakanThatHangsDelaysNoDrain(t *testing.T) {
 	w, saba := newSabakanWorld(t, "n1", "n2")
-	w.setTemplate("sabakan: {write_back: true}")
+	setTemplate(w, "sabakan: {write_back: true}")
 	w.serve()
-	w.awaitLabel("n1", "from", "template")
+	awaitLabel(w, "n1", "from", "template")
 
 	saba.Break(func(http.ResponseWriter, *http.Request) { <-w.ctx.Done() })
 
@@ -156,7 +156,7 @@ func TestSabakanRetiresNothingWhileTooFewOfItsMachinesAreNodes(t *testing.T) {
 	w, saba := newSabakanWorld(t, "n1", "n2", "n3")
 	saba.Put(testsabakan.Machine{Serial: "absent", IPv4: []string{"192.0.2.7"}})
 	saba.Edit(inState("RETIRING"), "n1")
-	w.setTemplate("")
+	setTemplate(w, "")
 
 	w.serve()
 

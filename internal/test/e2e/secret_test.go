@@ -36,7 +36,7 @@ func (w *world) discreet(what, text string, words ...string) {
 }
 
 // discreetly runs ckecli, which must end with this status and print the words but not the marker.
-func (w *world) discreetly(status int, command string, words ...string) {
+func discreetly(w *world, status int, command string, words ...string) {
 	w.t.Helper()
 	o := w.try(strings.Fields(command)...)
 	w.discreet("ckecli "+command, o.stdout+o.stderr, words...)
@@ -103,7 +103,7 @@ decommission:
 `
 
 // plantCommands fills in plantedSettings with scripts that repeat their arguments until they are opened.
-func (w *world) plantCommands() (yml string, scripts map[string]script) {
+func plantCommands(w *world) (yml string, scripts map[string]script) {
 	scripts = map[string]script{}
 	yml = regexp.MustCompile(`<\w+>`).ReplaceAllStringFunc(plantedSettings, func(name string) string {
 		name = strings.Trim(name, "<>")
@@ -118,7 +118,7 @@ func (w *world) plantCommands() (yml string, scripts map[string]script) {
 }
 
 // checkPlanted fails for each field under v that can hold a secret, by its type or its name, and lacks the marker.
-func (w *world) checkPlanted(path string, v reflect.Value) {
+func checkPlanted(w *world, path string, v reflect.Value) {
 	_, hides := v.Interface().(fmt.GoStringer)
 	named := regexp.MustCompile(`(?i)(command|url|token|password|secret)s?$`).MatchString(path)
 	switch {
@@ -133,23 +133,23 @@ func (w *world) checkPlanted(path string, v reflect.Value) {
 	case v.Kind() == reflect.Struct:
 		for field := range v.Type().Fields() {
 			if field.IsExported() {
-				w.checkPlanted(path+"."+field.Name, v.FieldByIndex(field.Index))
+				checkPlanted(w, path+"."+field.Name, v.FieldByIndex(field.Index))
 			}
 		}
 	case v.Type() == reflect.TypeFor[[]cked.Receiver]() && v.Len() == 2:
 		// No receiver can have both.
 		both := cked.Receiver{URL: v.Index(0).Interface().(cked.Receiver).URL, Command: v.Index(1).Interface().(cked.Receiver).Command}
-		w.checkPlanted(path+"[]", reflect.ValueOf(both))
+		checkPlanted(w, path+"[]", reflect.ValueOf(both))
 	case v.Kind() == reflect.Pointer && !v.IsNil():
-		w.checkPlanted(path, v.Elem())
+		checkPlanted(w, path, v.Elem())
 	case v.Kind() == reflect.Slice && v.Len() > 0:
-		w.checkPlanted(path+"[]", v.Index(0))
+		checkPlanted(w, path+"[]", v.Index(0))
 	case v.Kind() == reflect.Map && v.Len() > 0:
 		for _, value := range v.Seq2() {
-			w.checkPlanted(path+"[]", value)
+			checkPlanted(w, path+"[]", value)
 		}
 	case v.Kind() == reflect.Pointer || v.Kind() == reflect.Slice || v.Kind() == reflect.Map:
-		w.checkPlanted(path+"[]", reflect.Zero(v.Type().Elem()))
+		checkPlanted(w, path+"[]", reflect.Zero(v.Type().Elem()))
 	}
 }
 
@@ -161,13 +161,13 @@ type watched struct {
 }
 
 func (w *world) watch() watched {
-	s := watched{world: w, http: w.freeAddress(), dashboard: w.freeAddress()}
+	s := watched{world: w, http: freeAddress(w), dashboard: freeAddress(w)}
 	flags := []string{"--config", w.configFile, "--kubeconfig", w.Kubeconfig, "--http", s.http, "--dashboard", s.dashboard}
 	cmd := w.command("cked", append(flags, "--loglevel=debug", "--logformat=json", "--interval=500ms")...)
 	s.output = &transcript{}
 	cmd.Stderr = s.output
 	w.start(cmd)
-	w.awaitLeader()
+	awaitLeader(w)
 	return s
 }
 
@@ -223,7 +223,7 @@ func TestNoSecretIsShown(t *testing.T) {
 
 func secretsOfHooks(t *testing.T) {
 	w := newDeadWorld(t)
-	yml, scripts := w.plantCommands()
+	yml, scripts := plantCommands(w)
 	w.setCluster(yml)
 	s := w.watch()
 	s.surfaces("provider balks")
@@ -243,27 +243,27 @@ func secretsOfHooks(t *testing.T) {
 	}
 
 	// An earlier release stored a command that was written as one string.
-	w.put("policy", `{"provider":{"command":["tool -P `+marker+`"]},"decommission":{"hooks":{"pre_drain":{"command":["/no/tool -P `+marker+`"]}}}}`)
+	put(w, "policy", `{"provider":{"command":["tool -P `+marker+`"]},"decommission":{"hooks":{"pre_drain":{"command":["/no/tool -P `+marker+`"]}}}}`)
 	w.add("n3")
 	w.awaitBlocker("n3", cked.ReasonHook, "/no/tool", "no such file")
 	s.surfaces("executable file not found")
 	w.expect(0, "cluster get", "/no/tool -P "+marker)
-	w.discreetly(2, "cluster diff "+w.file("cluster.yml", yml), "~ setting provider.command")
+	discreetly(w, 2, "cluster diff "+w.file("cluster.yml", yml), "~ setting provider.command")
 }
 
 func secretsOfRebootsAndRepairs(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	yml, scripts := w.plantCommands()
+	yml, scripts := plantCommands(w)
 	w.setCluster(yml)
 	s := w.watch()
 
 	for _, name := range []string{"repair", "health_check", "success"} {
 		w.ckecli("repair-queue", "add", "reset", "bmc", "n2")
-		w.awaitItems(cked.Repairs, "failed")
+		awaitItems(w, cked.Repairs, "failed")
 		s.surfaces(name + " balks")
 		scripts[name].open()
 		w.ckecli("repair-queue", "delete-finished")
-		w.awaitItems(cked.Repairs)
+		awaitItems(w, cked.Repairs)
 	}
 	w.reboot("n1")
 	s.surfaces("reboot balks")
@@ -276,34 +276,34 @@ func secretsOfOutsideSystems(t *testing.T) {
 	for _, name := range numbered("cp", 3) {
 		w.must(w.AddNodes(w.ctx, testcluster.Machine{Name: name, Labels: map[string]string{cked.ControlPlaneLabel: ""}}))
 	}
-	w.configure(fmt.Sprintf("cluster-etcd: {endpoints: [%q], timeout: 1s, username: %s, password: %[2]s}", w.freeAddress(), marker))
+	configure(w, fmt.Sprintf("cluster-etcd: {endpoints: [%q], timeout: 1s, username: %s, password: %[2]s}", freeAddress(w), marker))
 	s := w.watch()
 	w.add("cp1")
 	w.awaitBlocker("cp1", cked.ReasonQuorum, "cluster-etcd")
 	s.search()
 
-	yml, _ := w.plantCommands()
+	yml, _ := plantCommands(w)
 	yml += fmt.Sprintf("  alerts: {url: %q}\n", withSecrets(outside.URL))
 	yml += fmt.Sprintf("notify: [{url: %q}, {command: [%s, --token=%s]}]\n", withSecrets(outside.URL+"/"+marker), w.script(`echo "notify balks: $*"; exit 1`), marker)
 	planted, err := clusterfile.Parse("planted", []byte(yml))
 	w.must(err)
-	w.checkPlanted("Cluster", reflect.ValueOf(planted))
-	w.discreetly(0, "cluster set --yes "+w.file("cluster.yml", yml), "+ setting decommission.alerts.url", outside.URL)
+	checkPlanted(w, "Cluster", reflect.ValueOf(planted))
+	discreetly(w, 0, "cluster set --yes "+w.file("cluster.yml", yml), "+ setting decommission.alerts.url", outside.URL)
 	rotated := w.file("cluster.yml", strings.ReplaceAll(yml, marker, marker+"-new"))
 	for _, format := range []string{"table", "json"} {
-		w.discreetly(2, "cluster diff -o "+format+" "+rotated, "~ setting decommission.alerts.url", "~ setting decommission.hooks.fence.command",
+		discreetly(w, 2, "cluster diff -o "+format+" "+rotated, "~ setting decommission.alerts.url", "~ setting decommission.hooks.fence.command",
 			"~ setting options.kube-api.extra_env.PASSWORD", "~ setting repair.repair_procedures[0].repair_operations[0].success_command")
 	}
-	w.discreetly(2, "cluster diff "+w.file("cluster.yml", "name: bare"), "- setting reboot.reboot_command")
-	w.discreetly(0, "cluster set --yes "+rotated, "~ setting notify[0].url")
+	discreetly(w, 2, "cluster diff "+w.file("cluster.yml", "name: bare"), "- setting reboot.reboot_command")
+	discreetly(w, 0, "cluster set --yes "+rotated, "~ setting notify[0].url")
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonAlert, "EOF")
 	s.surfaces("notify[0]", "notify balks")
 	plan := w.try("plan", "n2")
 	w.discreet("the plan", plan.stdout+plan.stderr)
 
-	w.discreetly(0, "sabakan set-url "+withSecrets(outside.URL))
-	w.discreetly(0, "sabakan set-template "+w.file("template.yml", template+yml))
+	discreetly(w, 0, "sabakan set-url "+withSecrets(outside.URL))
+	discreetly(w, 0, "sabakan set-template "+w.file("template.yml", template+yml))
 	for way, words := range map[string]string{"hang up": "EOF", "refuse": "no entry for", "loop": "redirects", "mislead": "Location"} {
 		outside.way.Store(way)
 		w.eventually("sabakan's failure", func() error { return contains(w.try("status").stdout, "sabakan", words) })
@@ -343,10 +343,10 @@ func secretsInBadInput(t *testing.T) {
 		`notify: https://chat.example/SECRET`:                           "expected a list",
 		`options: {password: !SECRET }`:                                 "as a tag",
 	} {
-		w.discreetly(1, "cluster set --yes "+w.file("cluster.yml", plant(yml)), "cluster.yml:1", words)
-		w.discreetly(1, "sabakan set-template "+w.file("template.yml", template+plant(yml)), "template.yml:2", words)
+		discreetly(w, 1, "cluster set --yes "+w.file("cluster.yml", plant(yml)), "cluster.yml:1", words)
+		discreetly(w, 1, "sabakan set-template "+w.file("template.yml", template+plant(yml)), "template.yml:2", words)
 	}
-	w.discreetly(1, plant("sabakan set-url http://a:SECRET%@host"), "not an HTTP URL")
+	discreetly(w, 1, plant("sabakan set-url http://a:SECRET%@host"), "not an HTTP URL")
 
 	for _, c := range []struct{ key, value, get string }{
 		{"policy", `{"provider":{"command":"tool -P SECRET"}}`, "cluster get"},
@@ -354,18 +354,18 @@ func secretsInBadInput(t *testing.T) {
 		{"sabakan/url", "http://a:SECRET%@host", "sabakan get-url"},
 	} {
 		backup := fmt.Sprintf(`{"kind":"cked-state","values":{%q:%q}}`, c.key, plant(c.value))
-		w.discreetly(1, "state import "+w.file("state.json", backup), "nothing was imported", c.key)
-		w.discreetly(1, "state import "+w.file("state.json", backup[:len(backup)-3]), "not a whole file")
-		w.put(c.key, plant(c.value))
-		w.discreetly(1, c.get, "is invalid")
+		discreetly(w, 1, "state import "+w.file("state.json", backup), "nothing was imported", c.key)
+		discreetly(w, 1, "state import "+w.file("state.json", backup[:len(backup)-3]), "not a whole file")
+		put(w, c.key, plant(c.value))
+		discreetly(w, 1, c.get, "is invalid")
 	}
 
 	// An earlier release has left secrets in the history.
-	w.put("records/0000000000000001", plant(`{"id":"1","command":{"name":"run-hook","target":"tool -P SECRET"},"error":"tool -P SECRET: exec: \"tool -P SECRET\": not found"}`))
-	w.put("records/0000000000000002", plant(`{"id":"2","error":"Post \"http://SECRET@boot/graphql?token=SECRET\": EOF"}`))
-	w.discreetly(0, "history", "not found", "http://boot/graphql")
+	put(w, "records/0000000000000001", plant(`{"id":"1","command":{"name":"run-hook","target":"tool -P SECRET"},"error":"tool -P SECRET: exec: \"tool -P SECRET\": not found"}`))
+	put(w, "records/0000000000000002", plant(`{"id":"2","error":"Post \"http://SECRET@boot/graphql?token=SECRET\": EOF"}`))
+	discreetly(w, 0, "history", "not found", "http://boot/graphql")
 
-	closed := w.freeAddress()
+	closed := freeAddress(w)
 	admin, err := os.ReadFile(w.Kubeconfig)
 	w.must(err)
 	for server, words := range map[string]string{
@@ -373,7 +373,7 @@ func secretsInBadInput(t *testing.T) {
 		plant("https://a:SECRET%@host"):  "cannot use the kubeconfig",
 	} {
 		kubeconfig := w.file("kubeconfig", strings.ReplaceAll(string(admin), w.Config.Host, server))
-		w.discreetly(1, "plan n1 --kubeconfig "+kubeconfig, words)
+		discreetly(w, 1, "plan n1 --kubeconfig "+kubeconfig, words)
 	}
 
 	for yml, words := range map[string]string{
@@ -393,6 +393,6 @@ func secretsInBadInput(t *testing.T) {
 		"{endpoints: [CLOSED], timeout: 100ms, username: SECRET, password: SECRET}": closed,
 	} {
 		w.configFile = w.file("config.yml", strings.ReplaceAll(plant(yml), "CLOSED", fmt.Sprintf("%q", closed)))
-		w.discreetly(1, "status", words)
+		discreetly(w, 1, "status", words)
 	}
 }

@@ -40,11 +40,11 @@ func (w *world) serve() (stop func()) {
 		s.Close()
 	})
 	w.t.Cleanup(stop)
-	w.awaitLeader()
+	awaitLeader(w)
 	return stop
 }
 
-func (w *world) awaitLeader() {
+func awaitLeader(w *world) {
 	w.t.Helper()
 	w.eventually("a server leads", func() error { return w.try("status").err() })
 }
@@ -118,7 +118,7 @@ func (w *world) start(cmd *exec.Cmd) *process {
 }
 
 // spawn runs the built cked on the world's etcd.
-func (w *world) spawn(args ...string) *process {
+func spawn(w *world, args ...string) *process {
 	w.t.Helper()
 	return w.start(w.command("cked", append([]string{"--config", w.configFile, "--kubeconfig", w.kubeconfig, "--interval=1h", "--http=", "--dashboard="}, args...)...))
 }

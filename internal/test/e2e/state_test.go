@@ -17,7 +17,7 @@ import (
 // dataDir is the folder of an embedded etcd.
 type dataDir string
 
-func (w *world) newDataDir() dataDir {
+func newDataDir(w *world) dataDir {
 	// The path of t.TempDir can be too long for a socket.
 	dir, err := os.MkdirTemp("", "cked")
 	w.must(err)
@@ -31,13 +31,13 @@ func (d dataDir) with(args ...string) []string {
 }
 
 // spawnOn runs the built cked as a pod on a node would.
-func (w *world) spawnOn(node string, dir dataDir) *process {
+func spawnOn(w *world, node string, dir dataDir) *process {
 	w.t.Helper()
-	return w.spawnEmbedded(dir, "CKED_STATE_NODE="+node, "KUBERNETES_SERVICE_HOST=127.0.0.1")
+	return spawnEmbedded(w, dir, "CKED_STATE_NODE="+node, "KUBERNETES_SERVICE_HOST=127.0.0.1")
 }
 
 // spawnEmbedded runs the built cked on an embedded etcd, and points the world's ckecli at it.
-func (w *world) spawnEmbedded(dir dataDir, env ...string) *process {
+func spawnEmbedded(w *world, dir dataDir, env ...string) *process {
 	w.t.Helper()
 	w.configFile = w.file("config.yml", fmt.Sprintf("endpoints: [%q]", "unix://"+config.Socket(string(dir))))
 	cmd := w.command("cked", dir.with("--kubeconfig", w.Kubeconfig, "--http", "", "--dashboard", "")...)
@@ -49,8 +49,8 @@ func (w *world) spawnEmbedded(dir dataDir, env ...string) *process {
 
 func TestTheNodeThatHoldsTheOnlyStateStaysUntilTheStateHasMoved(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
-	outside, dir := w.configFile, w.newDataDir()
-	server := w.spawnOn("n1", dir)
+	outside, dir := w.configFile, newDataDir(w)
+	server := spawnOn(w, "n1", dir)
 	var everything []string
 	for _, reason := range cked.WaivableReasons() {
 		everything = append(everything, string(reason))
@@ -88,14 +88,14 @@ func TestADrainStopsIfTheStateIsRestoredOnItsNode(t *testing.T) {
 	w.add("n1")
 	w.awaitBlocker("n1", cked.ReasonPDB)
 	stop()
-	backup, dir := w.file("state.json", w.ckecli("state", "export")), w.newDataDir()
+	backup, dir := w.file("state.json", w.ckecli("state", "export")), newDataDir(w)
 	if none := w.try(dir.with("state", "export")...); none.status != 1 || none.stdout != "" {
 		t.Errorf("exporting from an empty folder gave %+v", none)
 	}
 	w.ckecli(dir.with("state", "import", backup)...)
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 
-	w.spawnOn("n1", dir)
+	spawnOn(w, "n1", dir)
 	w.awaitBlocker("n1", cked.ReasonOwnState)
 	if slices.ContainsFunc(w.history(), func(r cked.Record) bool { return r.Operation == "drain-node" }) {
 		t.Error("n1 was drained")
@@ -112,13 +112,13 @@ func TestMarksThatARestoredStateDoesNotKnowAreReportedAndCanBeDisowned(t *testin
 	w.awaitBlocker("n1", cked.ReasonPDB)
 	stop()
 
-	w.configure("prefix: /restored/")
+	configure(w, "prefix: /restored/")
 	w.ckecli("state", "import", backup)
 	w.serve()
-	w.awaitPhase("completed", "stray-marks", "kubectl annotate node n1 cked/decommission-")
+	awaitPhase(w, "completed", "stray-marks", "kubectl annotate node n1 cked/decommission-")
 	equal(w, "cordoned", w.looks("n1").Cordoned, true)
 
-	w.kubectl("annotate", "node", "n1", "cked/decommission-")
+	kubectl(w, "annotate", "node", "n1", "cked/decommission-")
 	w.awaitLooks("n1", "it is as it was", func(l looks) bool { return cmp.Equal(l, before) })
-	w.awaitPhase("completed", `"notices": []`)
+	awaitPhase(w, "completed", `"notices": []`)
 }

@@ -20,14 +20,14 @@ func TestTheOnlyReadyPodOutlastsAStuckRollout(t *testing.T) {
 		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(2))}
 	})
 	release := w.RemoveImage("solo")
-	w.patchDeployment("solo", `{"spec":{"template":{"spec":{"nodeSelector":{"kubernetes.io/hostname":"n2"}}}}}`)
-	w.awaitPods("solo", 2)
-	report := w.watchReady()
+	patchDeployment(w, "solo", `{"spec":{"template":{"spec":{"nodeSelector":{"kubernetes.io/hostname":"n2"}}}}}`)
+	awaitPods(w, "solo", 2)
+	report := watchReady(w)
 	w.serve()
 
 	w.add("n1", "--surge")
 
-	w.awaitGuard("n1", cked.ReasonSurge, "solo", "ImagePullBackOff")
+	awaitGuard(w, "n1", cked.ReasonSurge, "solo", "ImagePullBackOff")
 	w.never("create", "pods/eviction")
 	release()
 	w.awaitDone("n1", cked.Removed)
@@ -37,32 +37,32 @@ func TestTheOnlyReadyPodOutlastsAStuckRollout(t *testing.T) {
 func TestAPodThatKeepsItsOwnReplacementOutIsEvictedInstead(t *testing.T) {
 	t.Run("no spare zone", func(t *testing.T) {
 		w := newWorld(t)
-		w.addZonedNode("n1", "east")
-		w.addZonedNode("n2", "west")
+		addZonedNode(w, "n1", "east")
+		addZonedNode(w, "n2", "west")
 		w.protectedApp("web", 2, "1", apartBy(corev1.LabelTopologyZone))
-		w.addZonedNode("n3", "east")
-		report := w.watchReady()
+		addZonedNode(w, "n3", "east")
+		report := watchReady(w)
 		w.serve()
 
 		w.add("n1", "--surge")
 
 		w.awaitDone("n1", cked.Removed)
-		equal(w, "Ready once it is done", w.readyOn("web"), []string{"n2", "n3"})
+		equal(w, "Ready once it is done", readyOn(w, "web"), []string{"n2", "n3"})
 		equal(w, "fewest Ready", report().Fewest["web"], 1)
 		w.never("patch", "pods")
 	})
 	t.Run("a reboot with one replica on each node", func(t *testing.T) {
 		w := newWorld(t, "n1", "n2")
 		w.protectedApp("web", 2, "1", apartBy(corev1.LabelHostname))
-		command, report := w.rebootsBy("decommission: {drain: {surge: true}}"), w.watchReady()
+		command, report := rebootsBy(w, "decommission: {drain: {surge: true}}"), watchReady(w)
 		w.serve()
 
 		w.reboot("n1")
 
 		command.awaitCalls(w.address("n1"))
 		w.must(w.Reboot(w.ctx, "n1"))
-		w.awaitItems(cked.Reboots)
-		equal(w, "Ready once it is done", w.readyOn("web"), []string{"n1", "n2"})
+		awaitItems(w, cked.Reboots)
+		equal(w, "Ready once it is done", readyOn(w, "web"), []string{"n1", "n2"})
 		equal(w, "fewest Ready", report().Fewest["web"], 1)
 		w.never("patch", "pods")
 	})
@@ -70,20 +70,20 @@ func TestAPodThatKeepsItsOwnReplacementOutIsEvictedInstead(t *testing.T) {
 
 func TestASurgeDoesNotBreakAHardSpread(t *testing.T) {
 	w := newWorld(t)
-	w.addZonedNode("n1", "east")
-	w.addZonedNode("n2", "west")
+	addZonedNode(w, "n1", "east")
+	addZonedNode(w, "n2", "west")
 	w.app("web", 2, func(d *appsv1.Deployment) {
 		spread := &d.Spec.Template.Spec.TopologySpreadConstraints[0]
 		spread.TopologyKey, spread.WhenUnsatisfiable = corev1.LabelTopologyZone, corev1.DoNotSchedule
 	})
 	// Given the choice, the scheduler takes west.
-	w.addZonedNode("n3", "east", corev1.Taint{Key: "slow", Effect: corev1.TaintEffectPreferNoSchedule})
+	addZonedNode(w, "n3", "east", corev1.Taint{Key: "slow", Effect: corev1.TaintEffectPreferNoSchedule})
 	w.serve()
 
 	w.add("n1", "--surge")
 
 	w.awaitDone("n1", cked.Removed)
-	equal(w, "Ready once it is done", w.readyOn("web"), []string{"n2", "n3"})
+	equal(w, "Ready once it is done", readyOn(w, "web"), []string{"n2", "n3"})
 }
 
 func TestAReplacementCountsOnlyAfterMinReadySeconds(t *testing.T) {
@@ -93,7 +93,7 @@ func TestAReplacementCountsOnlyAfterMinReadySeconds(t *testing.T) {
 	w.add("n1", "--surge")
 
 	w.awaitDone("n1", cked.Removed)
-	conditions := w.replicaOn("solo", "n2").Status.Conditions
+	conditions := replicaOn(w, "solo", "n2").Status.Conditions
 	ready := conditions[slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })].LastTransitionTime
 	if evicted := w.sent("create", "pods/eviction")[0].Time; evicted.Before(ready.Add(3 * time.Second)) {
 		t.Errorf("the old pod was evicted at %v, and its replacement was Ready at %v", evicted, ready)
@@ -101,7 +101,7 @@ func TestAReplacementCountsOnlyAfterMinReadySeconds(t *testing.T) {
 }
 
 // localService sends an application's traffic only to the nodes that run its pods.
-func (w *world) localService(app string) {
+func localService(w *world, app string) {
 	w.t.Helper()
 	_, err := w.Client.CoreV1().Services(w.Namespace).Create(w.ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: app},
@@ -115,10 +115,10 @@ func (w *world) localService(app string) {
 
 func TestANodeStaysInItsLoadBalancerWhileItHasTheOnlyTarget(t *testing.T) {
 	w := newSoloWorld(t)
-	w.localService("solo")
+	localService(w, "solo")
 	w.serve()
 
-	release := w.holdSurge()
+	release := holdSurge(w)
 
 	equal(w, "the exclusion label", w.looks("n1").Labels[corev1.LabelNodeExcludeBalancers], "")
 	release()
@@ -135,16 +135,16 @@ func TestANodeStaysInItsLoadBalancerWhileItHasTheOnlyTarget(t *testing.T) {
 
 func TestANodeLeavesItsLoadBalancerBeforeItsDaemonSetGoesDown(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
-	w.daemonSet("ingress", 2)
-	w.localService("ingress")
-	command := w.rebootsBy("decommission: {drain: {load_balancer_pause: 1h}}")
+	daemonSet(w, "ingress", 2)
+	localService(w, "ingress")
+	command := rebootsBy(w, "decommission: {drain: {load_balancer_pause: 1h}}")
 	w.serve()
 
 	w.reboot("n1")
 
-	w.awaitItems(cked.Reboots, "draining|load-balancer|ingress")
+	awaitItems(w, cked.Reboots, "draining|load-balancer|ingress")
 	equal(w, "the exclusion label", w.looks("n1").Labels[corev1.LabelNodeExcludeBalancers], "cked")
 	equal(w, "reboots", command.calls(), nil)
-	command = w.rebootsBy("decommission: {drain: {load_balancer_pause: 1s}}")
+	command = rebootsBy(w, "decommission: {drain: {load_balancer_pause: 1s}}")
 	command.awaitCalls(w.address("n1"))
 }

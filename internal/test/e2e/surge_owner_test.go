@@ -23,11 +23,11 @@ func newSoloWorld(t *testing.T, mutate ...func(*appsv1.Deployment)) *world {
 }
 
 // holdSurge retires n1, and returns once solo's replacement is waiting for its image.
-func (w *world) holdSurge() (release func()) {
+func holdSurge(w *world) (release func()) {
 	w.t.Helper()
 	release = w.RemoveImage("solo")
 	w.add("n1", "--surge")
-	w.awaitGuard("n1", cked.ReasonSurge, "solo", "ImagePullBackOff")
+	awaitGuard(w, "n1", cked.ReasonSurge, "solo", "ImagePullBackOff")
 	return release
 }
 
@@ -49,7 +49,7 @@ func TestNoOtherControllerTakesASurgedPod(t *testing.T) {
 		},
 		// Argo CD prunes what has its tracking label and no owner, and is not in Git.
 		"a GitOps tool that prunes by label": func(w *world) {
-			w.control(func(ctx context.Context) error {
+			control(w, func(ctx context.Context) error {
 				pods, err := w.Pods(ctx, "solo")
 				for _, pod := range pods {
 					if len(pod.OwnerReferences) == 0 {
@@ -64,12 +64,12 @@ func TestNoOtherControllerTakesASurgedPod(t *testing.T) {
 			w := newSoloWorld(t)
 			w.must(w.PDB(w.ctx, "solo", testcluster.MinAvailable("1")))
 			rival(w)
-			report := w.watchReady()
+			report := watchReady(w)
 			w.serve()
 
-			release := w.holdSurge()
+			release := holdSurge(w)
 
-			equal(w, "the surged pod's controller", controllerKind(w.replicaOn("solo", "n1")), "Deployment")
+			equal(w, "the surged pod's controller", controllerKind(replicaOn(w, "solo", "n1")), "Deployment")
 			release()
 			w.awaitDone("n1", cked.Removed)
 			equal(w, "fewest Ready", report().Fewest["solo"], 1)
@@ -90,12 +90,12 @@ func TestAFullQuotaIsQuotedAndASharedBudgetKeepsItsCounts(t *testing.T) {
 	quota.Status = corev1.ResourceQuotaStatus{Hard: three, Used: three} // the cluster runs no quota controller
 	_, err = quotas.UpdateStatus(w.ctx, quota, metav1.UpdateOptions{})
 	w.must(err)
-	report := w.watchReady()
+	report := watchReady(w)
 	w.serve()
 
 	w.add("n1", "--surge")
 
-	w.awaitGuard("n1", cked.ReasonSurge, "solo", "exceeded quota: tight")
+	awaitGuard(w, "n1", cked.ReasonSurge, "solo", "exceeded quota: tight")
 	pdb, err := w.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Get(w.ctx, "shop", metav1.GetOptions{})
 	w.must(err)
 	equal(w, "expected pods and allowed disruptions", []int32{pdb.Status.ExpectedPods, pdb.Status.DisruptionsAllowed}, []int32{3, 1})
@@ -106,11 +106,11 @@ func TestACancelOnceTheReplacementIsReadyCostsNoSibling(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	w.app("solo", 2, apartBy(corev1.LabelHostname))
 	w.addNodes("n3")
-	sibling := w.replicaOn("solo", "n2")
+	sibling := replicaOn(w, "solo", "n2")
 	// The cost makes it the ReplicaSet's first choice.
-	w.must(w.patchPod(sibling.Name, `{"metadata":{"annotations":{"cked/do-not-disrupt":"true","controller.kubernetes.io/pod-deletion-cost":"-1"}}}`))
+	w.must(patchPod(w, sibling.Name, `{"metadata":{"annotations":{"cked/do-not-disrupt":"true","controller.kubernetes.io/pod-deletion-cost":"-1"}}}`))
 	stop := w.serve()
-	release := w.holdSurge()
+	release := holdSurge(w)
 	stop()
 	release()
 	w.must(w.WaitReady(w.ctx, "solo", 3))
@@ -118,10 +118,10 @@ func TestACancelOnceTheReplacementIsReadyCostsNoSibling(t *testing.T) {
 	w.ckecli("decommission", "cancel", "n1")
 	w.serve()
 
-	w.awaitStatus("n1", cked.Cancelled)
-	w.awaitOwned(2)
-	equal(w, "Ready", w.readyOn("solo"), []string{"n2", "n3"})
-	equal(w, "the sibling", w.replicaOn("solo", "n2").UID, sibling.UID)
+	awaitStatus(w, "n1", cked.Cancelled)
+	awaitOwned(w, 2)
+	equal(w, "Ready", readyOn(w, "solo"), []string{"n2", "n3"})
+	equal(w, "the sibling", replicaOn(w, "solo", "n2").UID, sibling.UID)
 }
 
 func TestASurgeIsSettledWhenItsDeploymentChanges(t *testing.T) {
@@ -135,25 +135,25 @@ func TestASurgeIsSettledWhenItsDeploymentChanges(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newSoloWorld(t)
 			w.serve()
-			release, report := w.holdSurge(), w.watchReady()
+			release, report := holdSurge(w), watchReady(w)
 
-			w.patchDeployment("solo", change.patch)
+			patchDeployment(w, "solo", change.patch)
 
-			w.awaitDecision()
+			awaitDecision(w)
 			release()
 			w.awaitDone("n1", cked.Removed)
-			w.awaitOwned(change.replicas)
+			awaitOwned(w, change.replicas)
 			equal(w, "fewest Ready", report().Fewest["solo"], 1)
 		})
 	}
 	t.Run("Recreate", func(t *testing.T) {
 		w := newSoloWorld(t)
 		w.serve()
-		release := w.holdSurge()
+		release := holdSurge(w)
 
-		w.patchDeployment("solo", `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`)
+		patchDeployment(w, "solo", `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`)
 
-		w.awaitOwned(1)
+		awaitOwned(w, 1)
 		release()
 		w.awaitDone("n1", cked.Removed)
 	})
@@ -161,12 +161,12 @@ func TestASurgeIsSettledWhenItsDeploymentChanges(t *testing.T) {
 		w := newSoloWorld(t)
 		w.must(w.PDB(w.ctx, "solo", testcluster.MaxUnavailable("1")))
 		w.serve()
-		w.holdSurge()
+		holdSurge(w)
 
-		w.patchDeployment("solo", `{"spec":{"replicas":0}}`)
+		patchDeployment(w, "solo", `{"spec":{"replicas":0}}`)
 
 		w.awaitDone("n1", cked.Removed)
-		w.awaitOwned(0)
+		awaitOwned(w, 0)
 	})
 }
 
@@ -181,17 +181,17 @@ func TestASurgeThatIsForbiddenBlocksAndNamesTheRight(t *testing.T) {
 	w := newWorldOn(t, cluster, "n1")
 	w.app("solo", 1)
 	w.addNodes("n2")
-	release, report := w.RemoveImage("solo"), w.watchReady()
+	release, report := w.RemoveImage("solo"), watchReady(w)
 	w.serve()
 
 	w.add("n1")
 
-	w.awaitGuard("n1", cked.ReasonSurge, "delete", "rbac-surge.yaml")
-	w.grantRole("../../../deploy/rbac-surge.yaml")
-	w.awaitGuard("n1", cked.ReasonSurge, "ImagePullBackOff")
+	awaitGuard(w, "n1", cked.ReasonSurge, "delete", "rbac-surge.yaml")
+	grantRole(w, "../../../deploy/rbac-surge.yaml")
+	awaitGuard(w, "n1", cked.ReasonSurge, "ImagePullBackOff")
 	w.ckecli("decommission", "cancel", "n1")
-	w.awaitStatus("n1", cked.Cancelled)
-	w.awaitOwned(1)
+	awaitStatus(w, "n1", cked.Cancelled)
+	awaitOwned(w, 1)
 	release()
 	w.add("n1", "--wait")
 	equal(w, "fewest Ready", report().Fewest["solo"], 1)

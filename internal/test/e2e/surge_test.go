@@ -24,7 +24,7 @@ func TestASingleReplicaMovesWithAReadyPodAtEveryInstant(t *testing.T) {
 	w.addNodes("n2")
 	w.expect(2, "plan n1", "can never pass", "--surge")
 	w.expect(0, "plan n1 --surge", "2 pods to surge")
-	report := w.watchReady()
+	report := watchReady(w)
 	w.serve()
 
 	w.add("n1", "--surge", "--wait")
@@ -41,7 +41,7 @@ func TestASurgeDoesNotWaitForAReplicaThatWasSickBefore(t *testing.T) {
 	w.must(w.SetFate(w.ctx, sick.Name, testcluster.NeverReady))
 	w.must(w.WaitReady(w.ctx, "web", 1))
 	w.addNodes("n3")
-	report := w.watchReady()
+	report := watchReady(w)
 	w.serve()
 
 	w.add(healthy.Spec.NodeName, "--surge", "--wait")
@@ -53,9 +53,9 @@ func TestWhatMustNotRunTwiceIsNeverSurged(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.app("recreate", 1, func(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
 	w.app("writer", 1, using(w.claim("data", "")))
-	w.statefulSet("db")
+	statefulSet(w, "db")
 	w.addNodes("n2")
-	report := w.watchReady()
+	report := watchReady(w)
 	w.serve()
 
 	w.add("n1", "--surge", "--wait")
@@ -80,7 +80,7 @@ func newSurgedWorld(t *testing.T, serve func(*world)) *world {
 }
 
 // awaitOwned waits until solo has so many pods, each owned by a ReplicaSet.
-func (w *world) awaitOwned(n int) {
+func awaitOwned(w *world, n int) {
 	w.t.Helper()
 	w.eventually("every pod has an owner", func() error {
 		pods := w.pods("solo")
@@ -95,47 +95,47 @@ func (w *world) awaitOwned(n int) {
 
 func TestNoPodIsLeftSurged(t *testing.T) {
 	serve := func(w *world) { w.serve() }
-	makeRoom := func(w *world) { w.patchNode("n2", `{"spec":{"taints":null}}`) }
+	makeRoom := func(w *world) { patchNode(w, "n2", `{"spec":{"taints":null}}`) }
 
 	t.Run("cancel", func(t *testing.T) {
 		w := newSurgedWorld(t, serve)
 		w.ckecli("decommission", "cancel", "n1")
-		w.awaitStatus("n1", cked.Cancelled)
-		w.awaitOwned(1)
+		awaitStatus(w, "n1", cked.Cancelled)
+		awaitOwned(w, 1)
 		w.never("create", "pods/eviction")
 	})
 	t.Run("crash, then cancel", func(t *testing.T) {
 		var first *process
 		w := newSurgedWorld(t, func(w *world) {
-			first = w.spawn("--session-ttl", "3s")
-			w.awaitLeader()
+			first = spawn(w, "--session-ttl", "3s")
+			awaitLeader(w)
 		})
 		first.end(syscall.SIGKILL)
 		w.ckecli("decommission", "cancel", "n1")
 		w.serve()
-		w.awaitStatus("n1", cked.Cancelled)
-		w.awaitOwned(1)
+		awaitStatus(w, "n1", cked.Cancelled)
+		awaitOwned(w, 1)
 	})
 	t.Run("change of leader", func(t *testing.T) {
 		var stop func()
 		w := newSurgedWorld(t, func(w *world) { stop = w.serve() })
-		report := w.watchReady()
+		report := watchReady(w)
 		stop()
 		makeRoom(w)
 		w.serve()
 		w.awaitDone("n1", cked.Removed)
-		w.awaitOwned(1)
+		awaitOwned(w, 1)
 		equal(w, "fewest Ready", report().Fewest["solo"], 1)
 	})
 	t.Run("rollout", func(t *testing.T) {
 		w := newSurgedWorld(t, serve)
-		report := w.watchReady()
+		report := watchReady(w)
 		_, err := w.Client.AppsV1().Deployments(w.Namespace).Patch(w.ctx, "solo", types.MergePatchType,
 			[]byte(`{"spec":{"template":{"metadata":{"annotations":{"version":"2"}}}}}`), metav1.PatchOptions{})
 		w.must(err)
 		makeRoom(w)
 		w.awaitDone("n1", cked.Removed)
-		w.awaitOwned(1)
+		awaitOwned(w, 1)
 		equal(w, "fewest Ready", report().Fewest["solo"], 1)
 	})
 	t.Run("Deployment deleted under a budget", func(t *testing.T) {
@@ -144,14 +144,14 @@ func TestNoPodIsLeftSurged(t *testing.T) {
 		stop()
 		w.must(w.PDB(w.ctx, "solo", testcluster.MinAvailable("1")))
 		w.must(w.Client.AppsV1().Deployments(w.Namespace).Delete(w.ctx, "solo", metav1.DeleteOptions{}))
-		w.awaitOwned(0)
+		awaitOwned(w, 0)
 		w.serve()
 		w.awaitDone("n1", cked.Removed)
 	})
 	t.Run("pause", func(t *testing.T) {
 		w := newSurgedWorld(t, serve)
 		w.ckecli("decommission", "disable")
-		w.awaitOwned(1)
+		awaitOwned(w, 1)
 		w.never("create", "pods/eviction")
 	})
 }

@@ -26,7 +26,7 @@ type nodeHistory struct {
 	changed chan struct{}
 }
 
-func (w *world) recordNodes() *nodeHistory {
+func recordNodes(w *world) *nodeHistory {
 	watcher, err := w.Client.CoreV1().Nodes().Watch(w.ctx, metav1.ListOptions{})
 	w.must(err)
 	h := &nodeHistory{askedBy: map[string]string{}, changed: make(chan struct{}, 1)}
@@ -50,7 +50,7 @@ func (w *world) recordNodes() *nodeHistory {
 }
 
 // laptopOf returns a laptop whose Kubernetes user is its own, with cked's role.
-func (w *world) laptopOf(user string) laptop {
+func laptopOf(w *world, user string) laptop {
 	_, err := w.Client.RbacV1().ClusterRoleBindings().Create(w.ctx, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: user},
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "cked"},
@@ -59,7 +59,7 @@ func (w *world) laptopOf(user string) laptop {
 	w.must(err)
 	kubeconfig, err := w.KubeconfigFor(user)
 	w.must(err)
-	return w.newLaptopWith(kubeconfig)
+	return newLaptopWith(w, kubeconfig)
 }
 
 func TestTwoStatesUnderFaultsNeverChangeWhatTheOtherHasMarked(t *testing.T) {
@@ -69,7 +69,7 @@ func TestTwoStatesUnderFaultsNeverChangeWhatTheOtherHasMarked(t *testing.T) {
 			random, nodes, users := rand.New(rand.NewPCG(seed, 0)), []string{"a", "b", "c", "d"}, []string{"alice", "bob"}
 			w := newWorld(t, nodes...)
 			w.addNodes("stays")
-			history, laptops := w.recordNodes(), []laptop{w.laptopOf(users[0]), w.laptopOf(users[1])}
+			history, laptops := recordNodes(w), []laptop{laptopOf(w, users[0]), laptopOf(w, users[1])}
 			ask := func(who int, node string) *process {
 				p, _ := laptops[who].start("cked decommission --keep-node --allow budget --reason " + users[who] + " " + node)
 				return p
@@ -86,7 +86,7 @@ func TestTwoStatesUnderFaultsNeverChangeWhatTheOtherHasMarked(t *testing.T) {
 					}
 				}
 				if random.IntN(3) == 0 {
-					w.patchNode(node, `{"spec":{"unschedulable":false}}`)
+					patchNode(w, node, `{"spec":{"unschedulable":false}}`)
 				}
 				for _, p := range runs {
 					p.end(syscall.SIGKILL)
@@ -103,13 +103,13 @@ func TestTwoStatesUnderFaultsNeverChangeWhatTheOtherHasMarked(t *testing.T) {
 					}
 				}
 			}
-			w.checkEachKeptToItsOwn(history, users)
+			checkEachKeptToItsOwn(w, history, users)
 		})
 	}
 }
 
 // checkEachKeptToItsOwn goes by the resourceVersion in each patch, which says what it was applied to.
-func (w *world) checkEachKeptToItsOwn(history *nodeHistory, users []string) {
+func checkEachKeptToItsOwn(w *world, history *nodeHistory, users []string) {
 	requests, err := w.Audit()
 	w.must(err)
 	wrote := map[string]bool{}

@@ -22,26 +22,26 @@ func TestUninstallInMidDrainAndMidSurgeLeavesNodesAndPodsAsTheyWere(t *testing.T
 		t.Run(name, func(t *testing.T) {
 			w := newGatedWorld(t)
 			w.addNodes("kept")
-			w.patchNode("kept", `{"spec":{"unschedulable":true}}`)
+			patchNode(w, "kept", `{"spec":{"unschedulable":true}}`)
 			looksOfAll := func() []looks { return []looks{w.looks("n1"), w.looks("n2"), w.looks("kept")} }
 			before, pod, l := looksOfAll(), w.pods("solo")[0], w.newLaptop()
 			server := l.serve("", "leading")
 			l.expect(0, "ckecli decommission add kept --keep-node --wait")
 			l.expect(0, "ckecli decommission add n1 --surge")
-			w.awaitPods("solo", 2)
+			awaitPods(w, "solo", 2)
 			admin, during := from(l, server), looksOfAll()
 
-			admin.expect(0, "ckecli uninstall --dry-run", "n1", "is uncordoned", pod.Name, w.claimant())
+			admin.expect(0, "ckecli uninstall --dry-run", "n1", "is uncordoned", pod.Name, claimant(w))
 			admin.expect(1, "ckecli uninstall", "--yes")
 			equal(w, "the Nodes after a dry run", looksOfAll(), during)
 			admin.expect(0, "ckecli uninstall --yes", "Uninstalled")
 
-			w.awaitOwned(1)
+			awaitOwned(w, 1)
 			after := w.pods("solo")[0]
 			equal(w, "the pod", []any{after.UID, after.Labels, after.Annotations, after.OwnerReferences[0].UID},
 				[]any{pod.UID, pod.Labels, pod.Annotations, pod.OwnerReferences[0].UID})
 			equal(w, "the Nodes", looksOfAll(), before)
-			equal(w, "the claim", w.claimant(), "")
+			equal(w, "the claim", claimant(w), "")
 			admin.expect(0, "ckecli uninstall --yes", "nothing to uninstall")
 			if name != "with the state alone" {
 				l.await("status", "uninstalled")
@@ -81,12 +81,12 @@ func TestUninstallLeavesTheMarksAndTheClaimOfAnotherState(t *testing.T) {
 	p.end(syscall.SIGKILL)
 	server.serve("", "leading")
 	server.expect(0, "ckecli decommission add n2 --allow budget --keep-node --wait")
-	kept, id := w.looks("n2"), w.claimant()
+	kept, id := w.looks("n2"), claimant(w)
 
 	laptop.expect(0, "ckecli uninstall --yes", "Left to other states", "n2")
 
 	equal(w, "n1", w.looks("n1"), before)
 	equal(w, "n2", w.looks("n2"), kept)
-	equal(w, "the claim", w.claimant(), id)
+	equal(w, "the claim", claimant(w), id)
 	laptop.expect(0, "ckecli decommission list", "cancelled")
 }

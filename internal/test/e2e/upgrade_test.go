@@ -22,7 +22,7 @@ type leftByRelease struct {
 }
 
 // takeUp writes it as that release had, with the IDs of this cluster.
-func (w *world) takeUp(path string) {
+func takeUp(w *world, path string) {
 	data, err := os.ReadFile(path)
 	w.must(err)
 	var left leftByRelease
@@ -36,7 +36,7 @@ func (w *world) takeUp(path string) {
 			"provider-of-"+old.Name, node.Spec.ProviderID)
 		marks, err := json.Marshal(corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: old.Labels, Annotations: old.Annotations}, Spec: old.Spec})
 		w.must(err)
-		w.patchNode(old.Name, string(marks))
+		patchNode(w, old.Name, string(marks))
 		conditions, err := json.Marshal(map[string]map[string][]corev1.NodeCondition{"status": {"conditions": old.Status.Conditions}})
 		w.must(err)
 		if len(old.Status.Conditions) > 0 {
@@ -45,7 +45,7 @@ func (w *world) takeUp(path string) {
 		}
 	}
 	for key, value := range left.Values {
-		w.put(key, strings.NewReplacer(ids...).Replace(value))
+		put(w, key, strings.NewReplacer(ids...).Replace(value))
 	}
 }
 
@@ -55,9 +55,9 @@ func newUpgradedWorld(t *testing.T) (w *world, before, stray looks) {
 	w = newBlockedWorld(t)
 	w.addNodes("n4")
 	before = w.looks("n2")
-	w.takeUp("testdata/left-by-425188f.json")
+	takeUp(w, "testdata/left-by-425188f.json")
 	// Another state has marked n3 since, under the index of the entry that was cancelled here.
-	w.patchNode("n3", `{"metadata":{"annotations":{"cked/decommission":"1","cked/added":"cordon"}},"spec":{"unschedulable":true}}`)
+	patchNode(w, "n3", `{"metadata":{"annotations":{"cked/decommission":"1","cked/added":"cordon"}},"spec":{"unschedulable":true}}`)
 	return w, before, w.looks("n3")
 }
 
@@ -86,17 +86,17 @@ func TestUninstallLeavesWhatAnotherStateOfTheLastReleaseHasMarked(t *testing.T) 
 func TestTheStateAndTheMarksOfTheLastReleaseAreTakenUp(t *testing.T) {
 	w, before, stray := newUpgradedWorld(t)
 
-	w.spawn()
+	spawn(w)
 
 	for _, node := range []string{"n1", "n2"} {
 		w.awaitLooks(node, "names its owner", func(l looks) bool { return l.Annotations["cked/owner"] != "" })
-		equal(w, "the owner of "+node, w.ownerOf(node).State, w.claimant())
+		equal(w, "the owner of "+node, ownerOf(w, node).State, claimant(w))
 	}
-	equal(w, "the reason", w.ownerOf("n1").Reason, "OPS-7")
+	equal(w, "the reason", ownerOf(w, "n1").Reason, "OPS-7")
 	w.ckecli("decommission", "forget", "n2")
 	w.awaitLooks("n2", "is as it was", func(l looks) bool { return cmp.Equal(l, before) })
-	w.setMaxUnavailable("web", 1)
+	setMaxUnavailable(w, "web", 1)
 	w.awaitDone("n1", cked.Removed)
-	w.awaitPhase("completed", "stray-marks")
+	awaitPhase(w, "completed", "stray-marks")
 	equal(w, "n3", w.looks("n3"), stray)
 }

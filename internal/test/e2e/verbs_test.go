@@ -13,11 +13,11 @@ import (
 func TestEveryQueueHasTheSameVerbs(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "shy", "spare")
 	for _, name := range []string{"n1", "n2", "shy"} {
-		w.patchNode(name, `{"metadata":{"labels":{"rack":"7"}}}`)
+		patchNode(w, name, `{"metadata":{"labels":{"rack":"7"}}}`)
 	}
-	w.patchNode("shy", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"true"}}}`)
+	patchNode(w, "shy", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"true"}}}`)
 	before, command := w.looks("n1"), w.script("")
-	w.rebootsBy(repairs(command, fmt.Sprintf("{repair_command: [%s]}", command)))
+	rebootsBy(w, repairs(command, fmt.Sprintf("{repair_command: [%s]}", command)))
 	w.serve()
 
 	for queue, add := range map[cked.Queue]string{cked.Decommissions: "add", cked.Reboots: "add", cked.Repairs: "add reset bmc", cked.Maintenances: "start"} {
@@ -26,8 +26,8 @@ func TestEveryQueueHasTheSameVerbs(t *testing.T) {
 			w.expect(status, queue.CommandName()+" "+line, words...)
 		}
 		run(0, add+" -l rack=7 --yes --reason OPS-7 --batch rack-7 --surge --not-before 1d")
-		w.awaitShown(queue, "n1", "is queued", "not-before")
-		w.awaitShown(queue, "shy", "is held", "node-opt-out")
+		awaitShown(w, queue, "n1", "is queued", "not-before")
+		awaitShown(w, queue, "shy", "is held", "node-opt-out")
 		run(0, "approve n1 --allow bare-pod", "Approved: n1")
 		run(0, "show n1", "OPS-7", "rack-7", "bare-pod", "surge", "Not before:")
 		run(2, "wait n1 --timeout 100ms", queue.Command()+" show n1")
@@ -58,12 +58,12 @@ func TestTheOnlyVoterIsLentOnlyWithAWaiver(t *testing.T) {
 	w, etcd := newWorld(t, "n1"), testetcd.New(t, testetcd.Options{})
 	const node = "cp1"
 	w.must(w.AddNodes(w.ctx, testcluster.Machine{Name: node, Addresses: []string{etcd.Members[0].PeerAddress}, Labels: map[string]string{cked.ControlPlaneLabel: ""}}))
-	w.configure(`cluster-etcd: {endpoints: ["` + strings.Join(etcd.Endpoints, `", "`) + `"]}`)
+	configure(w, `cluster-etcd: {endpoints: ["` + strings.Join(etcd.Endpoints, `", "`) + `"]}`)
 	w.serve()
 
 	w.expect(0, "maintenance start "+node)
 
-	w.awaitMaintenance(node, "is queued", "--allow quorum")
+	awaitMaintenance(w, node, "is queued", "--allow quorum")
 	w.expect(0, "maintenance approve --allow quorum "+node)
 	w.expect(0, "maintenance wait "+node, "drained")
 }

@@ -29,11 +29,11 @@ func (w *world) claim(name, localTo string) corev1.Volume {
 			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{here}}},
 		}}
 	}
-	return w.bind(pv)
+	return bind(w, pv)
 }
 
 // bind creates a volume and a claim of the same name, and waits until they are bound.
-func (w *world) bind(pv *corev1.PersistentVolume) corev1.Volume {
+func bind(w *world, pv *corev1.PersistentVolume) corev1.Volume {
 	w.t.Helper()
 	name, size, modes := pv.Name, pv.Spec.Capacity, pv.Spec.AccessModes
 	_, err := w.Client.CoreV1().PersistentVolumes().Create(w.ctx, pv, metav1.CreateOptions{})
@@ -58,7 +58,7 @@ func using(volumes ...corev1.Volume) func(*appsv1.Deployment) {
 	return func(d *appsv1.Deployment) { d.Spec.Template.Spec.Volumes = volumes }
 }
 
-func (w *world) statefulSet(name string, mutate ...func(*appsv1.StatefulSet)) {
+func statefulSet(w *world, name string, mutate ...func(*appsv1.StatefulSet)) {
 	w.t.Helper()
 	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	set.Spec.Selector, set.Spec.Template = testcluster.Selector(name), testcluster.PodTemplate(name)
@@ -73,7 +73,7 @@ func (w *world) statefulSet(name string, mutate ...func(*appsv1.StatefulSet)) {
 func TestAVolumeThatOutlivesItsPodIsWaitedForButNotADaemonSets(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.app("db", 1, using(w.claim("data", "")))
-	w.daemonSet("agent", 1, w.claim("logs", ""))
+	daemonSet(w, "agent", 1, w.claim("logs", ""))
 	attachments := w.Client.StorageV1().VolumeAttachments()
 	for _, name := range []string{"data", "logs"} {
 		_, err := attachments.Create(w.ctx, &storagev1.VolumeAttachment{

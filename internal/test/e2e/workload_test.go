@@ -16,7 +16,7 @@ import (
 )
 
 // startSlowly makes new pods take long enough to start that a drain which does not wait for them shows.
-func (w *world) startSlowly() {
+func startSlowly(w *world) {
 	w.SetDelays(testcluster.Delays{Start: 500 * time.Millisecond, Stop: 20 * time.Millisecond})
 }
 
@@ -46,25 +46,25 @@ func controlledBy(apiVersion, kind string) func(*corev1.Pod) {
 	}
 }
 
-func (w *world) addZonedNode(name, zone string, taints ...corev1.Taint) {
+func addZonedNode(w *world, name, zone string, taints ...corev1.Taint) {
 	w.t.Helper()
 	w.must(w.AddNodes(w.ctx, testcluster.Machine{Name: name, Labels: map[string]string{corev1.LabelTopologyZone: zone}, Taints: taints}))
 }
 
-func (w *world) patchDeployment(name, patch string) {
+func patchDeployment(w *world, name, patch string) {
 	w.t.Helper()
 	_, err := w.Client.AppsV1().Deployments(w.Namespace).Patch(w.ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	w.must(err)
 }
 
 // patchPod may be called from any goroutine.
-func (w *world) patchPod(name, patch string) error {
+func patchPod(w *world, name, patch string) error {
 	_, err := w.Client.CoreV1().Pods(w.Namespace).Patch(w.ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	return err
 }
 
 // replicaOn returns an application's pod on a node.
-func (w *world) replicaOn(app, node string) corev1.Pod {
+func replicaOn(w *world, app, node string) corev1.Pod {
 	w.t.Helper()
 	pods := w.pods(app)
 	i := slices.IndexFunc(pods, func(p corev1.Pod) bool { return p.Spec.NodeName == node })
@@ -75,7 +75,7 @@ func (w *world) replicaOn(app, node string) corev1.Pod {
 }
 
 // readyOn returns the node of each Ready pod of an application, sorted.
-func (w *world) readyOn(app string) (nodes []string) {
+func readyOn(w *world, app string) (nodes []string) {
 	w.t.Helper()
 	for _, pod := range w.pods(app) {
 		if testcluster.IsReady(&pod) {
@@ -87,7 +87,7 @@ func (w *world) readyOn(app string) (nodes []string) {
 }
 
 // awaitPods waits until an application has so many pods, Ready or not.
-func (w *world) awaitPods(app string, n int) {
+func awaitPods(w *world, app string, n int) {
 	w.t.Helper()
 	w.eventually(fmt.Sprint(n, " pods of ", app), func() error {
 		if got := len(w.pods(app)); got != n {
@@ -98,7 +98,7 @@ func (w *world) awaitPods(app string, n int) {
 }
 
 // control runs a controller until the test ends. Like any controller, it tries again after an error.
-func (w *world) control(reconcile func(context.Context) error) {
+func control(w *world, reconcile func(context.Context) error) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		_ = testcluster.Poll(w.ctx, "the test to end", func() error { return fmt.Errorf("the last round gave: %w", reconcile(w.ctx)) })

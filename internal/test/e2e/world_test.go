@@ -55,20 +55,20 @@ func newWorld(t *testing.T, nodes ...string) *world {
 func newWorldOn(t *testing.T, cluster *testcluster.Cluster, nodes ...string) *world {
 	// The backstop tick never comes, so that it cannot make up for a lost wake-up.
 	w := &world{Cluster: cluster, t: t, ctx: t.Context(), etcd: testetcd.New(t, testetcd.Options{}), interval: time.Hour}
-	w.configure("")
-	w.grantRole(rbacManifest)
+	configure(w, "")
+	grantRole(w, rbacManifest)
 	w.addNodes(nodes...)
 	return w
 }
 
 // configure writes the config file, with more lines after the endpoints.
-func (w *world) configure(more string) {
+func configure(w *world, more string) {
 	endpoints, err := json.Marshal(w.etcd.Endpoints)
 	w.must(err)
 	w.configFile = w.file("config.yml", fmt.Sprintf("endpoints: %s\n%s", endpoints, more))
 }
 
-func (w *world) grantRole(path string) {
+func grantRole(w *world, path string) {
 	manifest, err := os.ReadFile(path)
 	w.must(err)
 	var role rbacv1.ClusterRole
@@ -123,7 +123,7 @@ func (w *world) protectedApp(name string, replicas int, maxUnavailable string, m
 	w.app(name, replicas, mutate...)
 }
 
-func (w *world) setMaxUnavailable(pdb string, n int) {
+func setMaxUnavailable(w *world, pdb string, n int) {
 	w.t.Helper()
 	patch := fmt.Appendf(nil, `{"spec":{"maxUnavailable":%d}}`, n)
 	_, err := w.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Patch(w.ctx, pdb, types.MergePatchType, patch, metav1.PatchOptions{})
@@ -142,7 +142,7 @@ func (w *world) node(name string) *corev1.Node {
 }
 
 // patchNode applies a JSON merge patch as an administrator.
-func (w *world) patchNode(name, patch string) {
+func patchNode(w *world, name, patch string) {
 	w.t.Helper()
 	_, err := w.Client.CoreV1().Nodes().Patch(w.ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	w.must(err)
