@@ -12,8 +12,12 @@ spec:
         resources: [noderequests]
         operations: [CREATE, UPDATE, DELETE]
   matchConditions:
-    - name: not-only-metadata # so that finalizers and labels pass
-      expression: request.operation != 'UPDATE' || object.spec != oldObject.spec
+    # Finalizers and labels pass. An owner does not, as the garbage collector would delete the request for it.
+    - name: not-only-metadata
+      expression: >-
+        request.operation != 'UPDATE' || object.spec != oldObject.spec ||
+        has(object.metadata.ownerReferences) &&
+        (!has(oldObject.metadata.ownerReferences) || object.metadata.ownerReferences != oldObject.metadata.ownerReferences)
   variables:
     - name: spec
       expression: "request.operation == 'DELETE' ? oldObject.spec : object.spec"

@@ -67,6 +67,10 @@ func (r *Request) mergeMaintenance(by Actor, e *cked.Entry, node *corev1.Node) e
 		e.Maintenance.Until = until
 		e.Note(by.event(cked.EventRequested, "until "+until.UTC().Format(time.RFC3339)))
 	}
+	// The node must not return when the NodeRequest ends, as whoever asks now may still use it.
+	if e.Source == cked.FromNodeRequest {
+		e.Source = cked.FromRequest
+	}
 	return r.takeOver(by, e, node)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +18,9 @@ import (
 
 // ErrNoNode says that a NodeRequest names no Node. It does not wait for one, which might be any machine.
 var ErrNoNode = errors.New("there is no such Node; check the name with `kubectl get nodes`")
+
+// NodeLag is how long the view may take to show a Node that was made just before its request.
+const NodeLag = 3 * time.Second
 
 // QueueOf returns the queue that a NodeRequest is for.
 func QueueOf(object *apiv1.NodeRequest) cked.Queue {
@@ -65,7 +69,8 @@ func Bind(by Actor, st *state.State, view *live.View, object *apiv1.NodeRequest,
 		return nil, ErrNoNode
 	}
 	repeat := r.repeatOf(object, earlier)
-	if repeat != nil {
+	newer := node.CreationTimestamp.After(object.CreationTimestamp.Add(NodeLag))
+	if repeat != nil || newer {
 		r.Approved, r.Named, r.Hold = false, false, false
 	}
 	r.Targets = []Target{{Node: node, Address: AddressOf(node, nil)}}
@@ -77,13 +82,23 @@ func Bind(by Actor, st *state.State, view *live.View, object *apiv1.NodeRequest,
 	switch {
 	case len(out.Made) > 0:
 		e.Source = cked.FromNodeRequest
-		if repeat != nil {
+		switch name := r.Maintenance.Procedure; {
+		case repeat != nil:
 			holdFor(e, by, fmt.Sprintf("a NodeRequest named %s has already been through the %s queue as entry %d, and this may be its manifest put back; "+
 				"to go on, change spec.approved from false to true, or delete it and use another name", object.Name, repeat.Queue, repeat.Index))
-		} else if name := r.Maintenance.Procedure; st.Cluster.Procedures[name].DestroysData && !r.Approved {
+		case newer:
+			holdFor(e, by, "the Node is newer than the NodeRequest, so it may not be the machine that was meant; "+
+				"to go on, change spec.approved from false to true")
+		case st.Cluster.Procedures[name].DestroysData && !r.Approved:
 			holdFor(e, by, "the procedure "+name+" destroys data, so the NodeRequest waits for spec.approved")
 		}
-	case len(out.Merged) > 0:
+	case len(out.Merged) == 0:
+	// Joining would give the open entry this request's waivers.
+	case newer || repeat != nil && repeat.ID() != e.ID():
+		return nil, errors.New("the node has an open entry, and this request may have been meant for an earlier machine of its name; use another name")
+	case !r.Approved && !e.NotBefore.Equal(st.Entry(e.ID()).NotBefore):
+		return nil, errors.New("the node has an open entry with another notBefore, which only an approved request may change; leave notBefore out")
+	default:
 		e.Source, e.KeepNode = sharedSource(st.Entry(e.ID()), r.Approved), e.KeepNode || r.KeepNode
 	}
 	e.Requests = append(e.Requests, refOf(object))
@@ -145,6 +160,11 @@ func Follow(by Actor, e *cked.Entry, i int, object live.NodeRequest, node *corev
 		next := e.Clone()
 		next.Requests[i].Ended, next.Requests[i].Generation = true, object.Generation
 		switch {
+		// The requests that remain must not run on an approval that has been taken back.
+		case next.Source == cked.FromNodeRequest && KeptByOthers(next) && ref.Approved:
+			if !slices.ContainsFunc(next.Requests, func(other cked.RequestRef) bool { return other.Approved && !other.Ended }) {
+				next.Approved, next.Named, next.NamedDown = false, false, nil
+			}
 		case KeptByOthers(next) || !endable(next):
 		case next.Maintenance != nil:
 			End(by, next)

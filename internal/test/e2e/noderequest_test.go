@@ -200,6 +200,7 @@ func TestEachRoleMayDoOnlyItsPart(t *testing.T) {
 		{"operator", "reboot", `spec: {poweredOff: true}`, notAdmin},
 		{"operator", "retire", `spec: {ended: true}`, notAdmin},
 		{"operator", "retire", `metadata: {finalizers: [example.com/x]}`, allowed},
+		{"operator", "retire", `metadata: {ownerReferences: [{apiVersion: v1, kind: Node, name: none, uid: none}]}`, notAdmin},
 		{"operator", "delete", "reboot", allowed},
 		{"operator", "delete", "retire", notAdmin},
 		{"admin", "create", "action: Decommission, approved: true, allow: [budget]", allowed},

@@ -3,7 +3,6 @@ package sources
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -14,12 +13,8 @@ import (
 	"github.com/cked/cked/server/strategy/round"
 )
 
-const (
-	// bindAtOnce bounds the NodeRequests that get their entries in one decision.
-	bindAtOnce = 50
-	// nodeLag is how long the view may take to show a Node that was made just before its request.
-	nodeLag = 3 * time.Second
-)
+// bindAtOnce bounds the NodeRequests that get their entries in one decision.
+const bindAtOnce = 50
 
 // requestSource is one round's work on the NodeRequests.
 type requestSource struct {
@@ -100,7 +95,7 @@ func (s *requestSource) bind(object live.NodeRequest) {
 	case len(s.create) > 0 && s.create[0].Queue != requests.QueueOf(object.NodeRequest):
 	default:
 		e, err := requests.Bind(s.actor(object), s.State, s.View, object.NodeRequest, s.byName[object.Name])
-		settled := object.CreationTimestamp.Add(nodeLag)
+		settled := object.CreationTimestamp.Add(requests.NodeLag)
 		switch {
 		case errors.Is(err, requests.ErrNoNode) && s.Now.Before(settled):
 			s.ask(s.WakeAt(settled))
