@@ -140,7 +140,7 @@ func (s *session) work(j job, engine Engine, finish chan<- struct{}) error {
 	<-kept
 	s.leave()
 	if slices.ContainsFunc(s.current(j.entries), j.goal.awaits) {
-		stopWork(s, running, registration)
+		stopWork(running, s, registration)
 	}
 	registration.Close()
 
@@ -161,7 +161,7 @@ func (s *session) work(j job, engine Engine, finish chan<- struct{}) error {
 }
 
 // stopWork waits until whoever leads has ended the run's hooks and settled its surged pods.
-func stopWork(s *session, ctx context.Context, registration *storage.Registration) {
+func stopWork(ctx context.Context, s *session, registration *storage.Registration) {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
 	if registration.Stop(ctx) != nil {

@@ -44,7 +44,7 @@ func (s *session) watch(timeout time.Duration, shown display, done func() bool) 
 		}
 		fmt.Fprintf(s.err, format+"\n", args...)
 	}
-	checks, led, told := checkLeader(s, ctx), time.Now(), false
+	checks, led, told := checkLeader(ctx, s), time.Now(), false
 	for {
 		st, unreadable := mirror.State(ctx)
 		if unreadable == nil {
@@ -82,7 +82,7 @@ func (s *session) watch(timeout time.Duration, shown display, done func() bool) 
 }
 
 // checkLeader reports each second whether a server leads. An etcd that is down holds up only this.
-func checkLeader(s *session, ctx context.Context) <-chan error {
+func checkLeader(ctx context.Context, s *session) <-chan error {
 	checks, store := make(chan error), s.entryStore()
 	go func() {
 		for delay.For(ctx, time.Second) == nil {

@@ -170,9 +170,9 @@ func (s *Store) Import(ctx context.Context, b Backup) error {
 	if b, err = b.flagImported(st, replaced.ID); err != nil {
 		return err
 	}
-	begun, err := beginImport(s, ctx, st)
+	begun, err := beginImport(ctx, s, st)
 	for errors.Is(err, cked.ErrChanged) {
-		begun, err = beginImport(s, ctx, st)
+		begun, err = beginImport(ctx, s, st)
 	}
 	if err != nil {
 		return err
@@ -189,7 +189,7 @@ func (s *Store) Import(ctx context.Context, b Backup) error {
 }
 
 // beginImport returns the revision of keyImport.
-func beginImport(s *Store, ctx context.Context, incoming *state.State) (begun int64, err error) {
+func beginImport(ctx context.Context, s *Store, incoming *state.State) (begun int64, err error) {
 	resp, err := s.txn(ctx, nil, clientv3.OpGet(firstKey, clientv3.WithFromKey(), clientv3.WithKeysOnly()))
 	if err != nil {
 		return 0, err

@@ -26,7 +26,7 @@ func newControlPlaneWorldWith(t *testing.T, opts testetcd.Options) (*world, *tes
 			Name: name, Addresses: []string{etcd.Members[i].PeerAddress}, Labels: map[string]string{cked.ControlPlaneLabel: ""},
 		}))
 	}
-	configure(w, `cluster-etcd: {endpoints: ["` + strings.Join(etcd.Endpoints, `", "`) + `"]}`)
+	configure(w, `cluster-etcd: {endpoints: ["`+strings.Join(etcd.Endpoints, `", "`)+`"]}`)
 	return w, etcd
 }
 

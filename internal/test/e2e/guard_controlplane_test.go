@@ -63,7 +63,7 @@ func TestControlPlanesRebootAfterWorkersThatAreBackingOff(t *testing.T) {
 	w.protectedApp("web", 1, "0", func(d *appsv1.Deployment) {
 		d.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "n1"}
 	})
-	command := rebootsBy(w, "  eviction_timeout_seconds: 3\n" + noSettle)
+	command := rebootsBy(w, "  eviction_timeout_seconds: 3\n"+noSettle)
 	w.serve()
 
 	w.reboot("n1", "cp1")
@@ -101,7 +101,7 @@ func TestAnEntryCanBeCancelledWhileCkedMayNotRemoveItsMember(t *testing.T) {
 	w, etcd := newControlPlaneWorldWith(t, testetcd.Options{Password: "secret"})
 	_, err := etcd.Client.UserAdd(w.ctx, "reader", "secret")
 	w.must(err)
-	configure(w, `cluster-etcd: {username: reader, password: secret, endpoints: ["` + strings.Join(etcd.Endpoints, `", "`) + `"]}`)
+	configure(w, `cluster-etcd: {username: reader, password: secret, endpoints: ["`+strings.Join(etcd.Endpoints, `", "`)+`"]}`)
 	before := w.looks("cp1")
 	w.setCluster(noSettle)
 	w.serve()

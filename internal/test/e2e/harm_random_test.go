@@ -25,7 +25,7 @@ func TestEveryOutageInARandomClusterIsNamedBeforehand(t *testing.T) {
 			w, random := newWorld(t), rand.New(rand.NewPCG(uint64(seed), 0))
 			fillAtRandom(w, random)
 			policy := oneOf(random, "protect", "protect", "protect", "evict")
-			command := rebootsBy(w, "decommission: {drain: {without_pdb: " + policy + "}}")
+			command := rebootsBy(w, "decommission: {drain: {without_pdb: "+policy+"}}")
 			flags, action := oneOf(random, "", "", " --surge"), oneOf(random, "decommission", "decommission", "reboot")
 			if action == "decommission" && w.try(strings.Fields("plan n1"+flags)...).status != 0 {
 				flags += " --allow capacity,local-volume"

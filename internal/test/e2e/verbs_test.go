@@ -58,7 +58,7 @@ func TestTheOnlyVoterIsLentOnlyWithAWaiver(t *testing.T) {
 	w, etcd := newWorld(t, "n1"), testetcd.New(t, testetcd.Options{})
 	const node = "cp1"
 	w.must(w.AddNodes(w.ctx, testcluster.Machine{Name: node, Addresses: []string{etcd.Members[0].PeerAddress}, Labels: map[string]string{cked.ControlPlaneLabel: ""}}))
-	configure(w, `cluster-etcd: {endpoints: ["` + strings.Join(etcd.Endpoints, `", "`) + `"]}`)
+	configure(w, `cluster-etcd: {endpoints: ["`+strings.Join(etcd.Endpoints, `", "`)+`"]}`)
 	w.serve()
 
 	w.expect(0, "maintenance start "+node)
