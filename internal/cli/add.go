@@ -46,7 +46,7 @@ func (ad *adder) waits() bool { return ad.wait || ad.limits != (waitLimits{}) }
 func (ad *adder) add(s *session, args []string) error {
 	// CKE's queues take requests while no server runs.
 	if ad.waits() || !ad.Queue.SharedWithCKE() {
-		if err := s.needLeader(); err != nil {
+		if err := needServer(s); err != nil {
 			return err
 		}
 	}

@@ -65,7 +65,7 @@ func (st *rolloutStarter) run(s *session, args []string) error {
 	if st.dryRun {
 		err = s.openOrAssume()
 	} else if err = s.open(); err == nil {
-		err = s.needLeader()
+		err = needServer(s)
 	}
 	if err != nil {
 		return err

@@ -126,7 +126,7 @@ func TestAMissingRightToTheLeaseIsNamedAndChangesNothing(t *testing.T) {
 	})
 
 	for _, line := range []string{"cked --http= --dashboard=", "cked decommission n1"} {
-		l.expect(1, line, "get leases.coordination.k8s.io", "kube-system/cked", "deploy/rbac.yaml")
+		l.expect(1, line, "leases.coordination.k8s.io", "kube-system/cked", "deploy/rbac.yaml")
 	}
 
 	w.never("patch", "nodes")

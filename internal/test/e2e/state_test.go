@@ -53,7 +53,9 @@ func TestTheNodeThatHoldsTheOnlyStateStaysUntilTheStateHasMoved(t *testing.T) {
 	server := spawnOn(w, "n1", dir)
 	var everything []string
 	for _, reason := range cked.WaivableReasons() {
-		everything = append(everything, string(reason))
+		if reason != cked.ReasonQuorum { // only a reboot or maintenance takes this waiver
+			everything = append(everything, string(reason))
+		}
 	}
 	w.add("n1", "n2", "--allow", strings.Join(everything, ","))
 	w.awaitDone("n2", cked.Removed)
