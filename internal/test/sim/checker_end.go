@@ -84,7 +84,7 @@ func (c *checker) settled() {
 		}
 	}
 	for _, p := range c.pods {
-		if p.surged() && p.running() && !c.hopeless(p.node) {
+		if p.surged() && p.running() && !c.hopeless(p.node) && !c.awaitsReplacement(p) {
 			c.broken(exactUndo, "pod %s is left outside its ReplicaSet", p.name)
 		}
 	}
@@ -113,4 +113,10 @@ func (c *checker) nodeSettled(m *machine) {
 			}
 		}
 	}
+}
+
+// awaitsReplacement reports whether a pod is surged ahead of a declared taint, and no replacement is Ready.
+func (c *checker) awaitsReplacement(p *pod) bool {
+	declared := slices.ContainsFunc(c.stored.Cluster.Nodes, func(n cked.Node) bool { return n.Hostname == p.node.name && len(n.Taints) > 0 })
+	return declared && slices.ContainsFunc(c.pods, func(other *pod) bool { return other.app == p.app && other.running() && !other.ready })
 }

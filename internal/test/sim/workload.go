@@ -235,6 +235,7 @@ func (l *workload) attend() {
 		if pinned && e.Queue != cked.Decommissions && e.Requeues > 0 && e.Status.Cancellable() {
 			l.do("cancel " + e.Node + " queue=" + string(e.Queue))
 		}
+		l.waiveLostRecovery(e)
 		for _, b := range l.stored.Progress[e.ID()].Blockers {
 			l.answer(e, b)
 		}

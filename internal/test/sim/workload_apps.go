@@ -82,3 +82,12 @@ func (l *workload) lacksRoom(b cked.Blocker) bool {
 		return p.app.name == name && p.unschedulable && !p.app.cramped && !slices.ContainsFunc(l.machines, returns)
 	})
 }
+
+// waiveLostRecovery answers for an entry that keeps giving up its turn over a workload with no room,
+// as its blocker is there only during a turn.
+func (l *workload) waiveLostRecovery(e *cked.Entry) {
+	lacksRoom := func(b cked.Baseline) bool { return l.lacksRoom(cked.Blocker{Object: b.Namespace + "/" + b.Name}) }
+	if e.Requeues > 2 && e.Status == cked.Queued && !e.Allows(cked.ReasonRecovery) && slices.ContainsFunc(e.Baselines, lacksRoom) {
+		l.do("approve " + e.Node + " queue=" + string(e.Queue) + " allow=" + string(cked.ReasonRecovery))
+	}
+}

@@ -93,6 +93,8 @@ func (d *Drainer) Drain(e *round.Entry) round.Outcome {
 		case v.rank == first || v.pod.Surged():
 			if next := d.nextMove(e, v.pod); goesLast(e, &next) {
 				last = append(last, v.pod)
+				// A replacement that finds a node after all lets the pod go sooner.
+				out.Add(&d.replicas.healthOf(d.r.View.Workload(next.Baseline.WorkloadRef)).watch)
 			} else {
 				out.Add(new(d.offer(batch, &next)))
 			}

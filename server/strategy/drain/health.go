@@ -20,6 +20,8 @@ type health struct {
 	// ready and available leave out the pods that are terminating. evicting counts the available
 	// ones that are about to be.
 	ready, available, evicting int
+	// firstEvicting is the one of those whose name sorts first.
+	firstEvicting *live.Pod
 	// surged counts the pods that are surged or about to be, and surgedReady those of them that are Ready.
 	surged, surgedReady int
 	unready             []*live.Pod
@@ -76,6 +78,9 @@ func (c *replicas) count(h *health, pod *live.Pod) {
 	h.available++
 	if moving == work.Evict {
 		h.evicting++
+		if h.firstEvicting == nil || pod.Name < h.firstEvicting.Name {
+			h.firstEvicting = pod
+		}
 	}
 }
 

@@ -50,6 +50,10 @@ func (d *Drainer) awaitPace(e *round.Entry, pod *live.Pod, h *health) round.Outc
 		target = max(target, min(h.available, h.Replicas))
 	}
 	left := d.replicas.availableBeside(h, pod)
+	// Evictions that were booked before a scale-down may exceed the pace, and would wait for each other.
+	if h.evicting > paceOf(h.Workload) && pod == h.firstEvicting {
+		left += h.evicting - 1
+	}
 	// The last replica goes only when no other is on its way back.
 	if out := target - left; out <= paceOf(h.Workload) && (left > 0 || out <= 1) {
 		return round.Proceed()
