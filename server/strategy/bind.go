@@ -82,7 +82,7 @@ func bindByAddress(g *engine, e *entry) outcome {
 	})
 }
 
-// retiredMeanwhile reports whether a repair would switch on a machine that was retired while it waited.
+// retiredMeanwhile reports whether an entry's machine has been retired since the entry was asked for.
 func retiredMeanwhile(g *engine, e *entry) bool {
 	return !e.RequestedAt.IsZero() && slices.ContainsFunc(g.State.Entries, func(past *cked.Entry) bool {
 		return past.Retired() && past.FinishedAt.After(e.RequestedAt) && slices.Contains(roster.Names(past), e.Address)

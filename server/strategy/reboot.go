@@ -154,8 +154,15 @@ func awaitShutdown(g *engine, e *entry) outcome {
 
 // mayBeDown reports whether a command has run on a machine that was up, and somebody still waits for
 // its effect. Until that is known the entry keeps its slot, whatever becomes of it or of its Node.
-func mayBeDown(_ *engine, e *entry) bool {
-	return e.Attempt != nil && e.Attempt.Slot && e.Attempt.Run != nil && !e.Attempt.Run.Abandoned && (e.Live == nil || e.Machine.Runs(e.Live))
+// A machine that has been retired since will not come back.
+func mayBeDown(g *engine, e *entry) bool {
+	switch {
+	case e.Attempt == nil || !e.Attempt.Slot || e.Attempt.Run == nil || e.Attempt.Run.Abandoned:
+		return false
+	case e.Live == nil:
+		return !retiredMeanwhile(g, e)
+	}
+	return e.Machine.Runs(e.Live)
 }
 
 func nodeDeletedMeanwhile(g *engine, e *entry) bool {
