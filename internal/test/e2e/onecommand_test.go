@@ -3,6 +3,7 @@ package e2e
 import (
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -101,6 +102,10 @@ func TestARunThatIsDoneLetsTheHookOfAnotherEnd(t *testing.T) {
 }
 
 func TestARunThatIsStoppedSettlesItsSurgeAndEndsItsHook(t *testing.T) {
+	// Under nohup a child inherits that SIGHUP is ignored, unless its parent catches the signal.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	signal := func(s syscall.Signal) func(*process, io.Closer) error {
 		return func(p *process, _ io.Closer) error { return p.Process.Signal(s) }
 	}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -68,7 +69,7 @@ func TestTwoStatesUnderFaultsNeverChangeWhatTheOtherHasMarked(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, nodes, users := rand.New(rand.NewPCG(seed, 0)), []string{"a", "b", "c", "d"}, []string{"alice", "bob"}
 			w := newWorld(t, nodes...)
-			w.addNodes("stays")
+			w.addNodes("stays", "only-alice", "only-bob")
 			history, laptops := recordNodes(w), []laptop{laptopOf(w, users[0]), laptopOf(w, users[1])}
 			ask := func(who int, node string) *process {
 				p, _ := laptops[who].start("cked decommission --keep-node --allow budget --reason " + users[who] + " " + node)
@@ -95,13 +96,15 @@ func TestTwoStatesUnderFaultsNeverChangeWhatTheOtherHasMarked(t *testing.T) {
 				p, _ := laptops[random.IntN(2)].start(undo)
 				<-p.exited
 			}
-			// Each finishes what it has begun, beside the marks of the other.
+			// Each finishes what it has begun, beside the marks of the other. One may have lost every
+			// race, so each also has a node that the other never asks for.
 			for who, user := range users {
 				for _, node := range nodes {
-					if strings.Contains(w.node(node).Annotations["cked/owner"], user) {
+					if strings.Contains(w.node(node).Annotations["cked/owner"], strconv.Quote(user)) {
 						w.awaitExit(ask(who, node), 0)
 					}
 				}
+				w.awaitExit(ask(who, "only-"+user), 0)
 			}
 			checkEachKeptToItsOwn(w, history, users)
 		})

@@ -77,7 +77,9 @@ func (d *Drainer) Drain(e *round.Entry) round.Outcome {
 	first := slices.MinFunc(going, func(a, b *podVerdict) int { return a.rank.Compare(b.rank) }).rank
 
 	batch := d.newBatch(e, e.Node)
-	batch.open = batch.open && d.r.RequestPrepared(e)
+	// A pod that has yet to be migrated has no owner, so its workload's maxSurge and pace would leave it out.
+	migrating := slices.ContainsFunc(going, func(v *podVerdict) bool { return v.pod.SurgedInFormat1() && v.pod.Running() })
+	batch.open = batch.open && d.r.RequestPrepared(e) && !migrating
 	var last []*live.Pod
 	// turn counts the pods that have to go before those of a later rank.
 	turn := 0
