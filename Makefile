@@ -4,11 +4,12 @@ build:
 	go build -o bin/ ./cmd/...
 
 # The programs that tests run are fetched first, so that a slow download counts against no test's deadline.
+# The end-to-end tests mostly wait, so one more runs at once than there are cores.
 test:
 	@scripts/kube-programs >/dev/null
 	@scripts/prometheus-programs >/dev/null
 	@scripts/chromium-programs >/dev/null
-	go test -race -timeout 60m ./...
+	go test -race -timeout 60m -parallel $$(($$(nproc) + 1)) ./...
 
 lint:
 	scripts/golangci-lint run ./...
