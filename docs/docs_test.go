@@ -42,6 +42,11 @@ func pages(t *testing.T) map[string]string {
 	return texts
 }
 
+// anchorOf returns the anchor that GitHub gives a heading.
+func anchorOf(heading string) string {
+	return strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading), ""), " ", "-")
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
 	for page, text := range pages(t) {
 		for _, link := range find(`\]\(([^):]+)\)`, text) {
@@ -52,7 +57,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			if _, err := os.Stat(path); err != nil {
 				t.Errorf("%s: %v", page, err)
 			} else if anchor != "" && !slices.ContainsFunc(find(`(?m)^#+ (.*)`, read(t, path)), func(heading string) bool {
-				return strings.NewReplacer(" ", "-", ",", "", ".", "").Replace(strings.ToLower(heading)) == anchor
+				return anchorOf(heading) == anchor
 			}) {
 				t.Errorf("%s: %s has no heading for #%s", page, path, anchor)
 			}
