@@ -1,12 +1,30 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
+	"github.com/cked/cked/internal/contact"
 	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/server/loop"
 )
+
+// contact says whether what this server knows of Kubernetes and etcd is current. It returns within
+// contact.Timeout, and all callers together cause at most one request a second to each.
+func (s *Server) contact(ctx context.Context) (r contact.Report) {
+	var both sync.WaitGroup
+	both.Go(func() { r.Etcd = contact.Status{Err: s.etcdProbe.Check(ctx), CurrentAt: s.store.AnsweredAt()} })
+	r.Kubernetes = s.kube.Status()
+	if r.Kubernetes.Err == nil {
+		err := s.kubeProbe.Check(ctx)
+		r.Kubernetes = s.kube.Status()
+		r.Kubernetes.Err = cmp.Or(r.Kubernetes.Err, err)
+	}
+	both.Wait()
+	return r
+}
 
 // resignWhenCutOff ends a term in which the API server is out of reach, if another server can take over.
 // Such a leader still renews its lease, so nothing else would depose it. An idle one sends nothing.

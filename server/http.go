@@ -31,7 +31,7 @@ func (s *Server) Handler() http.Handler {
 // Dashboard serves a read-only view of the cluster, whether or not this server leads, until ctx
 // ends. It answers to localhost, to IP addresses, and to the given host names.
 func (s *Server) Dashboard(ctx context.Context, hosts ...string) http.Handler {
-	return dashboard.New(ctx, dashboard.Config{Server: s.name, Hosts: hosts, Store: s.store, Nodes: s.nodes})
+	return dashboard.New(ctx, dashboard.Config{Server: s.name, Hosts: hosts, Store: s.store, Nodes: s.nodes, Contact: s.contact})
 }
 
 func (s *Server) nodes() (nodes []*corev1.Node, filled bool) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
+	"github.com/cked/cked/internal/contact"
 	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/kube"
 	"github.com/cked/cked/internal/metrics"
@@ -56,6 +57,8 @@ type Server struct {
 	kube   *kube.Client
 	etcd   *embedded.Etcd
 	store  *storage.Store
+	// kubeProbe and etcdProbe ping for those who ask how the server is.
+	kubeProbe, etcdProbe *contact.Probe
 	// stateHost is this machine, if the etcd is embedded.
 	stateHost state.Host
 
@@ -139,6 +142,7 @@ func (s *Server) connect(ctx context.Context, flags config.Flags) (err error) {
 	if s.store, err = storage.Open(ctx, s.config); err != nil {
 		return err
 	}
+	s.kubeProbe, s.etcdProbe = contact.NewProbe(s.kube.Ping), contact.NewProbe(s.store.Ping)
 	return s.store.CheckBinding(ctx, s.kube.UID)
 }
 

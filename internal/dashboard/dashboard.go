@@ -20,6 +20,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/cked/cked/internal/contact"
 	"github.com/cked/cked/internal/storage"
 )
 
@@ -39,6 +40,8 @@ type Config struct {
 	Store *storage.Store
 	// Nodes returns every Node, sorted by name, or false if they have not been read yet.
 	Nodes func() ([]*corev1.Node, bool)
+	// Contact says whether Kubernetes and etcd answer, and how old the data is if not. It takes at most contact.Timeout.
+	Contact func(context.Context) contact.Report
 }
 
 type dashboard struct {

@@ -26,11 +26,13 @@ type Cache struct {
 	focus live.Focus
 	// unwatched holds the resources whose last watch could not be opened.
 	unwatched map[string]bool
+	watches   *watches
 }
 
 // Watch fills a cache and returns it. It is kept up to date until ctx ends.
 func (c *Client) Watch(ctx context.Context) (*Cache, error) {
 	cache := newCache()
+	cache.watches = c.watches
 	failed := make(chan error, 1)
 	var filled []<-chan struct{}
 	for _, f := range cache.feeds(c.api) {

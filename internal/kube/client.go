@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/cked/cked/internal/contact"
 )
 
 // contactTimeout bounds the first requests, so that a wrong address is reported within seconds.
@@ -32,6 +34,7 @@ type Client struct {
 	// unpaced shares api's connection, and does not queue behind its requests.
 	unpaced kubernetes.Interface
 	census  nodeCensus
+	watches *watches
 
 	requests NodeRequests
 }
@@ -58,7 +61,7 @@ func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
 	system, err := api.CoreV1().Namespaces().Get(bounded, metav1.NamespaceSystem, metav1.GetOptions{})
 	switch {
 	case err == nil:
-		return &Client{UID: system.UID, api: api, unpaced: unpaced, requests: requests}, nil
+		return &Client{UID: system.UID, api: api, unpaced: unpaced, requests: requests, watches: &watches{answeredAt: time.Now(), failed: map[string]contact.Status{}}}, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case apierrors.IsForbidden(err):
@@ -109,8 +112,9 @@ func (l login) RoundTrip(req *http.Request) (*http.Response, error) {
 // never throttles this path, and so does one that keeps the path from cked.
 func (c *Client) Ping(ctx context.Context) error {
 	err := c.unpaced.Discovery().RESTClient().Get().AbsPath("/livez").Do(ctx).Error()
-	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		return nil
+	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		return err
 	}
-	return err
+	c.watches.answered()
+	return nil
 }

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
+	"time"
 
+	"github.com/cked/cked/internal/contact"
 	"github.com/cked/cked/internal/model/live"
 )
 
@@ -28,8 +31,46 @@ func tellOutcome(req *http.Request, resp *http.Response, err error) {
 	hear(err)
 }
 
+// watches knows which watches of a Client have failed.
+type watches struct {
+	mu         sync.Mutex
+	answeredAt time.Time
+	failed     map[string]contact.Status
+}
+
+func (w *watches) answered() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.answeredAt = time.Now()
+}
+
+func (w *watches) hear(resource string, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, known := w.failed[resource]; err == nil {
+		w.answeredAt = time.Now()
+		delete(w.failed, resource)
+	} else if !known {
+		w.failed[resource] = contact.Status{Err: fmt.Errorf("cannot watch %s: %w", resource, err), CurrentAt: w.answeredAt}
+	}
+}
+
+// Status says whether every watch is open, and when the API server last gave proof of that. It sends nothing.
+func (c *Client) Status() contact.Status {
+	c.watches.mu.Lock()
+	defer c.watches.mu.Unlock()
+	oldest := contact.Status{CurrentAt: c.watches.answeredAt}
+	for _, status := range c.watches.failed {
+		if oldest.Err == nil || status.CurrentAt.Before(oldest.CurrentAt) {
+			oldest = status
+		}
+	}
+	return oldest
+}
+
 // hear keeps the first failure in the view, until every resource is watched again.
 func (c *Cache) hear(resource string, err error) {
+	c.watches.hear(resource, err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.unwatched[resource] = true; err == nil {

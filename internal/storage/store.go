@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -35,6 +36,8 @@ type Store struct {
 	config *config.Etcd
 	// written is the revision of this Store's last write, which its mirrors wait for.
 	written atomic.Int64
+	// answeredAt is when the last transaction succeeded.
+	answeredAt atomic.Pointer[time.Time]
 }
 
 // Open connects to etcd and checks that the prefix is fit for use.
@@ -96,6 +99,9 @@ func (s *Store) Ping(ctx context.Context) error {
 	return err
 }
 
+// AnsweredAt returns when etcd last answered.
+func (s *Store) AnsweredAt() time.Time { return *s.answeredAt.Load() }
+
 // txn is the one way to etcd's keys.
 func (s *Store) txn(ctx context.Context, guards []clientv3.Cmp, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {
 	bounded, cancel := context.WithTimeout(ctx, s.config.Timeout)
@@ -104,6 +110,7 @@ func (s *Store) txn(ctx context.Context, guards []clientv3.Cmp, ops ...clientv3.
 	if err != nil {
 		return nil, s.explain(ctx, err)
 	}
+	s.answeredAt.Store(new(time.Now()))
 	return resp, nil
 }
 
