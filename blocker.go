@@ -14,6 +14,21 @@ type Blocker struct {
 	Since   time.Time `json:"since"`
 	// NeedsAction says that waiting will not help: someone has to change something.
 	NeedsAction bool `json:"needs_action,omitempty"`
+	// Workload is whose pods are in the way, as in "Deployment shop/web". It is empty if nobody's are.
+	Workload string `json:"workload,omitempty"`
+	// Pod is one of those pods, as in "shop/web-5d9c7-x2x8k".
+	Pod string `json:"pod,omitempty"`
+	// Command is a command line that releases the entry, or else one that shows what is in the way.
+	// It is never taken from the output of a hook or of any other program.
+	Command string `json:"command,omitempty"`
+}
+
+// Subject names what is in the way, with its workload if the Object does not say that.
+func (b Blocker) Subject() string {
+	if b.Workload == "" || b.Workload == b.Object || b.Workload == "Pod "+b.Object {
+		return b.Object
+	}
+	return b.Object + " (" + b.Workload + ")"
 }
 
 var namespacedPattern = regexp.MustCompile(`^(?:(\w+) )?([a-z0-9-]+)/([^\s/]+)$`)
@@ -84,6 +99,7 @@ const (
 	ReasonMarkConflict    Reason = "mark-conflict"
 	ReasonAPIError        Reason = "api-error"
 	ReasonReturned        Reason = "returned"
+	ReasonFailed          Reason = "failed"
 )
 
 var waivable = []Reason{

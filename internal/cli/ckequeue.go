@@ -41,8 +41,6 @@ func (v verbs) listAsCKE(s *session) error {
 		work, note := cmp.Or(workOf(r.Entry), string(v.queue)), r.waitsOn()
 		if b := r.chief(); b != nil {
 			note += ": " + b.Message
-		} else if r.Result == cked.Failed && len(r.Timeline) > 1 {
-			note = r.Timeline[len(r.Timeline)-2].Message
 		}
 		t.add(strconv.FormatInt(r.Index, 10), r.Node, r.Address, work, standing(r.Entry), age(r.RequestedAt), note)
 	}

@@ -80,7 +80,7 @@ func (r row) waitsOn() string {
 	}
 	text := string(b.Reason)
 	if b.Object != r.Node {
-		text += " " + b.Object
+		text += " " + b.Subject()
 	}
 	if more := len(r.Blockers) - 1; more > 0 {
 		text += fmt.Sprintf(" and %d more", more)

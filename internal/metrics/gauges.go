@@ -23,7 +23,7 @@ var (
 	paused        = gauge("cked_queue_paused", "1 if the queue is disabled or all are paused, else 0.", "queue")
 	podsLeft      = gauge("cked_pods_left", "Pods that have yet to leave the nodes that are draining.", "queue")
 	stalled       = gauge("cked_stalled_drains", "Entries whose drain has outlasted its timeout or been requeued, and is still not complete.", "queue")
-	needAction    = gauge("cked_entries_needing_action", "Entries with a blocker that waiting will not clear, apart from those that are held or paused.", "queue")
+	needAction    = gauge("cked_entries_needing_action", "Entries that get nowhere until someone acts. A pause and --hold do not count.", "queue")
 	failedRepairs = gauge("cked_failed_repairs", "Repairs that have failed and have not been deleted from their queue.")
 
 	blockers   = gauge("cked_blockers", "Blockers of all entries.", "queue", "reason")

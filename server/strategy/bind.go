@@ -25,7 +25,7 @@ func bindToNode(g *engine, e *entry) outcome {
 	if out := bindByAddress(g, e); out.Stop {
 		return out
 	}
-	return round.Stuck(cked.ReasonNodeUnreachable, e.Address, "no Node has this name or address; `%s` drops the entry", e.Policy.Cancel(e))
+	return round.Stuck(cked.ReasonNodeUnreachable, e.Address, "no Node has this name or address; %s drops the entry", e.CancelCommand())
 }
 
 // bindToMachine is for an entry that outlasts its Node, but never moves on to another machine.

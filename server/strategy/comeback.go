@@ -160,7 +160,7 @@ func reportOverdue(g *engine, e *entry) outcome {
 		return round.Proceed()
 	case run.Overdue:
 		return outcome{Blockers: round.Stuck(cked.ReasonRebooting, e.Node, "it is overdue: its command ran at %s, and the node does not work again yet. "+
-			"Mend, repair or retire it, or give up on it with `%s`", round.Clock(run.StartedAt), e.Policy.Cancel(e)).Blockers}
+			"Mend, repair or retire it, or give up on it with %s", round.Clock(run.StartedAt), e.CancelCommand()).Blockers}
 	case g.Now.Before(due):
 		return g.WakeAt(due)
 	}

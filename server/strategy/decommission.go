@@ -19,7 +19,7 @@ var decommission = workflow{
 		AdmissionOrder: func(*round.Round, *entry) int { return 0 },
 		FirstStatus:    func(*round.Round, *entry) cked.Status { return cked.Draining },
 		Cancel:         cancelByName,
-		IfUnreachable:  func(e *entry) string { return "power it off and say so with `" + e.Approve() + " --powered-off`" },
+		IfUnreachable:  func(e *entry) string { return "power it off and say so with " + e.Approve("--powered-off").String() },
 	},
 	gates:         func(*engine, *entry) []admission.Gate { return decommissionGates },
 	guards:        sharedGuards,

@@ -65,7 +65,7 @@ func awaitDown(g *engine, e *entry) outcome {
 		return round.Proceed()
 	}
 	return round.Wait(cked.ReasonNodeUnreachable, e.Node, "the Node is not Ready, and is fenced if that lasts for dead_after: %s; "+
-		"if you know that it is dead, `%s` fences it now", g.Settings.DeadAfter, e.Approve())
+		"if you know that it is dead, %s fences it now", g.Settings.DeadAfter, e.Approve())
 }
 
 func awaitFenceTurn(g *engine, e *entry) outcome {

@@ -65,6 +65,6 @@ func honourOptOut(g *engine, e *entry) outcome {
 	case e.Attempt.Run == nil:
 		return g.Requeue(e, why)
 	default:
-		return round.Stuck(cked.ReasonNodeOptOut, e.Node, "%s; `%s` does that", why, e.Approve())
+		return round.Stuck(cked.ReasonNodeOptOut, e.Node, "%s; %s does that", why, e.Approve())
 	}
 }

@@ -80,7 +80,7 @@ func unapprovedWipe(r *round.Round, e *entry) outcome {
 	if e.Source != cked.FromNodeRequest || e.Approved || !procedureOf(r, e).DestroysData || e.HandedOver() && !e.Retrying() {
 		return round.Proceed()
 	}
-	return round.Stuck(cked.ReasonHold, "destroys_data", "its procedure now destroys data; set spec.approved on its NodeRequest, or run `%s`", e.Approve())
+	return round.Stuck(cked.ReasonHold, "destroys_data", "its procedure now destroys data; set spec.approved on its NodeRequest, or run %s", e.Approve())
 }
 
 // triggeredWipe stops a trigger's entry whose procedure has come to destroy data since it was made.
@@ -89,8 +89,8 @@ func triggeredWipe(r *round.Round, e *entry) outcome {
 		return round.Proceed()
 	}
 	return round.Stuck(cked.ReasonHook, "destroys_data",
-		"a trigger made this entry, and its procedure now destroys data; ask for it yourself with `%s start %s --procedure %s`, or `%s`",
-		e.Queue.Command(), e.Node, e.Maintenance.Procedure, e.Policy.Cancel(e))
+		"a trigger made this entry, and its procedure now destroys data; ask for it yourself with %s, or drop it with %s",
+		round.Command(e.Queue.Command()+" start "+e.Node+" --procedure "+e.Maintenance.Procedure), e.CancelCommand())
 }
 
 // handOver runs the procedure, or tells whoever asked that the node is theirs.
@@ -115,7 +115,7 @@ func park(_ *engine, e *entry) outcome {
 	return round.Update(e, func(next *cked.Entry) { next.Attempt.Slot = false })
 }
 
-func endCommand(e *entry) string { return "`" + e.Queue.Command() + " end " + e.Node + "`" }
+func endCommand(e *entry) round.Command { return round.Command(e.Queue.Command() + " end " + e.Node) }
 
 // reportLate says when a node is out for longer than was announced. No timer gives it back.
 func reportLate(g *engine, e *entry) outcome {
@@ -141,8 +141,8 @@ func awaitEnd(g *engine, e *entry) outcome {
 }
 
 func procedureFailed(e *entry, setting, why string) outcome {
-	return round.Stuck(cked.ReasonHook, setting, "%s; the node stays cordoned. `%s --retry` runs the procedure again, and %s gives the node back as it is",
-		strings.TrimPrefix(why, setting+": "), e.Approve(), endCommand(e))
+	return round.Stuck(cked.ReasonHook, setting, "%s; the node stays cordoned. %s runs the procedure again, and %s gives the node back as it is",
+		strings.TrimPrefix(why, setting+": "), e.Approve("--retry"), endCommand(e))
 }
 
 // awaitedBack reports whether a procedure has run, and its machine is expected to work again by itself.
@@ -182,7 +182,7 @@ func nodeDeletedInMaintenance(_ *engine, e *entry) bool { return e.Live == nil &
 
 func awaitRegistration(g *engine, e *entry) outcome {
 	return g.NeedsActionAfter(e, round.Wait(cked.ReasonNodeUnreachable, e.Node,
-		"its Node has been deleted, and the entry keeps its slot until the machine registers again; `%s` gives up on it", e.Policy.Cancel(e)),
+		"its Node has been deleted, and the entry keeps its slot until the machine registers again; %s gives up on it", e.CancelCommand()),
 		g.State.Cluster.Reboot.ReturnWithin())
 }
 

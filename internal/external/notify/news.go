@@ -95,7 +95,12 @@ func (c *collector) troubles(e *cked.Entry) {
 	for _, b := range c.st.ActionBlockers(e) {
 		// Pods come and go under new names, so a trouble is known by its reason and whose it is.
 		_, object := b.Namespaced()
-		if key := fmt.Sprintf("%s %s %s", e.ID(), b.Reason, object.Namespace); c.isNews(key) {
+		key := fmt.Sprintf("%s %s %s", e.ID(), b.Reason, object.Namespace)
+		if e.Status == cked.Held {
+			// One mistake can hold thousands of nodes.
+			key = fmt.Sprintf("%s held %s", e.Queue, b.Reason)
+		}
+		if c.isNews(key) {
 			fresh = append(fresh, fmt.Sprint(key, " ", b.Since.Unix()))
 		}
 	}

@@ -77,7 +77,7 @@ func failureOf(e *cked.Entry) string {
 		return e.Attempt.Run.Failure
 	}
 	if e.Status.Finished() {
-		return lastEvent(e.Timeline, cked.EventDone).Message
+		return e.Failure()
 	}
 	return lastEvent(e.Timeline, cked.EventCommand).Message
 }
@@ -113,7 +113,7 @@ func (n *Notification) word(subject string, blockers int) string {
 		lines = append(lines, "Failure: "+literal(n.Failure, n.Node))
 	}
 	for _, b := range n.Blockers[:min(blockers, shownBlockers)] {
-		lines = append(lines, "Blocker: "+literal(fmt.Sprintf("%s %s: %s", b.Reason, b.Object, b.Message), n.Node))
+		lines = append(lines, "Blocker: "+literal(fmt.Sprintf("%s %s: %s", b.Reason, b.Subject(), b.Message), n.Node))
 	}
 	if blockers > shownBlockers {
 		lines = append(lines, "And "+phrase.Count(blockers-shownBlockers, "more blocker"))

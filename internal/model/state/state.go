@@ -110,22 +110,6 @@ func (s *State) Latest(queue cked.Queue) map[string]*cked.Entry {
 	return latest
 }
 
-// NeedsAction reports whether an entry has a blocker that waiting will not clear. A hold and a
-// pause do not count: they are asked for, and shown as what they are.
-func (s *State) NeedsAction(e *cked.Entry) bool {
-	return e.Status != cked.Held && slices.ContainsFunc(s.Progress[e.ID()].Blockers, callsForAction)
-}
-
-// ActionBlockers returns the blockers for which NeedsAction is true.
-func (s *State) ActionBlockers(e *cked.Entry) []cked.Blocker {
-	if !s.NeedsAction(e) {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(s.Progress[e.ID()].Blockers), func(b cked.Blocker) bool { return !callsForAction(b) })
-}
-
-func callsForAction(b cked.Blocker) bool { return b.NeedsAction && b.Reason != cked.ReasonPaused }
-
 // Unused reports whether no leader has ever worked on the state. One from before states had IDs is
 // bound to its cluster all the same.
 func (s *State) Unused() bool { return s.ID == "" && s.ClusterUID == "" }
@@ -190,28 +174,6 @@ func (s *State) EverListed() []Listing {
 }
 
 func (l Listing) String() string { return cmp.Or(l.Hostname, l.Address) }
-
-// Progress is what the server last saw of an entry's node. It is stored apart from the entry, so
-// that its frequent changes never get in the way of a cancel.
-type Progress struct {
-	// PodsLeft counts the pods that have yet to leave.
-	PodsLeft int            `json:"pods_left"`
-	Blockers []cked.Blocker `json:"blockers"`
-	// Waits sums up the blockers that have cleared. They go into the timeline when the entry ends.
-	Waits []cked.Event `json:"waits,omitempty"`
-	// LastSeen is kept for the hooks that run once the Node is gone.
-	LastSeen *cked.NodeMetadata `json:"last_seen,omitempty"`
-}
-
-// Shown returns an entry and its progress as people see them, with the waits so far in the timeline.
-func (s *State) Shown(e *cked.Entry) (*cked.Entry, Progress) {
-	p := s.Progress[e.ID()]
-	if len(p.Waits) > 0 && !e.Status.Finished() {
-		e = e.Clone()
-		e.NoteWaits(p.Waits)
-	}
-	return e, Progress{PodsLeft: p.PodsLeft, Blockers: p.Blockers}
-}
 
 // Notice is something that needs attention and belongs to no entry. Node is empty if it is about no one node.
 type Notice struct {

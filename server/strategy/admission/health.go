@@ -74,9 +74,10 @@ func MinimumWorkers(c *Controller, e *round.Entry) round.Outcome {
 	switch a, rate := c.Assets, c.State.Constraints.MinimumWorkersRate; {
 	case e.Source != cked.FromSabakan:
 	case a == nil && c.State.Sabakan.WritesCluster:
-		return round.Wait(cked.ReasonUnhealthyCluster, constraint, "sabakan has not answered since its settings changed; see `ckecli status`")
+		return round.Wait(cked.ReasonUnhealthyCluster, constraint, "sabakan has not answered since its settings changed; see %s", round.Command("ckecli status"))
 	case a == nil && !e.Approved:
-		return round.Stuck(cked.ReasonPaused, "sabakan", "the integration that asked for this is off; `ckecli sabakan enable` resumes it, or approve or cancel the entry")
+		return round.Stuck(cked.ReasonPaused, "sabakan", "the integration that asked for this is off; %s resumes it, or approve or cancel the entry",
+			round.Command("ckecli sabakan enable"))
 	case a != nil && a.Ready*100 < rate*a.InService:
 		return round.Wait(cked.ReasonUnhealthyCluster, constraint, "%d of sabakan's %d machines in service are Ready nodes, and %s is %d%%; it opens when more are%s",
 			a.Ready, a.InService, constraint, rate, e.Waiver(cked.ReasonUnhealthyCluster))

@@ -35,9 +35,9 @@ func RolloutWave(c *Controller, e *round.Entry) round.Outcome {
 	}
 	switch ro := c.State.Rollout(e.Rollout.Name); {
 	case ro == nil:
-		return round.Stuck(cked.ReasonRollout, e.Rollout.Name, "its rollout is gone or unreadable; `%s` drops the entry", e.Policy.Cancel(e))
+		return round.Stuck(cked.ReasonRollout, e.Rollout.Name, "its rollout is gone or unreadable; %s drops the entry", e.CancelCommand())
 	case ro.Status != cked.RolloutRunning:
-		return round.Wait(cked.ReasonRollout, ro.Name, "the rollout is %s; see `ckecli rollout status %s`", ro.Status, ro.Name)
+		return round.Wait(cked.ReasonRollout, ro.Name, "the rollout is %s; see %s", ro.Status, round.Command("ckecli rollout status "+ro.Name))
 	case !ro.Released(e.Rollout.Position):
 		return round.Wait(cked.ReasonRollout, ro.Name, "it is in wave %d, which has not started", ro.WaveOf(e.Rollout.Position)+1)
 	}

@@ -28,7 +28,7 @@ func (a *Reconciler) tendMarks(node *corev1.Node) bool {
 	if retirement != nil && retirement.Machine.UID != node.UID {
 		e, keptOut := r.EntryOf(retirement), marks.KeptOut(node, retirement.ID())
 		out := round.Stuck(cked.ReasonReturned, node.Name, "the retired machine has registered again, and is kept cordoned; "+
-			"stop its kubelet and add it again, or let it rejoin with `ckecli decommission forget %s`", node.Name)
+			"stop its kubelet and add it again, or let it rejoin with %s", round.Command("ckecli decommission forget "+node.Name))
 		if !keptOut {
 			out = out.And(r.Run(e, op.KeepOut(node, e.ID(), r.Stamp(retirement))))
 		}

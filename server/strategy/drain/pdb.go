@@ -50,7 +50,7 @@ func (p *PDBs) allowance(pod *live.Pod) (*live.Budget, round.Outcome) {
 	}
 	// The blocker names other pods, so their changes matter too, though less urgently.
 	out := round.Block(p.explain(pod, budgets[0])).Watching(round.WatchCluster)
-	out.Budgets = []live.Key{budgets[0].Key}
+	out.Blockers[0].Pod, out.Budgets = pod.String(), []live.Key{budgets[0].Key}
 	return nil, out
 }
 
@@ -72,10 +72,13 @@ type budgetAndOwner struct {
 // explain words a budget once for all the like pods that wait for it.
 func (p *PDBs) explain(pod *live.Pod, b *live.Budget) *cked.Blocker {
 	key := budgetAndOwner{b, pod.Owner.UID}
-	if known := p.explanations[key]; known != nil && pod.Ready {
+	if known := p.explanations[key]; known != nil && pod.Ready && key.owner != "" {
 		return known
 	}
-	blocker := &cked.Blocker{Reason: cked.ReasonPDB, Object: b.String(), Message: pods.Explain(p.r.View, pod, b), NeedsAction: pods.NeverOpens(b)}
+	blocker := &cked.Blocker{
+		Reason: cked.ReasonPDB, Object: b.String(), Workload: p.r.View.DescribeOwner(pod),
+		Message: pods.Explain(p.r.View, pod, b), NeedsAction: pods.NeverOpens(b),
+	}
 	if pod.Ready {
 		p.explanations[key] = blocker
 	}

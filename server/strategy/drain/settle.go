@@ -82,7 +82,8 @@ func (d *Drainer) settle(pod *live.Pod) nextMove {
 	// A budget that expects no pods lets none go.
 	case deployment.Replicas == 0 && d.PDBs.eviction(pod).wait.Stop:
 		return nextMove{wait: d.PDBs.eviction(pod).wait.And(round.Stuck(cked.ReasonSurge, h.String(),
-			"it is scaled to zero, and the surged pod %s has no ReplicaSet to go back to; run `kubectl delete pod -n %s %s`", pod.Name, pod.Namespace, pod.Name))}
+			"it is scaled to zero, and the surged pod %s has no ReplicaSet to go back to; run %s",
+			pod.Name, round.Command("kubectl delete pod -n "+pod.Namespace+" "+pod.Name)))}
 	case !pod.Ready || others >= d.replicas.surgeTarget(h):
 		return d.PDBs.eviction(pod)
 	case rs != nil && deployment.Observed && d.replicas.readyIn(rs) < rs.Replicas:

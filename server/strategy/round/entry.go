@@ -2,6 +2,7 @@ package round
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -50,14 +51,19 @@ func (e *Entry) Lane() work.Lane { return work.Lane{Node: e.Node} }
 func (e *Entry) BackgroundLane() work.Lane { return work.Lane{Node: e.Node, Background: true} }
 
 // Approve returns the command line that approves the entry.
-func (e *Entry) Approve() string { return e.Queue.Command() + " approve " + e.Node }
+func (e *Entry) Approve(flags ...string) Command {
+	return Command(strings.Join(append([]string{e.Queue.Command(), "approve", e.Node}, flags...), " "))
+}
+
+// CancelCommand returns the command line that cancels the entry.
+func (e *Entry) CancelCommand() Command { return Command(e.Policy.Cancel(e)) }
 
 // Waiver returns a last clause with the command that waives a reason.
 func (e *Entry) Waiver(reason cked.Reason) string {
 	if e.Unrecorded {
 		return ""
 	}
-	return "; `" + e.Approve() + " --allow " + string(reason) + "` waives this"
+	return "; " + e.Approve("--allow", string(reason)).String() + " waives this"
 }
 
 // VouchedDown reports whether a person has named the node in its present spell, or it is proved to be off.

@@ -72,12 +72,14 @@ func Block(b *cked.Blocker) Outcome {
 
 // Wait stops at a blocker that may clear by itself.
 func Wait(reason cked.Reason, object, format string, args ...any) Outcome {
-	return Block(&cked.Blocker{Reason: reason, Object: object, Message: fmt.Sprintf(format, args...)})
+	return Block(&cked.Blocker{Reason: reason, Object: object, Message: fmt.Sprintf(format, args...), Command: firstCommand(args)})
 }
 
 // Stuck stops at a blocker that waiting will not clear.
 func Stuck(reason cked.Reason, object, format string, args ...any) Outcome {
-	return Block(&cked.Blocker{Reason: reason, Object: object, Message: fmt.Sprintf(format, args...), NeedsAction: true})
+	out := Wait(reason, object, format, args...)
+	out.Blockers[0].NeedsAction = true
+	return out
 }
 
 // Notice reports something about a node that belongs to no entry.

@@ -89,10 +89,10 @@ func (r *Round) Paused(queue cked.Queue) Outcome {
 	}
 	var out Outcome
 	if pause := r.State.Pause; pause != nil {
-		out = Stuck(cked.ReasonPaused, "all queues", "paused %s; `ckecli resume` ends that", pause)
+		out = Stuck(cked.ReasonPaused, "all queues", "paused %s; %s ends that", pause, Command("ckecli resume"))
 	}
 	if r.State.Paused[queue] {
-		out = out.And(Stuck(cked.ReasonPaused, string(queue), "the queue is disabled; `%s enable` resumes it", queue.Command()))
+		out = out.And(Stuck(cked.ReasonPaused, string(queue), "the queue is disabled; %s resumes it", Command(queue.Command()+" enable")))
 	}
 	return out
 }

@@ -57,9 +57,9 @@ func Condense(blockers []cked.Blocker) []cked.Blocker {
 	}
 	blockers = slices.Clone(blockers)
 	order := func(a, b cked.Blocker) int {
-		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Object, b.Object))
+		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Workload, b.Workload))
 	}
-	slices.SortStableFunc(blockers, order)
+	slices.SortStableFunc(blockers, func(a, b cked.Blocker) int { return cmp.Or(order(a, b), cmp.Compare(a.Pod, b.Pod)) })
 	blockers = slices.CompactFunc(blockers, func(a, b cked.Blocker) bool { return order(a, b) == 0 })
 	var condensed []cked.Blocker
 	for len(blockers) > 0 {
@@ -88,9 +88,22 @@ func (r *Round) Blockers(e *Entry) []cked.Blocker {
 	stored, dated := r.State.Progress[e.ID()].Blockers, make([]cked.Blocker, len(blockers))
 	for i, b := range blockers {
 		b.Since = firstSeen(stored, &b, r.Now)
+		if i < len(stored) && describes(&stored[i], &b) {
+			b = stored[i]
+		} else {
+			r.Describe(e, &b)
+		}
 		dated[i] = b
 	}
 	return dated
+}
+
+// describes reports whether a stored blocker is what Describe has made of b, which spares doing that in every round.
+func describes(stored, b *cked.Blocker) bool {
+	return stored.Command != "" && *stored == cked.Blocker{
+		Reason: b.Reason, Object: b.Object, Message: b.Message, Since: b.Since, NeedsAction: b.NeedsAction,
+		Workload: cmp.Or(b.Workload, stored.Workload), Pod: cmp.Or(b.Pod, stored.Pod), Command: cmp.Or(b.Command, stored.Command),
+	}
 }
 
 // NeedsActionAfter marks each blocker of an outcome as needing action once it has lasted for some time.

@@ -20,9 +20,11 @@ const maxWaits = 50
 // Ages are in whole seconds, so a blocker that comes and goes within one adds nothing.
 func waitsAfter(stored state.Progress, current []cked.Blocker, now time.Time) []cked.Event {
 	waits := slices.Clone(stored.Waits)
-	for _, b := range stored.Blockers {
+	for n, b := range stored.Blockers {
 		seconds := now.Unix() - b.Since.Unix()
-		if seconds <= 0 || slices.ContainsFunc(current, func(c cked.Blocker) bool { return c.Reason == b.Reason && c.Object == b.Object }) {
+		same := func(c cked.Blocker) bool { return c.Reason == b.Reason && c.Object == b.Object }
+		// A PodDisruptionBudget has a blocker for each of its workloads, and is one wait.
+		if seconds <= 0 || slices.ContainsFunc(current, same) || slices.ContainsFunc(stored.Blockers[:n], same) {
 			continue
 		}
 		if i := slices.IndexFunc(waits, func(w cked.Event) bool { return w.Reason == b.Reason && w.Object == b.Object }); i >= 0 {
