@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"slices"
 	"time"
 
@@ -19,6 +20,9 @@ type bed struct {
 	*testcluster.Cluster
 	cked   *testcluster.Install
 	server *child.Process
+	// profile is the path of the run's profile, but for its extension, if one is wanted.
+	profile string
+	audited bool
 	// fail ends the run.
 	fail     func(error)
 	cleanups []func()
@@ -26,7 +30,7 @@ type bed struct {
 
 func (b *bed) start(ctx context.Context, opts testcluster.Options) (err error) {
 	if b.Cluster, err = testcluster.Start(ctx, opts); err == nil {
-		b.cleanups = append(b.cleanups, b.Stop)
+		b.cleanups, b.audited = append(b.cleanups, b.Stop), opts.Audit
 	}
 	return err
 }
@@ -53,6 +57,9 @@ func (b *bed) serve(ctx context.Context, s setup) (err error) {
 	if b.cked, err = b.Install(s.bin, s.endpoints...); err != nil {
 		return err
 	}
+	if err := os.Setenv("CKED_PROFILE", b.profile+".pprof"); err != nil {
+		return err
+	}
 	if b.server, err = b.cked.Serve(ctx, testcluster.CkedUser, b.fail); err != nil {
 		return err
 	}
@@ -61,7 +68,10 @@ func (b *bed) serve(ctx context.Context, s setup) (err error) {
 			return err
 		}
 	}
-	return b.cked.SetCluster(ctx, []byte(s.yml))
+	if err := b.cked.SetCluster(ctx, []byte(s.yml)); err != nil {
+		return err
+	}
+	return b.restartProfile()
 }
 
 // storeFinished writes to etcd itself, because retiring that many nodes would take minutes.

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 // options are the command line.
 type options struct {
 	bin, rows  string
+	profile    string
 	runs       int
 	slow       bool
 	bulk, size int
@@ -55,6 +57,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "the `folder` of the built cked and ckecli")
 	flag.StringVar(&o.rows, "rows", "rack,bulk,room,finished,failover,decide", "what to measure: all, or some of "+strings.Join(rowNames(), ","))
+	flag.StringVar(&o.profile, "profile", "", "a `folder` for the server's CPU profile and the audited requests of each trial's last run")
 	flag.IntVar(&o.runs, "runs", 3, "how many runs each median is taken from")
 	flag.BoolVar(&o.slow, "slow", false, "add the runs of kubectl that take minutes")
 	flag.IntVar(&o.bulk, "bulk", 200, "how many empty `nodes` the bulk, scale and finished rows retire")
@@ -72,7 +75,11 @@ func main() {
 }
 
 func run(ctx context.Context, o options, out io.Writer) error {
+	o.bin = cmp.Or(o.profile, o.bin)
 	chosen, err := o.choose()
+	if err == nil && o.profile != "" {
+		err = buildForProfile(ctx, o.profile)
+	}
 	if err != nil {
 		return err
 	}
@@ -81,9 +88,12 @@ func run(ctx context.Context, o options, out io.Writer) error {
 		// The trials take turns, so that a busy spell of the machine does not fall on one of them.
 		for i := range o.runs {
 			for _, t := range r.trials {
+				if t.once && i > 0 {
+					continue
+				}
 				began := time.Now()
 				fmt.Fprintf(os.Stderr, "%s: %s, run %d of %d ... ", r.title, t.name, i+1, o.runs)
-				if err := t.runOnce(ctx); err != nil {
+				if err := t.runOnce(ctx, o.profilePath(r, t)); err != nil {
 					return err
 				}
 				fmt.Fprintln(os.Stderr, time.Since(began).Round(time.Second))

@@ -24,22 +24,33 @@ type measure struct {
 type trial struct {
 	name string
 	run  func(context.Context, *bed) error
+	// once is set if it mostly sleeps, so that a second run would tell nothing new.
+	once bool
 
 	measures []*measure
 	values   map[*measure][]float64
 }
 
-func (t *trial) runOnce(ctx context.Context) error {
+// onlyOnce marks a trial as one that is not repeated, whatever -runs says.
+func onlyOnce(t *trial) *trial {
+	t.once = true
+	return t
+}
+
+func (t *trial) runOnce(ctx context.Context, profile string) error {
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	b := &bed{trial: t, fail: fail}
+	b := &bed{trial: t, profile: profile, fail: fail}
 	defer b.stop()
 	if err := t.run(ctx, b); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	return nil
+	if profile == "" {
+		return nil
+	}
+	return b.saveProfile()
 }
 
 func (t *trial) record(m *measure, value float64) {
