@@ -23,6 +23,16 @@ type Blocker struct {
 	Command string `json:"command,omitempty"`
 }
 
+// SameCause reports whether two blockers are about the same thing, and so have the same age.
+func (b Blocker) SameCause(other Blocker) bool {
+	return b.Reason == other.Reason && b.Object == other.Object
+}
+
+// OfHook reports whether the blocker is about one of cluster.yml's hooks, and not about a step, a procedure or a command.
+func (b Blocker) OfHook() bool {
+	return b.Reason == ReasonHook && slices.Contains(HookPoint("").Choices(), b.Object)
+}
+
 // Subject names what is in the way, with its workload if the Object does not say that.
 func (b Blocker) Subject() string {
 	if b.Workload == "" || b.Workload == b.Object || b.Workload == "Pod "+b.Object {

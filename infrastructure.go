@@ -78,6 +78,15 @@ type Member struct {
 	ClientURLs []string
 	Learner    bool
 	Healthy    bool
+	// Alarms are those that it reports. Every member that runs reports the alarms of all.
+	Alarms []MemberAlarm
+}
+
+// MemberAlarm is an alarm that a member of an etcd cluster has raised.
+type MemberAlarm struct {
+	MemberID uint64
+	// Kind is etcd's word for it, such as NOSPACE or CORRUPT.
+	Kind string
 }
 
 // Program is a command line, run with no shell.

@@ -134,7 +134,7 @@ func (p *publicist) remind(view *live.View, id cked.StateID, e *cked.Entry, bloc
 			p.term.events.publish(&corev1.Event{
 				ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: name}, InvolvedObject: object,
 				Type: corev1.EventTypeWarning, Reason: "DrainBlocked",
-				Message: phrase.Clip(fmt.Sprintf("the %s of node %s needs action (%s): %s", e.Queue, e.Node, b.Reason, b.Message)),
+				Message: phrase.Clip(fmt.Sprintf("the %s of node %s needs action (%s %s): %s", e.Queue, e.Node, b.Reason, b.Subject(), b.Message)),
 			})
 		}
 	}

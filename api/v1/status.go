@@ -91,6 +91,15 @@ type Blocker struct {
 	// NeedsAction says that waiting will not help: someone has to change something.
 	// +optional
 	NeedsAction bool `json:"needsAction,omitempty"`
+	// Workload is whose pods are in the way.
+	// +optional
+	Workload string `json:"workload,omitempty"`
+	// Pod is one of those pods.
+	// +optional
+	Pod string `json:"pod,omitempty"`
+	// Command releases the request, or shows what is in the way.
+	// +optional
+	Command string `json:"command,omitempty"`
 }
 
 // Event is one step in the life of a request's entry.

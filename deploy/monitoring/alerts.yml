@@ -116,3 +116,14 @@ groups:
         annotations:
           summary: cked gets no good reply from {{ $labels.inventory }}, and so misses what changes there.
           description: "`ckecli status` shows the last error."
+
+      - alert: CkedNotificationsFailing
+        # A receiver that is down has a backlog, whatever the others deliver.
+        expr: |
+          max without (instance, pod, node) (cked_notifications_waiting) > 0
+          and sum without (instance, pod, node, result) (increase(cked_notifications_total{result="failed"}[15m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Notifications that cked cannot deliver: {{ $value }}."
+          description: Its log names the receiver and the error.

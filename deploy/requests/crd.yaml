@@ -208,6 +208,10 @@ spec:
                 items:
                   description: Blocker is one thing that a request waits for.
                   properties:
+                    command:
+                      description: Command releases the request, or shows what is
+                        in the way.
+                      type: string
                     message:
                       description: Message says what is wrong, and what would release
                         the request.
@@ -219,6 +223,9 @@ spec:
                     object:
                       description: Object names what is in the way.
                       type: string
+                    pod:
+                      description: Pod is one of those pods.
+                      type: string
                     reason:
                       description: Reason is the stable word for this kind of blocker,
                         such as pdb, budget or window.
@@ -226,6 +233,9 @@ spec:
                     since:
                       description: Since is when the blocker appeared.
                       format: date-time
+                      type: string
+                    workload:
+                      description: Workload is whose pods are in the way.
                       type: string
                   required:
                   - reason

@@ -58,7 +58,7 @@ func TestThePlanListsTheDatabasesOfRealWorkloadsAndNothingElse(t *testing.T) {
   StatefulSet monitoring/prometheus-k8s     emptyDir prometheus-k8s-db at /prometheus       1 pod on n1
   StatefulSet shop/postgres                 emptyDir data at /var/lib/postgresql/data       2 pods on n1
   Deployment monitoring/grafana             emptyDir storage at /var/lib/grafana            1 pod on n1`
-	if diff := cmp.Diff(want, got); diff != "" || !strings.Contains(out.String(), "4 pods to evict, 5 pods in the way, 1 pod to leave") {
+	if diff := cmp.Diff(want, got); diff != "" || !strings.Contains(out.String(), "4 pods to evict, 5 pods in the way, 1 pod left in place") {
 		t.Errorf("%s\nin:\n%s", diff, &out)
 	}
 }

@@ -43,8 +43,10 @@ func (since stuckSince) update(st *state.State, entries []*cked.Entry) (stuck []
 func (s *session) needAction(stuck []*cked.Entry) error {
 	for _, r := range s.rows(stuck) {
 		why := "it has failed; " + listsQueue(r.Queue)
-		if b := r.chief(); b != nil {
-			why = fmt.Sprintf("%s %s: %s", b.Reason, b.Object, oneLine(b.Message))
+		if b := r.chief(); b != nil && b.Reason == cked.ReasonFailed {
+			why = "it has failed: " + oneLine(b.Message)
+		} else if b != nil {
+			why = fmt.Sprintf("%s %s: %s", b.Reason, b.Subject(), oneLine(b.Message))
 		}
 		fmt.Fprintf(s.err, "%s needs action: %s\n", r.Node, why)
 	}

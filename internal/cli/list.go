@@ -20,7 +20,7 @@ type row struct {
 	state.Progress
 	// NodeRequests is set if the entry is known only by those.
 	NodeRequests []string `json:"node_requests,omitempty"`
-	// KnownPodsLeft stands in for PodsLeft, and is nil if that is unknown.
+	// KnownPodsLeft stands in for PodsLeft, and is nil if that is unknown. The server counts no pods for a held entry.
 	KnownPodsLeft *int `json:"pods_left,omitempty"`
 }
 
@@ -29,7 +29,7 @@ func (s *session) row(e *cked.Entry) row {
 	r.Entry, r.Progress = s.state.Shown(e)
 	if s.remote != nil {
 		r.Entry, r.NodeRequests = s.remote.Shown(r.Entry)
-	} else {
+	} else if e.Status != cked.Held {
 		r.KnownPodsLeft = new(r.PodsLeft)
 	}
 	if r.Blockers == nil {
@@ -51,6 +51,8 @@ func standing(e *cked.Entry) string {
 	switch {
 	case e.Status == cked.Done && e.Result != "":
 		return fmt.Sprintf("%s (%s)", e.Status, e.Result)
+	case e.Status == cked.Cancelled && e.Cleared():
+		return fmt.Sprintf("%s (it had %s)", e.Status, e.Outcome())
 	case e.Parked():
 		return fmt.Sprintf("%s (parked)", e.Status)
 	case e.Status == cked.Draining && e.Attempt.Stalled:
@@ -61,15 +63,15 @@ func standing(e *cked.Entry) string {
 
 // chief returns the blocker that a person should hear of first, or nil.
 func (r row) chief() *cked.Blocker {
-	for i, b := range r.Blockers {
-		if b.NeedsAction {
-			return &r.Blockers[i]
-		}
-	}
 	if len(r.Blockers) == 0 {
 		return nil
 	}
-	return &r.Blockers[0]
+	i := slices.IndexFunc(r.Blockers, func(b cked.Blocker) bool { return b.NeedsAction })
+	if i < 0 && r.Requeues > 0 {
+		// What ended its last attempt says more than the wait for its next one.
+		i = slices.IndexFunc(r.Blockers, func(b cked.Blocker) bool { return b.Reason != cked.ReasonBudget })
+	}
+	return &r.Blockers[max(i, 0)]
 }
 
 // waitsOn names the chief blocker.

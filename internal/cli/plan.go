@@ -204,7 +204,7 @@ func tally(fates []drain.PodForecast) string {
 		words  string
 	}{
 		{pods.Evict, true, "to surge"}, {pods.Evict, false, "to evict"}, {pods.Wait, false, "to wait for"},
-		{pods.Block, false, "in the way"}, {pods.Leave, false, "to leave"},
+		{pods.Block, false, "in the way"}, {pods.Leave, false, "left in place"},
 	} {
 		n := 0
 		for _, pod := range fates {
@@ -243,7 +243,8 @@ func (p plan) blockers(needAction bool) (t table) {
 	nodes := map[cked.Blocker][]string{}
 	for _, node := range p.Nodes {
 		for _, b := range node.Blockers {
-			if b.Since = (time.Time{}); b.NeedsAction != needAction {
+			// Each node has a pod of its own in the way of one budget, and a command of its own for one gate.
+			if b.Since, b.Pod, b.Command = (time.Time{}), "", ""; b.NeedsAction != needAction {
 				continue
 			}
 			if nodes[b] == nil {
@@ -253,7 +254,7 @@ func (p plan) blockers(needAction bool) (t table) {
 		}
 	}
 	for _, b := range order {
-		t.add(phrase.List(nodes[b]), string(b.Reason), b.Object+": "+b.Message)
+		t.add(phrase.List(nodes[b]), string(b.Reason), b.Subject()+": "+b.Message)
 	}
 	return t
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -58,7 +60,7 @@ func (j *journal) show(rows []row, _ bool) {
 		// What passes by itself changes its wording many times a second.
 		gist := line
 		if b := r.chief(); b != nil {
-			line += fmt.Sprintf("; %s %s: %s", b.Reason, b.Object, oneLine(b.Message))
+			line += fmt.Sprintf("; %s %s: %s", b.Reason, b.Subject(), oneLine(b.Message))
 			if b.NeedsAction || r.Status != cked.Draining || time.Since(b.Since) > 5*time.Second {
 				gist = line
 			}
@@ -116,11 +118,40 @@ func (b *board) show(rows []row, last bool) {
 	if b.drawn > 0 {
 		fmt.Fprintf(&frame, "\x1b[%dA", b.drawn)
 	}
-	for _, line := range lines {
-		fmt.Fprintf(&frame, "\r%.*s\x1b[K\n", width-1, line)
+	urgent := func(i int) bool {
+		i -= len(leading)
+		return i < 0 || i < len(rows) && rows[i].chief() != nil && rows[i].chief().NeedsAction
 	}
-	b.drawn = len(lines)
+	spare := height - 1 - len(lines)
+	if last {
+		spare = math.MaxInt
+	}
+	lines, b.drawn = fit(lines, width, spare, urgent)
+	for _, line := range lines {
+		fmt.Fprintf(&frame, "\r%s\x1b[K\n", line)
+	}
 	fmt.Fprint(b.terminal, frame.String(), "\x1b[J")
+}
+
+// fit cuts lines to a terminal's width, and counts the rows that they take. An urgent line holds a
+// remedy, so it is left whole for the terminal to wrap, as long as there are rows to spare.
+func fit(lines []string, width, spare int, urgent func(i int) bool) (fitted []string, rows int) {
+	for i, line := range lines {
+		length := utf8.RuneCountInString(line)
+		switch more := length / width; {
+		case more == 0:
+		case urgent(i) && more <= spare:
+			spare, rows = spare-more, rows+more
+			// Terminals differ on where the cursor is once a row is just full.
+			if length%width == 0 {
+				line += " "
+			}
+		default:
+			line = fmt.Sprintf("%.*s…", max(width-2, 0), line)
+		}
+		fitted = append(fitted, line)
+	}
+	return fitted, rows + len(lines)
 }
 
 func (b *board) keep() { b.drawn = 0 }

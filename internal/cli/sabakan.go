@@ -129,6 +129,13 @@ func (a *app) searchCommands(source state.Inventory, what string) []*cobra.Comma
 	return append([]*cobra.Command{set, get}, a.switchCommands(parent, what,
 		func(s *session) bool { return s.state.Sabakan.Search(source).Disabled },
 		func(s *session, disabled bool) error {
+			switch settings := s.state.Sabakan; {
+			case disabled:
+			case settings.URL == "":
+				fmt.Fprintf(s.err, "Note that %s does nothing until `ckecli sabakan set-url` has stored where sabakan is.\n", what)
+			case source == state.Sabakan && settings.Template == nil:
+				fmt.Fprintf(s.err, "Note that %s does nothing until `ckecli sabakan set-template` has stored a template.\n", what)
+			}
 			return s.store.SetSearchDisabled(s.ctx, authorOf(s), s.state, source, disabled)
 		})...)
 }

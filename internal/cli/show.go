@@ -81,6 +81,9 @@ func (d detail) print(w io.Writer) {
 	var blockers, timeline table
 	for _, b := range d.Blockers {
 		blockers.add(outlook(b), string(b.Reason), b.Subject(), "for "+age(b.Since), b.Message)
+		if b.Command != "" && !strings.Contains(b.Message, b.Command) {
+			blockers.add("", "", "", "", "see `"+b.Command+"`")
+		}
 	}
 	for _, event := range d.Timeline {
 		timeline.add(clock(event.At), string(event.Kind), event.By, event.Message+" "+strings.Join(event.Pods[:min(len(event.Pods), 1)], ""))

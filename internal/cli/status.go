@@ -12,6 +12,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 func (a *app) leaderCommand() *cobra.Command {
@@ -39,6 +40,8 @@ type status struct {
 	Paused   []cked.Queue                       `json:"paused"`
 	Notices  []state.Notice                     `json:"notices"`
 	Problems []state.Problem                    `json:"problems"`
+	// NeedsAction lists the entries that get nowhere until someone acts.
+	NeedsAction []needyEntry `json:"needs_action"`
 	// Pause is the one of `ckecli pause`. Paused lists the queues that are disabled.
 	Pause       *state.Pause       `json:"pause,omitempty"`
 	ClusterFile *state.ClusterFile `json:"cluster_file,omitempty"`
@@ -48,10 +51,18 @@ type status struct {
 	Inventories map[state.Inventory]state.Poll `json:"inventories"`
 }
 
+// needyEntry is an entry that needs action, with the blocker that a person should hear of first.
+type needyEntry struct {
+	Queue   cked.Queue   `json:"queue"`
+	Index   int64        `json:"index,string"`
+	Node    string       `json:"node"`
+	Blocker cked.Blocker `json:"blocker"`
+}
+
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "status",
-		Short:   "Show what the server is doing, the nodes it awaits, and stored values that it cannot read",
+		Short:   "Show what the server is doing, what needs action, the nodes it awaits, and stored values that it cannot read",
 		Example: "  ckecli status",
 		Args:    exactly(0),
 		RunE: a.run(func(s *session, _ []string) error {
@@ -72,7 +83,15 @@ func statusOf(st *state.State) status {
 	s := status{
 		Status: *st.Status, Leader: st.Leader, StateID: st.ID, Open: map[cked.Queue]map[cked.Status]int{}, Paused: []cked.Queue{},
 		Notices: append([]state.Notice{}, st.Notices...), Problems: append([]state.Problem{}, st.Problems...), Inventories: st.Polls,
-		Pause: st.Pause, ClusterFile: st.ClusterFile,
+		Pause: st.Pause, ClusterFile: st.ClusterFile, NeedsAction: []needyEntry{},
+	}
+	for _, e := range st.NeedingAction() {
+		blockers := st.ActionBlockers(e)
+		if len(blockers) == 0 {
+			_, shown := st.Shown(e)
+			blockers = shown.Blockers
+		}
+		s.NeedsAction = append(s.NeedsAction, needyEntry{e.Queue, e.Index, e.Node, blockers[0]})
 	}
 	for _, e := range open(st.Entries) {
 		if s.Open[e.Queue] == nil {
@@ -97,6 +116,9 @@ func (s status) print(w io.Writer) {
 		}
 		facts.add("Open "+string(queue)+"s:", strings.Join(counts, ", "))
 	}
+	if n := len(s.NeedsAction); n > 0 {
+		facts.add("Need action:", phrase.Count(n, "entry"))
+	}
 	if s.ClusterFile != nil {
 		facts.add("Cluster file:", s.ClusterFile.String())
 	}
@@ -107,19 +129,49 @@ func (s status) print(w io.Writer) {
 		facts.add("Disabled:", "the "+string(queue)+" queue")
 	}
 	facts.print(w, "")
-	var notices, problems table
+	var needy, notices, problems table
+	for _, e := range s.NeedsAction {
+		b := e.Blocker
+		why := b.Message
+		if b.Object != e.Node {
+			why = b.Subject() + ": " + why
+		}
+		needy.add(e.Node, string(b.Reason), "for "+age(b.Since), string(e.Queue), why)
+	}
 	for _, n := range s.Notices {
 		notices.add(cmp.Or(n.Node, "all nodes"), string(n.Kind), "for "+age(n.Since), n.Message)
 	}
 	for _, p := range s.Problems {
 		problems.add(p.Key, p.Message)
 	}
+	section(w, "Need action", fewOfEachKind(needy))
 	if len(s.Rollouts) > 0 {
 		section(w, "Rollouts", rolloutTable(s.Rollouts))
 	}
 	section(w, "Inventories", pollTable(s.Inventories))
-	section(w, "Notices", notices)
-	section(w, "Unreadable values in etcd", problems)
+	section(w, "Notices", fewOfEachKind(notices))
+	section(w, "Unreadable values in etcd", problems.cut(false, wholeStatus))
+}
+
+const wholeStatus = "ckecli status -o json"
+
+// fewOfEachKind shortens a table whose second column is a kind, so that thousands of one kind hide no other.
+func fewOfEachKind(t table) (short table) {
+	const few = 5
+	byKind := map[string]table{}
+	for _, row := range t {
+		byKind[row[1]] = append(byKind[row[1]], row)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+		rows := byKind[kind]
+		if len(rows) > few+1 {
+			rest := make([]string, len(rows[0]))
+			rest[0], rest[1], rest[len(rest)-1] = fmt.Sprintf("and %d more", len(rows)-few), kind, "`"+wholeStatus+"` shows them"
+			rows = append(rows[:few], rest)
+		}
+		short = append(short, rows...)
+	}
+	return short
 }
 
 func pollTable(polls map[state.Inventory]state.Poll) (t table) {
@@ -132,9 +184,11 @@ func pollTable(polls map[state.Inventory]state.Poll) (t table) {
 		if p.LastError != "" {
 			t.add("", "last error", age(p.LastFailure)+" ago: "+p.LastError)
 		}
-		for _, skipped := range p.Skipped {
-			t.add("", "skipped", skipped)
+		var skipped table
+		for _, why := range p.Skipped {
+			skipped.add("", "skipped", why)
 		}
+		t = append(t, fewOfEachKind(skipped)...)
 	}
 	return t
 }

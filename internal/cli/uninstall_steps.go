@@ -81,7 +81,7 @@ func (u *uninstaller) cancelEntries(planned strategy.Cleanup) error {
 		return !slices.ContainsFunc(open(u.current(entries)), func(e *cked.Entry) bool {
 			// The blockers of an entry that has just been cancelled may still be those of its drain.
 			stuck := func(b cked.Blocker) bool {
-				return b.NeedsAction && b.Reason == cked.ReasonHook
+				return b.NeedsAction && b.Reason == cked.ReasonHook && !b.OfHook()
 			}
 			return !slices.ContainsFunc(u.state.Progress[e.ID()].Blockers, stuck)
 		})

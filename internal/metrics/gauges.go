@@ -38,7 +38,7 @@ var (
 
 // These are reported even at zero, so that graphs have no gaps.
 var (
-	phases      = []state.Phase{state.Completed, state.UpdatingNodes, state.Working, state.Waiting, state.Halted}
+	phases      = []state.Phase{state.Completed, state.UpdatingNodes, state.Decommissioning, state.Rebooting, state.Repairing, state.Maintaining, state.Waiting, state.Halted}
 	noticeKinds = []state.NoticeKind{
 		state.Awaited, state.Doubtful, state.TooLate, state.TaintWithheld, state.RepairWithheld, state.Failing, state.StrayMarks,
 		state.TriggerLimit, state.TriggerOutlasted, state.Uncordoned, state.OtherInstallation, state.Uninstalled, state.BadClusterFile, state.CutOff,

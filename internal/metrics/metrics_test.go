@@ -51,7 +51,7 @@ func busy() *Metrics {
 		{Status: cked.RolloutFailed, Nodes: []cked.RolloutNode{{Name: "n1"}, {Name: "n2"}}, WaveEnds: []int{2}, GivenUp: map[string]string{"n1": "its command failed"}},
 	}
 	st.Paused[cked.Reboots] = true
-	st.Status = &state.Status{Phase: state.Working, Timestamp: time.Unix(1000, 0)}
+	st.Status = &state.Status{Phase: state.Decommissioning, Timestamp: time.Unix(1000, 0)}
 	st.Notices = []state.Notice{{Kind: state.Awaited}}
 	st.Problems = []state.Problem{{Key: "notices"}}
 	st.Polls = map[state.Inventory]state.Poll{

@@ -51,6 +51,9 @@ func DecideOps(s round.Snapshot, cache *Cache, now time.Time) *round.Decision {
 		}
 	}
 	g.admission.Admit()
+	for _, e := range g.Open {
+		g.Apply(e, completeProgress(g, e))
+	}
 	updating := g.attributes.Reconcile()
 	g.drainer.SettleSurges()
 	sources.WriteBack(g.Round)

@@ -33,6 +33,6 @@ func TestTheHostOfTheOnlyState(t *testing.T) {
 		{"reboots after a worker", given(commands, own, entry("n1", marked, reboot), entry("n2", marked, reboot)), "n2 is draining; " + slots + waits},
 		{"and after a control plane", given(commands, own, plane("n2"), entry("n1", marked, reboot), entry("n2", marked, reboot)), "n2 is draining; " + slots + "n1 waits on control-plane n2; " + waits},
 		{"but not after one that cannot run", given(commands, own, entry("n2", marked, reboot, backingOff), entry("n1", marked, reboot)),
-			"n1 is draining; n2 waits on budget drain.timeout"},
+			"n1 is draining; n2 waits on budget back-off"},
 	})
 }

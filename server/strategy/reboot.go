@@ -84,14 +84,19 @@ func yieldToRepair(g *engine, e *entry) (out outcome) {
 		}
 		retired := !other.Policy.Returns && e.Live != nil && (other.PoweredOff.Holds(e.Live) || e.Attempt.Run.Overdue)
 		if retired || other.Repair != nil && !g.Now.Before(due) {
-			return round.Update(e, func(next *cked.Entry) {
-				next.Cancel(cked.Event{At: g.Now, Message: "it gives way to a " + string(other.Queue)})
-				next.Attempt.Run.Abandoned = true
-			})
+			return giveWay(g, e, other)
 		}
 		out = g.WakeAt(due)
 	}
 	return out
+}
+
+// giveWay cancels an entry whose command has run, and stops waiting for its machine.
+func giveWay(g *engine, e, to *entry) outcome {
+	return round.Update(e, func(next *cked.Entry) {
+		next.Cancel(cked.Event{At: g.Now, Message: "it gives way to a " + string(to.Queue)})
+		next.Attempt.Run.Abandoned = true
+	})
 }
 
 // awaitBoot waits for a node that is down. One that the reboot took down keeps its slot however

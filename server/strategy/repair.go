@@ -43,9 +43,9 @@ var repair = workflow{
 		cked.Held:      {hold},
 		cked.Queued:    queueStages,
 		cked.Draining:  {awaitBackground, giveUpDrain, halted, tryRepair},
-		cked.Repairing: {awaitCommand, halted, tryRepair, checkHealth, runSuccessCommand, returnToService(always(cked.Succeeded))},
+		cked.Repairing: {awaitCommand, yieldToDecommission, halted, tryRepair, checkHealth, runSuccessCommand, returnToService(always(cked.Succeeded))},
 	},
-	cancel: sequence(interruptSteps, awaitRepairEffect, cancel),
+	cancel: sequence(interruptSteps, when(mayBeDown, yieldToDecommission), awaitRepairEffect, cancel),
 }
 
 var (
@@ -83,6 +83,19 @@ func repairStep(r *round.Round, e *cked.Entry) (*cked.RepairOperation, *cked.Rep
 func laterStepDestroysData(r *round.Round, e *entry) bool {
 	operation, step := repairStep(r, e.Entry)
 	return step != nil && slices.ContainsFunc(operation.RepairSteps[e.Repair.Step:], func(later cked.RepairStep) bool { return later.DestroysData })
+}
+
+// yieldToDecommission cancels a repair whose machine someone has since powered off, to retire it.
+func yieldToDecommission(g *engine, e *entry) outcome {
+	if e.Live == nil || e.Ready() || e.Attempt.Run == nil {
+		return round.Proceed()
+	}
+	for _, other := range g.Open {
+		if other.Node == e.Node && other.Status == cked.Queued && !other.Policy.Returns && !g.State.Stopped(other.Queue) && other.PoweredOff.Holds(e.Live) {
+			return giveWay(g, e, other)
+		}
+	}
+	return round.Proceed()
 }
 
 // awaitRepairEffect keeps the slot of a deleted repair for as long as its command was to be watched,

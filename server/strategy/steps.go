@@ -128,8 +128,11 @@ func awaitBackground(g *engine, e *entry) outcome {
 	if backoff := g.Memory.Backoff(run.Subject("")); backoff != nil && !backoff.Quiet {
 		return round.Block(&backoff.Blocker)
 	}
-	return round.Wait(cked.ReasonHook, run.Info, "waiting for %s to end", run.Operator.Name())
+	return round.Wait(cked.ReasonHook, run.Info, "waiting for %s%s", run.Operator.Name(), stillRunning)
 }
+
+// stillRunning ends the message about a step that has not failed.
+const stillRunning = " to end"
 
 // interruptSteps ends the step of an attempt that is over, and waits for it. OnCancel runs on.
 func interruptSteps(g *engine, e *entry) outcome {

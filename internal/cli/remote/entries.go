@@ -127,7 +127,10 @@ func blockersOf(r *apiv1.NodeRequest) (blockers []cked.Blocker) {
 		return []cked.Blocker{{Reason: cked.Reason(apiv1.PhaseRefused), Object: r.Name, Message: r.Status.Message, NeedsAction: true}}
 	}
 	for _, b := range r.Status.Blockers {
-		blockers = append(blockers, cked.Blocker{Reason: cked.Reason(b.Reason), Object: b.Object, Message: b.Message, Since: b.Since.UTC(), NeedsAction: b.NeedsAction})
+		blockers = append(blockers, cked.Blocker{
+			Reason: cked.Reason(b.Reason), Object: b.Object, Message: b.Message, Since: b.Since.UTC(), NeedsAction: b.NeedsAction,
+			Workload: b.Workload, Pod: b.Pod, Command: b.Command,
+		})
 	}
 	return blockers
 }
@@ -207,7 +210,7 @@ func setStanding(e *cked.Entry, r *apiv1.NodeRequest, blockers []cked.Blocker) {
 // procedureRun tells by the blockers whether the procedure of a drained node has failed.
 func procedureRun(status cked.Status, blockers []cked.Blocker) *cked.Run {
 	switch {
-	case slices.ContainsFunc(blockers, func(b cked.Blocker) bool { return b.Reason == cked.ReasonHook && b.NeedsAction }):
+	case slices.ContainsFunc(blockers, func(b cked.Blocker) bool { return b.Reason == cked.ReasonHook && b.NeedsAction && !b.OfHook() }):
 		return &cked.Run{Command: cked.OutcomeFailed}
 	case status == cked.Returning:
 		return &cked.Run{Command: cked.OutcomeOK}

@@ -25,6 +25,7 @@ var ownAlerts = []model.LabelValue{
 	"CkedRepairFailed",
 	"CkedRolloutFailed",
 	"CkedInventoryStale",
+	"CkedNotificationsFailing",
 }
 
 const (

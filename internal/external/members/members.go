@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -61,19 +63,23 @@ func (c Cluster) List(ctx context.Context) ([]cked.Member, error) {
 	}
 	slices.Sort(urls)
 	urls = slices.Compact(urls)
-	answered := make([]uint64, len(urls))
+	answers := make([]answer, len(urls))
 	var wg sync.WaitGroup
 	for i, url := range urls {
-		wg.Go(func() { answered[i] = c.probe(ctx, url) })
+		wg.Go(func() { answers[i] = c.probe(ctx, url) })
 	}
 	wg.Wait()
 
 	var members []cked.Member
 	for _, m := range list.Members {
 		member := cked.Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, Learner: m.IsLearner}
-		for i, id := range answered {
-			if id == m.ID {
+		for i, a := range answers {
+			switch {
+			case a.id != m.ID:
+			case a.healthy:
 				member.Healthy, member.ClientURLs = true, append(member.ClientURLs, urls[i])
+			default:
+				member.Alarms = a.alarms
 			}
 		}
 		members = append(members, member)
@@ -81,20 +87,43 @@ func (c Cluster) List(ctx context.Context) ([]cked.Member, error) {
 	return members, nil
 }
 
-// probe returns the ID of the member at a URL if it has no alarm and is part of a quorum, or 0.
-func (c Cluster) probe(ctx context.Context, url string) (id uint64) {
+// answer is what the member at a URL says of itself. It is the zero value if none answers.
+type answer struct {
+	id uint64
+	// healthy says that it has no alarm and is part of a quorum.
+	healthy bool
+	alarms  []cked.MemberAlarm
+}
+
+func (c Cluster) probe(ctx context.Context, url string) (a answer) {
 	_ = c.with(ctx, []string{url}, probeTimeout, func(ctx context.Context, client *clientv3.Client) error {
-		// A refusal has been through the quorum too.
-		if _, err := client.Get(ctx, "health"); err != nil && !errors.Is(err, rpctypes.ErrPermissionDenied) {
+		// This comes first, because etcd panics if a member that has just been removed is asked for its
+		// status. A refusal has been through the quorum too.
+		_, err := client.Get(ctx, "health")
+		inQuorum := err == nil || errors.Is(err, rpctypes.ErrPermissionDenied)
+		if !inQuorum && !errors.Is(err, rpctypes.ErrCorrupt) {
 			return err
 		}
 		status, err := client.Status(ctx, url)
-		if err == nil && len(status.Errors) == 0 {
-			id = status.Header.MemberId
+		if err == nil {
+			a = answer{status.Header.MemberId, inQuorum && len(status.Errors) == 0, alarmsIn(status.Errors)}
 		}
 		return err
 	})
-	return id
+	return a
+}
+
+// alarmPattern matches an alarm among the errors of a member's status. Listing the alarms would take more rights.
+var alarmPattern = regexp.MustCompile(`memberID:\s*(\d+)\s+alarm:\s*(\w+)`)
+
+func alarmsIn(statusErrors []string) (alarms []cked.MemberAlarm) {
+	for _, text := range statusErrors {
+		if m := alarmPattern.FindStringSubmatch(text); m != nil {
+			id, _ := strconv.ParseUint(m[1], 10, 64)
+			alarms = append(alarms, cked.MemberAlarm{MemberID: id, Kind: m[2]})
+		}
+	}
+	return alarms
 }
 
 // CheckRights lists the roles. With authentication on, that takes the role root, as a removal does.

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/cked/cked"
@@ -117,4 +118,28 @@ func TestAnEtcdOutOfReachIsExplained(t *testing.T) {
 	if _, err := c.List(t.Context()); !strings.Contains(fmt.Sprint(err), "connection refused; check cluster-etcd") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAnAlarmIsNamedWithItsMemberAndItsRemedy(t *testing.T) {
+	t.Parallel()
+	etcd := testetcd.New(t, testetcd.Options{Members: 3})
+	members := awaitMembers(t, clusterOf(etcd), "etcd-1:true etcd-2:true etcd-3:true")
+	full := members[slices.IndexFunc(members, func(m cked.Member) bool { return m.Name == "etcd-2" })]
+	raise := &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_ACTIVATE, MemberID: full.ID, Alarm: etcdserverpb.AlarmType_NOSPACE}
+	if _, err := etcdserverpb.NewMaintenanceClient(etcd.Client.ActiveConnection()).Alarm(t.Context(), raise); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, func() error {
+		members, err := clusterOf(etcd).List(t.Context())
+		if err != nil {
+			return err
+		}
+		_, _, removal := quorum.Spare(members, on(etcd.Members[0]))
+		for _, err := range []error{removal, quorum.SurvivesOutage(members, on(etcd.Members[0]))} {
+			if got := fmt.Sprint(err); !strings.Contains(got, "member etcd-2 has raised the alarm NOSPACE") || !strings.Contains(got, "`etcdctl alarm disarm`") {
+				return fmt.Errorf("got %s", got)
+			}
+		}
+		return nil
+	})
 }

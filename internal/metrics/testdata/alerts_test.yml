@@ -181,3 +181,19 @@ tests:
               summary: "Failed rollouts: 1."
               description: "`ckecli rollout list` shows them. Resume each, or abort it."
       - {eval_time: 8m, alertname: CkedRolloutFailed}
+
+  - name: a receiver that stays down fires, until its backlog is delivered
+    interval: 1m
+    input_series:
+      - {series: 'cked_notifications_waiting{instance="a"}', values: 0x4 3x25 0x10}
+      - {series: 'cked_notifications_total{result="failed", instance="a"}', values: 0x4 1+1x25 26x10}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: CkedNotificationsFailing}
+      - eval_time: 25m
+        alertname: CkedNotificationsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Notifications that cked cannot deliver: 3."
+              description: Its log names the receiver and the error.
+      - {eval_time: 35m, alertname: CkedNotificationsFailing}

@@ -235,10 +235,18 @@ const (
 	Completed Phase = "completed"
 	// UpdatingNodes is applying declared attributes.
 	UpdatingNodes Phase = "update-nodes"
-	// Working is taking entries through their queues.
-	Working Phase = "decommission"
+	// These are taking the entries of one queue through it. CKE has the words for reboots and repairs.
+	Decommissioning Phase = "decommission"
+	Rebooting       Phase = "reboot-nodes"
+	Repairing       Phase = "repair-machines"
+	Maintaining     Phase = "maintenance"
 	// Waiting is that all that is left waits for a gate, an approval or a node.
 	Waiting Phase = "waiting"
 	// Halted is a stored value that must be mended.
 	Halted Phase = "halted"
 )
+
+var queuePhases = map[cked.Queue]Phase{cked.Decommissions: Decommissioning, cked.Reboots: Rebooting, cked.Repairs: Repairing, cked.Maintenances: Maintaining}
+
+// PhaseOf returns the phase of a leader that works on a queue.
+func PhaseOf(queue cked.Queue) Phase { return queuePhases[queue] }

@@ -55,6 +55,8 @@ type Backoff struct {
 	RetryAt time.Time
 	// Quiet says that it is a lost race, not worth a blocker unless it keeps happening.
 	Quiet bool
+	// failures is Count without the races and the answers of "not yet", and all that came before those.
+	failures int
 	// underWay holds the Info of a task that answered "not yet", and so may still be taking effect.
 	underWay string
 }
@@ -136,8 +138,12 @@ func (m *Memory) note(run *Run, subject Subject, err error, now time.Time) {
 	errors.As(err, &refusal)
 	s := &Backoff{Blocker: cked.Blocker{Reason: refusal.Reason, Object: refusal.Object, Message: phrase.Clip(refusal.Err.Error())}, Count: 1}
 	if last := m.backoffs[subject]; last != nil {
-		s.Count += last.Count
+		s.Count, s.failures = s.Count+last.Count, last.failures
 	}
+	if s.failures++; refusal.NotYet || Raced(err) {
+		s.failures = 0
+	}
+	s.judge(refusal)
 	first, longest := time.Second, 30*time.Second
 	switch raced := Raced(err); {
 	case subject.Probe && !raced:

@@ -82,7 +82,7 @@ func conditionMessage(node *corev1.Node) string {
 }
 
 // SetBlockers has the condition that every marked Node bears say what needs action. It gives only
-// reasons and objects: a message may hold a hook's output.
+// reasons, objects and workloads: a message may hold a hook's output.
 func SetBlockers(node *corev1.Node, blockers []cked.Blocker) {
 	if ourCondition(node, planned) {
 		condition(node, planned).Message = blockedMessage(node, blockers)
@@ -109,7 +109,7 @@ func blockedMessage(node *corev1.Node, blockers []cked.Blocker) string {
 	}
 	names := make([]string, len(blockers))
 	for i, b := range blockers {
-		names[i] = strings.TrimSpace(string(b.Reason) + " " + b.Object)
+		names[i] = strings.TrimSpace(string(b.Reason) + " " + b.Subject())
 	}
 	return needsAction + phrase.Clip(phrase.List(names)) + "; " + conditionMessage(node)
 }

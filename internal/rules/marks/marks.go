@@ -42,7 +42,6 @@ var (
 		present: func(n *corev1.Node) bool { return n.Spec.Unschedulable },
 		set:     func(n *corev1.Node, on bool) { n.Spec.Unschedulable = on },
 	}
-	noTraffic = label(corev1.LabelNodeExcludeBalancers, "cked")
 )
 
 func taint(t corev1.Taint) mark {
@@ -133,12 +132,6 @@ func Taint(node *corev1.Node) { put(node, forbid) }
 // Tainted reports whether Taint has nothing to do.
 func Tainted(node *corev1.Node) bool { return forbid.present(node) }
 
-// Exclude takes a Node out of load balancers.
-func Exclude(node *corev1.Node) { put(node, noTraffic) }
-
-// Excluded reports whether Exclude has nothing to do.
-func Excluded(node *corev1.Node) bool { return noTraffic.present(node) }
-
 // Fence adds the OutOfService taint. It is only for a machine proved to be off.
 func Fence(node *corev1.Node) { put(node, outOfService) }
 
@@ -155,25 +148,27 @@ func Unfence(node *corev1.Node) { lift(node, outOfService) }
 func KeepOut(node *corev1.Node, id cked.EntryID, owner Owner) {
 	node.Annotations[EntryAnnotation] = id.String()
 	Stamp(node, owner)
-	put(node, cordon, forbid, noTraffic)
+	put(node, cordon, forbid)
+	Exclude(node)
 	dropConditions(node, planned, inProgress, drained)
 }
 
 // KeptOut reports whether KeepOut has nothing to do.
 func KeptOut(node *corev1.Node, id cked.EntryID) bool {
-	return BelongTo(node, id) && cordon.present(node) && forbid.present(node) && noTraffic.present(node)
+	return BelongTo(node, id) && cordon.present(node) && forbid.present(node) && Excluded(node)
 }
 
 // Unwind undoes all but Mark.
 func Unwind(node *corev1.Node) {
-	lift(node, cordon, forbid, noTraffic, outOfService)
+	lift(node, cordon, forbid, outOfService)
+	lift(node, noTraffic...)
 	Shield(node, false, time.Time{})
 	dropConditions(node, inProgress, drained)
 }
 
 // Unwound reports whether Unwind has nothing to do.
 func Unwound(node *corev1.Node) bool {
-	return !anyOurs(node, cordon, forbid, noTraffic, outOfService) && Shielded(node, false) &&
+	return !anyOurs(node, cordon, forbid, outOfService) && !anyOurs(node, noTraffic...) && Shielded(node, false) &&
 		!ourCondition(node, inProgress) && !ourCondition(node, drained)
 }
 

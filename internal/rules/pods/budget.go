@@ -22,6 +22,17 @@ func NeverOpens(b *live.Budget) bool {
 	return b.Failure != "" || b.Current && b.Expected <= b.Required
 }
 
+// NeverLetsGo is NeverOpens for one pod. The replacement of a surged pod makes room that the budget
+// may not count yet.
+func NeverLetsGo(view *live.View, pod *live.Pod, b *live.Budget) bool {
+	if pod.Surged() && b.Failure == "" && b.Expected > 0 {
+		if d := view.DeploymentOf(pod); d != nil && max(d.Replicas, b.Expected-1) >= b.Required {
+			return false
+		}
+	}
+	return NeverOpens(b) && (b.Allowed == 0 || b.Failure != "")
+}
+
 // OpensBySurge reports whether one more healthy pod would give a budget room.
 func OpensBySurge(b *live.Budget) bool { return b.Failure == "" && b.Healthy >= b.Required }
 
@@ -33,11 +44,13 @@ func Explain(view *live.View, pod *live.Pod, b *live.Budget) string {
 		return "can never pass: Kubernetes cannot work it out (" + phrase.Clip(b.Failure) + "); use a whole number for minAvailable"
 	case !b.Current:
 		return "its status has not caught up with its spec; if that lasts, check kube-controller-manager"
+	case b.Expected == 0 && b.MinAvailable == nil && b.MaxUnavailable == nil:
+		return "can never pass: it has neither minAvailable nor maxUnavailable, and Kubernetes then allows no eviction; set one of them, or delete it"
 	case b.Expected == 0:
 		return "can never pass: it selects only pods with no controller; use a whole number for minAvailable, or delete it"
 	}
 	counts := fmt.Sprintf("%d of %s healthy, %d required", b.Healthy, phrase.Count(b.Expected, "pod"), b.Required)
-	if NeverOpens(b) {
+	if NeverLetsGo(view, pod, b) {
 		remedy := "add a replica or lower minAvailable"
 		if b.MaxUnavailable != nil {
 			remedy = "raise maxUnavailable"
@@ -47,7 +60,10 @@ func Explain(view *live.View, pod *live.Pod, b *live.Budget) string {
 		if OpensBySurge(b) && !pod.Surged() && Surgeable(view, pod) == nil {
 			remedy += ", or approve with --surge"
 		}
-		return "can never pass as it stands: " + counts + "; " + remedy + ", unless its operator opens it for a cordoned node"
+		return "can never pass as it stands: " + counts + "; " + remedy + ". If an operator manages this budget, it may relax it once the node is cordoned"
+	}
+	if b.Healthy > b.Required {
+		counts += ", but evictions under way use up the rest"
 	}
 	message := counts + "; will wait for " + Laggards(view.UnreadyPodsOf(pod.Owner.UID))
 	if !pod.Ready {

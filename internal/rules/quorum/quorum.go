@@ -18,6 +18,11 @@ func Spare(members []cked.Member, e *cked.Entry) (member *cked.Member, others []
 	if member, others, err = find(members, e); member == nil {
 		return nil, others, err
 	}
+	for _, m := range members {
+		if err := alarmOf(m, members); err != nil {
+			return member, others, err
+		}
+	}
 	return member, others, check(*member, others)
 }
 
@@ -25,8 +30,12 @@ func Spare(members []cked.Member, e *cked.Entry) (member *cked.Member, others []
 // that leaves the member among the voters.
 func SurvivesStop(members []cked.Member, e *cked.Entry) error {
 	member, others, err := find(members, e)
-	if member == nil || member.Learner || !member.Healthy {
+	switch {
+	case member == nil || member.Learner:
 		return err
+	// One that is down can be stopped. One that reports an alarm still runs, and may be needed.
+	case !member.Healthy:
+		return alarmOf(*member, members)
 	}
 	voters, healthy := count(others)
 	if need := (voters+1)/2 + 1; healthy < need {

@@ -157,7 +157,7 @@ func TestATeamSeesWhatItBlocksWithKubectlAlone(t *testing.T) {
 	w.eventually("the Event", func() error {
 		return contains(fmt.Sprint(blocked()), "decommission of node n1 needs action", "can never pass")
 	})
-	w.eventually("the condition", says("needs action: pdb "+w.Namespace+"/web; see `ckecli decommission show n1`"))
+	w.eventually("the condition", says("needs action: pdb "+w.Namespace+"/web (Deployment "+w.Namespace+"/web); see `ckecli decommission show n1`"))
 	stop()
 	w.serve()
 	setMaxUnavailable(w, "web", 2)

@@ -21,7 +21,7 @@ func TestThePlanNeedsNoServerChangesNothingAndComesTrue(t *testing.T) {
 	w.addNodes("n2", "n3")
 	w.must(w.WaitReady(w.ctx, "agent", 3))
 
-	w.expect(0, "plan n1 n2 --allow empty-dir", "Plan for 2 nodes: 1 pod to surge, 2 pods to evict, 2 pods to leave", "The pods fit", "Data that would be lost", "emptyDir scratch", "does not stop its machine")
+	w.expect(0, "plan n1 n2 --allow empty-dir", "Plan for 2 nodes: 1 pod to surge, 2 pods to evict, 2 pods left in place", "The pods fit", "Data that would be lost", "emptyDir scratch", "does not stop its machine")
 	w.expect(2, "plan n1 --detail", "Pods on n1", "/agent-", "DaemonSet")
 
 	var plan struct {

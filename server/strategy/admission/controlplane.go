@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +34,9 @@ func MembersKnown(c *Controller, _ *round.Entry) round.Outcome {
 func noQuorum(err error, remedy string) round.Outcome {
 	if err == nil {
 		return round.Proceed()
+	}
+	if errors.Is(err, quorum.ErrAlarm) {
+		return round.Stuck(cked.ReasonQuorum, "etcd", "%v; %s shows the alarms", err, round.Command("etcdctl alarm list"))
 	}
 	return round.Stuck(cked.ReasonQuorum, "etcd", "%s%s", phrase.Clip(err.Error()), remedy)
 }

@@ -17,7 +17,7 @@ func Backoff(c *Controller, e *round.Entry) round.Outcome {
 	if !c.Now.Before(e.RetryAt) {
 		return round.Proceed()
 	}
-	return round.Wait(cked.ReasonBudget, "drain.timeout", "it stalled and gave its slot to others; it is tried again from %s", round.Clock(e.RetryAt)).WakeAt(e.RetryAt)
+	return round.Wait(cked.ReasonBudget, "back-off", "its last attempt got nowhere, so it gave up its slot; it is not tried again before %s", round.Clock(e.RetryAt)).WakeAt(e.RetryAt)
 }
 
 // NotBefore is closed until the time for which the entry was scheduled.
@@ -112,7 +112,7 @@ func Window(c *Controller, _ *round.Entry) round.Outcome {
 	if c.window.open {
 		return c.WakeAt(c.window.changes)
 	}
-	return round.Wait(cked.ReasonWindow, "windows", "no window is open; the next opens at %s", round.Clock(c.window.opens)).WakeAt(c.window.changes)
+	return round.Wait(cked.ReasonWindow, "decommission.windows", "no window is open; the next opens at %s", round.Clock(c.window.opens)).WakeAt(c.window.changes)
 }
 
 func windowAt(windows []cked.Window, now time.Time) *window {

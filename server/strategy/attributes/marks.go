@@ -99,11 +99,12 @@ func (a *Reconciler) tendStray(node *corev1.Node) bool {
 		a.run(node, op.UndoNode(node, cked.EntryID{}, r.KeepDeclaredCordon(node)), "")
 		return true
 	}
-	disown := fmt.Sprintf("have them undone with `kubectl annotate node %s %s-`", node.Name, marks.EntryAnnotation)
+	disown := fmt.Sprintf("have cked's taints and cordon taken off with `kubectl annotate node %s %s-`", node.Name, marks.EntryAnnotation)
 	if other := r.OtherOwner(node); other != nil {
 		a.notice(state.StrayMarks, node.Name, fmt.Sprintf("it was marked by %s; if that has been abandoned, add it with --adopt, or %s", other, disown))
 	} else if marks.Unstamped(node) || !slices.ContainsFunc(r.Finished(node.Name), func(e *cked.Entry) bool { return marks.BelongTo(node, e.ID()) }) {
-		a.notice(state.StrayMarks, node.Name, fmt.Sprintf("it bears the marks of %s, which is no entry of this node; add it again, or %s", phrase.Clip(id), disown))
+		a.notice(state.StrayMarks, node.Name, fmt.Sprintf(
+			"its annotation %s names entry %s, but cked has no such entry for this node; add the node again, or %s", marks.EntryAnnotation, phrase.Clip(id), disown))
 	}
 	return false
 }

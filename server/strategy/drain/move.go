@@ -22,6 +22,14 @@ type nextMove struct {
 
 // nextMove changes nothing.
 func (d *Drainer) nextMove(e *round.Entry, pod *live.Pod) nextMove {
+	next := d.chooseMove(e, pod)
+	if next.Method == "" {
+		next.wait = d.blameFailure(pod, next.wait)
+	}
+	return next
+}
+
+func (d *Drainer) chooseMove(e *round.Entry, pod *live.Pod) nextMove {
 	switch {
 	case pod.Surged() && !d.OwnsSurge(pod):
 		return nextMove{wait: round.Wait(cked.ReasonSurge, pod.String(), "another state has surged this pod, and has yet to settle it")}

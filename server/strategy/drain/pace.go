@@ -65,7 +65,7 @@ func (d *Drainer) awaitPace(e *round.Entry, pod *live.Pod, h *health) round.Outc
 
 func (c *replicas) recoveryWait(e *round.Entry, h *health, wait round.Outcome) round.Outcome {
 	timeout := c.r.Settings.Drain.RecoveryTimeout.Duration
-	// A requeue restarts a blocker's age, so the wait of an earlier attempt counts from its last move.
+	// An earlier attempt may have waited under another reason, so its wait counts from its last move.
 	if e.Requeues > 0 && e.Baseline(h.UID) != nil && !slices.ContainsFunc(e.Timeline, func(event cked.Event) bool {
 		return event.Kind == cked.EventMoved && c.r.Now.Before(event.At.Add(timeout))
 	}) {

@@ -77,7 +77,7 @@ func (p *PDBs) explain(pod *live.Pod, b *live.Budget) *cked.Blocker {
 	}
 	blocker := &cked.Blocker{
 		Reason: cked.ReasonPDB, Object: b.String(), Workload: p.r.View.DescribeOwner(pod),
-		Message: pods.Explain(p.r.View, pod, b), NeedsAction: pods.NeverOpens(b),
+		Message: pods.Explain(p.r.View, pod, b), NeedsAction: pods.NeverLetsGo(p.r.View, pod, b),
 	}
 	if pod.Ready {
 		p.explanations[key] = blocker

@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -132,7 +131,7 @@ func podBlocker(e *round.Entry, v *podVerdict) cked.Blocker {
 	case cked.ReasonEmptyDir, cked.ReasonLocalVolume:
 		remedy = "save the data and delete the pod"
 	case cked.ReasonPodReturns:
-		b.Object = fmt.Sprintf("%s %s/%s", v.pod.Owner.Kind, v.pod.Namespace, v.pod.Owner.Name)
+		b.Object = ownerOf(v.pod)
 		remedy = "stop them from tolerating " + marks.RetiringTaint + " or naming the node"
 	default:
 		return b

@@ -39,6 +39,9 @@ func (e *Entry) Bound() bool { return e.Machine.Is(e.Live) }
 // Blocked reports whether this round has found a blocker for the entry so far.
 func (e *Entry) Blocked() bool { return len(e.blockers)+len(e.condensed) > 0 }
 
+// PodsLeft returns how many pods this round has found left to go so far.
+func (e *Entry) PodsLeft() int { return e.podsLeft }
+
 // HasBlocker reports whether one of those matches.
 func (e *Entry) HasBlocker(match func(cked.Blocker) bool) bool {
 	return slices.ContainsFunc(e.blockers, match) || slices.ContainsFunc(e.condensed, match)

@@ -149,14 +149,16 @@ func dateNotices(r *Round) {
 
 func phase(r *Round, updating bool) state.Phase {
 	d := &r.decision
-	working := len(d.Entries) > 0 || slices.ContainsFunc(r.Open, func(e *Entry) bool {
+	working := slices.IndexFunc(r.Open, func(e *Entry) bool {
 		return !e.OutOfScope && e.Status != cked.Held && (e.Status != cked.Queued || !e.Blocked())
 	})
 	switch {
 	case r.State.Halt() != nil:
 		return state.Halted
-	case working:
-		return state.Working
+	case working >= 0:
+		return state.PhaseOf(r.Open[working].Queue)
+	case len(d.Entries) > 0:
+		return state.PhaseOf(d.Entries[0].Queue)
 	case updating || len(d.Tasks) > 0 || d.Listed != nil:
 		return state.UpdatingNodes
 	case len(r.Open) > 0:

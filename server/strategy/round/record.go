@@ -22,9 +22,8 @@ func waitsAfter(stored state.Progress, current []cked.Blocker, now time.Time) []
 	waits := slices.Clone(stored.Waits)
 	for n, b := range stored.Blockers {
 		seconds := now.Unix() - b.Since.Unix()
-		same := func(c cked.Blocker) bool { return c.Reason == b.Reason && c.Object == b.Object }
 		// A PodDisruptionBudget has a blocker for each of its workloads, and is one wait.
-		if seconds <= 0 || slices.ContainsFunc(current, same) || slices.ContainsFunc(stored.Blockers[:n], same) {
+		if seconds <= 0 || slices.ContainsFunc(current, b.SameCause) || slices.ContainsFunc(stored.Blockers[:n], b.SameCause) {
 			continue
 		}
 		if i := slices.IndexFunc(waits, func(w cked.Event) bool { return w.Reason == b.Reason && w.Object == b.Object }); i >= 0 {

@@ -90,7 +90,10 @@ func blockersOf(e *cked.Entry, all []cked.Blocker) (listed []apiv1.Blocker, wait
 				b.Message = fmt.Sprintf("it waits on a command of the server, or on what follows one; `ckecli %s show %s` on the server has the details", e.Queue.CommandName(), e.Node)
 			}
 			if len(listed) < listedInStatus {
-				listed = append(listed, apiv1.Blocker{Reason: string(b.Reason), Object: b.Object, Message: b.Message, Since: metav1.NewTime(b.Since), NeedsAction: b.NeedsAction})
+				listed = append(listed, apiv1.Blocker{
+					Reason: string(b.Reason), Object: b.Object, Message: b.Message, Since: metav1.NewTime(b.Since), NeedsAction: b.NeedsAction,
+					Workload: b.Workload, Pod: b.Pod, Command: b.Command,
+				})
 			}
 		}
 	}
