@@ -73,6 +73,8 @@ type Entry struct {
 	Attempt *Attempt `json:"attempt,omitempty"`
 	// AdmittedAt is the start of the latest attempt.
 	AdmittedAt time.Time `json:"admitted_at,omitzero"`
+	// FirstAdmittedAt is the start of the first attempt, once there has been another.
+	FirstAdmittedAt time.Time `json:"first_admitted_at,omitzero"`
 	// Requeues counts the attempts that stalled and gave way; none starts before RetryAt.
 	Requeues int       `json:"requeues,omitempty"`
 	RetryAt  time.Time `json:"retry_at,omitzero"`

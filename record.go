@@ -10,7 +10,9 @@ type Record struct {
 	// Command is the one that is running, or ran last.
 	Command Command  `json:"command"`
 	Targets []string `json:"targets"`
-	Info    string   `json:"info"`
+	// Pods are those that it was to move, of which the Command names only the first few.
+	Pods []string `json:"pods,omitempty"`
+	Info string   `json:"info"`
 	// By is who changed a setting, as they stated it. It is empty for the server's operations.
 	By      string    `json:"by,omitempty"`
 	Error   string    `json:"error"`

@@ -135,7 +135,7 @@ func (e *Entry) HoldRestored(why Event) {
 	}
 	e.Imported, e.Approved, e.Forgotten, e.Result = false, false, false, ""
 	e.Named, e.NamedDown, e.Allow, e.MayLose, e.PoweredOff = false, nil, nil, nil, nil
-	e.Baselines = nil
+	e.Baselines, e.FirstAdmittedAt = nil, time.Time{}
 	e.Attempt, e.StepsDone, e.Requeues, e.AdmittedAt, e.RetryAt = nil, nil, 0, time.Time{}, time.Time{}
 	if e.Repair != nil {
 		e.Repair.Step = 0

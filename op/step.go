@@ -51,7 +51,7 @@ func sameMachineAndHealth(cached, fresh *corev1.Node) bool {
 // RunStep runs the operator of a step, and then notes on the entry that the step is done. A step
 // knows its machine only by name and may well power it off, so fresh reads confirm its premise first.
 // key is "point/name", as in Entry.StepsDone.
-func RunStep(e *cked.Entry, premise Premise, key string, operator cked.Operator, now time.Time) cked.Operator {
+func RunStep(e *cked.Entry, premise Premise, key string, operator cked.Operator) cked.Operator {
 	confirm := func(ctx context.Context, inf cked.Infrastructure, _ string) error {
 		if err := premise.confirm(ctx, inf, e); err != nil {
 			return &work.Refusal{Reason: cked.ReasonAPIError, Object: e.Node, NotYet: true, Err: err}
@@ -60,7 +60,7 @@ func RunStep(e *cked.Entry, premise Premise, key string, operator cked.Operator,
 	}
 	finish := func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
 		point, _, _ := strings.Cut(key, "/")
-		done := cked.Event{At: now, Point: cked.HookPoint(point), Message: key + " succeeded"}
+		done := cked.Event{At: time.Now(), Point: cked.HookPoint(point), Message: key + " succeeded"}
 		if hook, ok := operator.(*hookOperator); ok && hook.lastLine != "" {
 			done.Message += ": " + hook.lastLine
 		}

@@ -21,6 +21,9 @@ import (
 // commandTimeout is the deadline of a command that names none.
 const commandTimeout = 30 * time.Second
 
+// maxRecordPods bounds the size of a record, at several times the pods that a kubelet runs.
+const maxRecordPods = 1000
+
 var errInterrupted = errors.New("its entry has moved on")
 
 // Start records a decision's tasks, and starts them side by side.
@@ -48,6 +51,9 @@ func (t *term) record(task work.Task, first cked.Commander) *cked.Record {
 	r := &cked.Record{
 		Status: cked.RecordRunning, Operation: task.Operator.Name(), Command: first.Command(),
 		Targets: task.Operator.Targets(), Info: task.Info, StartAt: time.Now().UTC(),
+	}
+	for _, move := range task.Moves[:min(len(task.Moves), maxRecordPods)] {
+		r.Pods = append(r.Pods, move.Pod.String())
 	}
 	if last := t.refused[task.Subject("")]; last != nil && task.Retry {
 		r.ID, r.StartAt, r.Info = last.ID, last.StartAt, "tried again after: "+last.Error

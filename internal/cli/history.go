@@ -72,6 +72,11 @@ func printRecords(s *session, t table, records ...*cked.Record) error {
 				}
 			}
 			t.add(strconv.FormatInt(r.ID, 10), clock(r.StartAt), r.Operation, strings.Join(r.Targets, ","), string(r.Status), detail)
+			for _, pod := range r.Pods {
+				if !slices.Contains(strings.FieldsFunc(r.Command.Target, func(c rune) bool { return c == ' ' || c == ',' }), pod) {
+					t.add("", "", "", "", "", "  "+pod)
+				}
+			}
 		})
 		if err != nil {
 			return err

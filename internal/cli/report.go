@@ -175,12 +175,9 @@ func newReportedNode(node string, request *cked.Entry) reportedNode {
 
 // add takes in an entry, which is newer than those before it.
 func (n *reportedNode) add(e row, now time.Time) {
-	n.Outcome, n.FinishedAt, n.ClaimsLeft = cmp.Or(string(e.Result), string(e.Status)), e.FinishedAt, e.ClaimsLeft
+	n.Outcome, n.FinishedAt, n.ClaimsLeft = cmp.Or(string(e.Result), string(e.Outcome()), string(e.Status)), e.EndedAt(), e.ClaimsLeft
 	admitted := slices.IndexFunc(e.Timeline, func(event cked.Event) bool { return event.Kind == cked.EventAdmitted })
-	n.StartedAt, n.Seconds, n.Shortened = e.AdmittedAt, 0, n.Shortened || admitted < 0 && !e.AdmittedAt.IsZero()
-	if admitted >= 0 {
-		n.StartedAt = e.Timeline[admitted].At
-	}
+	n.StartedAt, n.Seconds, n.Shortened = e.StartedAt(), 0, n.Shortened || admitted < 0 && !e.AdmittedAt.IsZero()
 	if !n.StartedAt.IsZero() && !n.FinishedAt.IsZero() {
 		n.Seconds = int64(n.FinishedAt.Sub(n.StartedAt).Round(time.Second).Seconds())
 	}

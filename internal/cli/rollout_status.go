@@ -129,19 +129,7 @@ func (s *session) rolloutStatus(r *cked.Rollout, view *live.View) rolloutStatus 
 		}
 		status.Nodes = append(status.Nodes, node)
 	}
-	switch {
-	case r.Status.Finished():
-	case r.Status == cked.RolloutFailed:
-		status.WaitsOn = "a person: " + progress.Remedy(r)
-	case r.Status == cked.RolloutPaused:
-		status.WaitsOn = "a person: `ckecli rollout resume " + r.Name + "` goes on"
-	case s.state.Stopped(t.Queue):
-		status.WaitsOn = fmt.Sprintf("the %s queue, which is paused; `ckecli status` says how", t.Queue)
-	case r.SoakWaitsOn != "":
-		status.WaitsOn = "the soak, which begins again once this has cleared: " + r.SoakWaitsOn
-	case !r.SoakingSince.IsZero():
-		status.WaitsOn = fmt.Sprintf("the soak of wave %d, until %s", status.Wave, clock(r.SoakingSince.Add(r.Soak.Duration)))
-	}
+	status.WaitsOn = progress.WaitsOn(r, s.state, clock)
 	return status
 }
 

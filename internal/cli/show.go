@@ -61,7 +61,10 @@ func podsLeft(s *session, e *cked.Entry) ([]drain.PodForecast, error) {
 
 func (d detail) print(w io.Writer) {
 	facts := table{{"Node:", d.Node}, {"Entry:", d.ID().String()}, {"Status:", standing(d.Entry)}, {"Source:", string(d.Source)}}
-	var notBefore, until string
+	var notBefore, until, took string
+	if started := d.StartedAt(); d.Status.Finished() && !started.IsZero() {
+		took = fmt.Sprintf("%s, ending %s ago", d.EndedAt().Sub(started).Round(time.Second), age(d.EndedAt()))
+	}
 	if !d.NotBefore.IsZero() {
 		notBefore = clock(d.NotBefore)
 	}
@@ -69,7 +72,7 @@ func (d detail) print(w io.Writer) {
 		until = clock(d.Maintenance.Until)
 	}
 	for _, fact := range [][]string{
-		{"NodeRequests:", strings.Join(d.NodeRequests, ", ")}, {"Work:", workOf(d.Entry)}, {"Not before:", notBefore}, {"Until:", until},
+		{"NodeRequests:", strings.Join(d.NodeRequests, ", ")}, {"Work:", workOf(d.Entry)}, {"Not before:", notBefore}, {"Until:", until}, {"Took:", took},
 		{"Reason:", d.Reason}, {"Batch:", d.Batch}, {"Waived:", reasons(d.Allow).String()}, {"Claims left:", strings.Join(d.ClaimsLeft, ", ")},
 	} {
 		if fact[1] != "" {

@@ -166,7 +166,8 @@ func checkHealth(g *engine, e *entry) outcome {
 	following := e.Clone()
 	following.Repair.Step++
 	return round.Transition(e, firstStatusOfStep(g.Round, following), func(next *cked.Entry) {
-		next.Repair, next.AdmittedAt, next.Attempt.Run = following.Repair, g.Now.UTC(), nil
+		next.Repair, next.Attempt.Run = following.Repair, nil
+		next.BeginAttempt(g.Now)
 		next.Note(g.Event(cked.EventStep, fmt.Sprintf("still unhealthy; going on to step %d", next.Repair.Step+1)))
 	})
 }

@@ -85,7 +85,7 @@ func runStep(g *engine, e *entry, point cked.HookPoint) outcome {
 			Message: phrase.Clip(blocker.Message), NeedsAction: blocker.NeedsAction,
 		}).WakeAt(g.Now.Add(askAgain))
 	case operator != nil:
-		return g.RunInBackground(e, string(point), op.RunStep(e.Entry, premise, key, operator, g.Now))
+		return g.RunInBackground(e, string(point), op.RunStep(e.Entry, premise, key, operator))
 	}
 	return round.Update(e, func(next *cked.Entry) {
 		next.StepsDone = append(next.StepsDone, key)

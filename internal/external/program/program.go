@@ -58,7 +58,9 @@ func Stream(ctx context.Context, p cked.Program, stdout io.Writer) (cked.Exit, e
 	cmd.WaitDelay = lingering
 
 	err := run(cmd)
-	exit := cked.Exit{Status: cmd.ProcessState.ExitCode(), LastLine: lastLine(line.Redact(both.String()))}
+	// A secret may hold a control character, or be split by a colour code.
+	output := line.Redact(phrase.Plain(line.Redact(both.String())))
+	exit := cked.Exit{Status: cmd.ProcessState.ExitCode(), LastLine: lastLine(output)}
 	switch _, failed := errors.AsType[*exec.ExitError](err); {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay) || failed && exit.Status > 0:
 		return exit, nil

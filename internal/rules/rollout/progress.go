@@ -154,3 +154,21 @@ func (p *Progress) Names(standings ...Standing) (names []string) {
 	}
 	return names
 }
+
+// WaitsOn says what holds up the rollout as a whole, if anything does. clock words a time.
+func (p *Progress) WaitsOn(r *cked.Rollout, st *state.State, clock func(time.Time) string) string {
+	switch {
+	case r.Status.Finished():
+	case r.Status == cked.RolloutFailed:
+		return "a person: " + p.Remedy(r)
+	case r.Status == cked.RolloutPaused:
+		return "a person: `ckecli rollout resume " + r.Name + "` goes on"
+	case st.Stopped(r.Template.Queue):
+		return fmt.Sprintf("the %s queue, which is paused; `ckecli status` says how", r.Template.Queue)
+	case r.SoakWaitsOn != "":
+		return "the soak, which begins again once this has cleared: " + r.SoakWaitsOn
+	case !r.SoakingSince.IsZero():
+		return fmt.Sprintf("the soak of wave %d, until %s", r.Wave+1, clock(r.SoakingSince.Add(r.Soak.Duration)))
+	}
+	return ""
+}

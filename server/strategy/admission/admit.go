@@ -102,7 +102,8 @@ func (c *Controller) consider(e *round.Entry) {
 	c.slots.admissions = append(c.slots.admissions, c.Now)
 	outage := drain.OutageEvent(c.drainer, e, drain.Absence{EntryOf: c.emptier, AtOnce: len(c.slots.byNode)})
 	c.Apply(e, round.Transition(e, e.Policy.FirstStatus(c.Round, e), func(next *cked.Entry) {
-		next.Attempt, next.AdmittedAt = &cked.Attempt{Slot: !c.Down(e), Zone: c.zone(e.Live)}, c.Now.UTC()
+		next.Attempt = &cked.Attempt{Slot: !c.Down(e), Zone: c.zone(e.Live)}
+		next.BeginAttempt(c.Now)
 		if e.Bound() {
 			next.Machine = cked.MachineOf(e.Live)
 			next.Machine.ControlPlane = c.IsControlPlane(e.Live)
