@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -9,18 +10,23 @@ import (
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/input"
-	"github.com/go-rod/rod/lib/proto"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/contact"
 	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/test/testcluster/testchromium"
 )
 
 func TestInChromium(t *testing.T) {
-	browser := startChromium(t)
+	browser := testchromium.Start(t)
 	// One at a time, as only the tab in front is kept up to date.
 	for name, test := range map[string]func(*testing.T, *rod.Browser){
 		"every state": everyState, "live": liveUpdate, "keyboard": keyboard, "markup": markupStaysText, "5000 nodes": largeFleet,
+		"workload": aBlockerNamesItsWorkload, "moved pods": everyMovedPodCanBeSeen, "finished": finishedEntriesAreListed,
+		"outcomes": outcomesStayTrue, "outages": outagesAreSaid, "exact name": countsAgreeAndAnExactNameOpens, "phone": aPhoneLeadsWithWhatNeedsAction,
+		"focus": focusOutlivesItsNode, "needs action": whatNeedsActionIsCounted, "hook output": hookOutputIsPlainAndFolded, "rollout": aRolloutIsShownByWave,
+		"screens": everyScreen,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })
 	}
@@ -43,47 +49,47 @@ func everyState(t *testing.T, browser *rod.Browser) {
 	putJSON(s, "provider/poll", state.Poll{LastFailure: time.Now(), LastError: "exit status 3"})
 
 	b := s.open(browser, "")
-	b.await(`all(".nodes a").sort((a, b) => a.text.localeCompare(b.text)).map((a) => a.className)`,
-		"held,queued,draining,needs-action,retired,maintenance,queued,cordoned,not-ready,ready,ready,ready")
-	b.shows(".zone:last-child", "zone-c 4", nodeName(2), nodeName(11))
-	b.shows("#totals", "11 of 12", "In progress 3", "Waiting 3", "Need action 1", "24 hours 1")
-	b.shows("#warnings", "No good reply from provider: exit status 3")
-	b.await(`all("#decommission h3").map((h) => h.innerText.at(-1))`, "3,2,1,0")
-	b.shows("#decommission", "draining, stalled", "2 pods left", "pdb shop/web", "see kubectl get pdb")
-	b.shows("#reboot", nodeName(5), "rebooting")
-	b.shows("#repair", nodeName(6), "queue disabled", "unhealthy")
-	b.shows("#timeline", nodeName(4)+" drained in 30m")
-	b.await(`performance.getEntriesByType("resource").every((r) => r.name.startsWith(location.origin))`, "true")
+	b.Await(`all(".nodes a").sort((a, b) => a.text.localeCompare(b.text)).map((a) => a.className)`,
+		"held,queued,draining,draining,retired,maintenance,queued,cordoned,not-ready,ready,ready,ready")
+	b.Shows(".zone:last-child", "zone-c 4", nodeName(2), nodeName(11))
+	b.Shows("#totals", "11 of 12", "In progress 3", "Waiting 3", "Need action 0", "24 hours 1")
+	b.Shows("#warnings", "No good reply from provider: exit status 3")
+	b.Await(`all("#decommission h3").map((h) => h.innerText.at(-1))`, "2,3,1,0")
+	b.Shows("#decommission", "draining, stalled", "2 pods left", "pdb shop/web", "see kubectl get pdb")
+	b.Shows("#reboot", nodeName(5), "rebooting")
+	b.Shows("#repair", nodeName(6), "queue disabled", "unhealthy")
+	b.Shows("#timeline", nodeName(4)+" drained, took 30m")
+	b.Await(`performance.getEntriesByType("resource").every((r) => r.name.startsWith(location.origin))`, "true")
 
 	for scheme, darkOnLight := range map[string]bool{"light": true, "dark": false} {
-		b.must(proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}.Call(b.page))
-		b.await(`["color", "backgroundColor"].map((p) => getComputedStyle(document.body)[p].match(/\d+/)[0] < 128)`, fmt.Sprint(darkOnLight, ",", !darkOnLight))
-		b.picture("-" + scheme)
+		b.Prefer(scheme)
+		b.Await(`["color", "backgroundColor"].map((p) => getComputedStyle(document.body)[p].match(/\d+/)[0] < 128)`, fmt.Sprint(darkOnLight, ",", !darkOnLight))
+		b.Picture("-" + scheme)
 	}
-	b.must(b.page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: 390, Height: 800}))
-	b.await("document.documentElement.scrollWidth <= innerWidth", "true")
+	b.Resize(390, 800)
+	b.Await("document.documentElement.scrollWidth <= innerWidth", "true")
 }
 
 func liveUpdate(t *testing.T, browser *rod.Browser) {
 	s := newSite(t, 3)
 	b := s.open(browser, "")
-	b.eval(`(window.kept = all(".nodes a")[1]).focus()`)
+	b.Eval(`(window.kept = all(".nodes a")[1]).focus()`)
 
 	s.save([]*cked.Entry{s.entry(1, cked.Draining)}, budget)
 	s.record(cked.Record{ID: 1, Operation: "cordon-node", Status: cked.RecordCompleted, Targets: []string{nodeName(1)}})
-	b.shows("#decommission", nodeName(1), "shop/web")
-	b.shows("#history", "cordon-node", "completed")
-	b.await("[kept.className, document.activeElement === kept]", "draining,true")
+	b.Shows("#decommission", nodeName(1), "shop/web")
+	b.Shows("#history", "cordon-node", "completed")
+	b.Await("[kept.className, document.activeElement === kept]", "draining,true")
 
 	nodes := s.nodes.Swap(nil)
-	b.shows("#failure", "still reading")
+	b.Shows("#failure", "still reading")
 	s.nodes.Store(new((*nodes)[1:]))
-	b.counts(".nodes a", 2)
-	b.counts("#failure:empty", 1)
+	b.Counts(".nodes a", 2)
+	b.Counts("#failure:empty", 1)
 
 	s.Close()
-	b.shows("#failure", "cked does not answer")
-	b.shows("#decommission", "shop/web")
+	b.Shows("#failure", "cked does not answer")
+	b.Shows("#decommission", "shop/web")
 }
 
 func keyboard(t *testing.T, browser *rod.Browser) {
@@ -92,23 +98,23 @@ func keyboard(t *testing.T, browser *rod.Browser) {
 	s.save([]*cked.Entry{s.entry(4, cked.Draining)}, budget)
 	b := s.open(browser, "")
 
-	// The filter, the two states of the legend, and then the fleet, which is one stop.
-	b.press(input.Tab, input.Tab, input.Tab, input.Tab)
-	b.await(focused, nodeName(0))
-	b.press(input.End, input.ArrowUp, input.ArrowLeft)
-	b.await(focused, nodeName(4))
-	b.press(input.Enter)
-	b.await(focused, "detail")
-	b.shows("#detail", nodeName(4), "zone-b", "requested by admin@ops1", "shop/web")
-	b.picture("-detail")
-	b.press(input.Escape)
-	b.await(focused, nodeName(4))
-	b.counts("#detail", 0)
-	b.press(input.Tab)
-	b.await(`document.activeElement.closest("section").id`, "decommission")
+	// The filter, the entry, the two states of the legend, and then the fleet, which is one stop.
+	b.Press(input.Tab, input.Tab, input.Tab, input.Tab, input.Tab)
+	b.Await(focused, nodeName(0))
+	b.Press(input.End, input.ArrowUp, input.ArrowLeft)
+	b.Await(focused, nodeName(4))
+	b.Press(input.Enter)
+	b.Await(focused, "detail")
+	b.Shows("#detail", nodeName(4), "zone-b", "requested by admin@ops1", "shop/web")
+	b.Picture("-detail")
+	b.Press(input.Escape)
+	b.Await(focused, nodeName(4))
+	b.Counts("#detail", 0)
+	b.Press(input.Tab)
+	b.Await(`document.activeElement.closest("section").id`, "timeline")
 
-	b.press('/', 'p', 'd', 'b', ' ', 'w', 'e', 'b')
-	b.await(`[location.search, all(".nodes a").map((a) => a.text)]`, "?q=pdb+web,"+nodeName(4))
+	b.Press('/', 'p', 'd', 'b', ' ', 'w', 'e', 'b')
+	b.Await(`[location.search, all(".nodes a").map((a) => a.text)]`, "?q=pdb+web,"+nodeName(4))
 }
 
 func markupStaysText(t *testing.T, browser *rod.Browser) {
@@ -123,21 +129,22 @@ func markupStaysText(t *testing.T, browser *rod.Browser) {
 	b := s.open(browser, "?"+url.Values{"node": {markup}, "q": {markup}}.Encode())
 
 	// These arrive through the script, and after the reload straight from the server.
-	s.save([]*cked.Entry{e}, cked.Blocker{Reason: markup, Object: markup, Message: markup})
-	s.record(cked.Record{ID: 1, Operation: markup, Command: cked.Command{Name: markup, Target: markup}, Targets: []string{markup}, Info: markup, Error: markup})
+	s.save([]*cked.Entry{e}, cked.Blocker{Reason: markup, Object: markup, Message: markup, Workload: markup, Pod: markup, Command: markup, NeedsAction: true})
+	s.record(cked.Record{ID: 1, Operation: markup, Command: cked.Command{Name: markup, Target: markup}, Targets: []string{markup}, Pods: []string{markup}, Info: markup, Error: markup})
 	putJSON(s, "notices", []state.Notice{{Kind: markup, Node: markup, Message: markup}})
 	s.put("leader/1", markup)
+	s.report.Store(&contact.Report{Kubernetes: contact.Status{Err: errors.New(markup)}})
 	s.put("reboots/write-index", markup)
 	for range 2 {
-		for _, part := range []string{".leader", "#warnings", "#fleet", "#decommission", "#notices", "#timeline", "#history", "#detail"} {
-			b.shows(part, "<x-mark>")
+		for _, part := range []string{"#failure", ".leader", "#warnings", "#filter", "#action", "#fleet", "#decommission", "#notices", "#timeline", "#history", "#detail"} {
+			b.Shows(part, "<x-mark>")
 		}
-		b.counts("x-mark", 0)
-		b.await(`[all("#q")[0].value, new URLSearchParams(all(".nodes a")[0].search).get("node")]`, markup+","+markup)
-		b.must(b.page.Reload())
-		b.must(b.page.WaitLoad())
+		b.Counts("x-mark", 0)
+		b.Await(`[all("#q")[0].value, new URLSearchParams(all(".nodes a")[0].search).get("node")]`, markup+","+markup)
+		s.must(b.Page.Reload())
+		s.must(b.Page.WaitLoad())
 	}
-	b.await(`document.body.appendChild(Object.assign(document.createElement("script"), {text: "window.ran = true"})) && window.ran`, "undefined")
+	b.Await(`document.body.appendChild(Object.assign(document.createElement("script"), {text: "window.ran = true"})) && window.ran`, "undefined")
 }
 
 func largeFleet(t *testing.T, browser *rod.Browser) {
@@ -148,16 +155,16 @@ func largeFleet(t *testing.T, browser *rod.Browser) {
 	}
 	s.save(entries, budget)
 	b := s.open(browser, "")
-	b.counts(".nodes a", 5000)
-	b.counts("#decommission .entry", fewRows)
-	b.await(`all("#fleet")[0].offsetHeight < innerHeight`, "true")
-	b.picture("-whole")
+	b.Counts(".nodes a", 5000)
+	b.Counts("#decommission .entry", fewRows)
+	b.Await(`all("#fleet")[0].offsetHeight < innerHeight`, "true")
+	b.Picture("-whole")
 
-	b.click(`nav [data-key="queued"]`)
-	b.counts(".nodes a", 300)
-	b.click("#decommission .more a")
-	b.counts("#decommission .entry", 300)
-	b.press('/')
-	b.must(b.page.InsertText(strings.ToUpper(nodeName(1499))))
-	b.await(`all(".nodes a, .entry h3").map((e) => e.innerText)`, nodeName(1499)+","+nodeName(1499))
+	b.Click(`nav [data-key="queued"]`)
+	b.Counts(".nodes a", 300)
+	b.Click("#decommission .more a")
+	b.Counts("#decommission .entry", 300)
+	b.Press('/')
+	s.must(b.Page.InsertText(strings.ToUpper(nodeName(1499))))
+	b.Await(`all(".nodes a, .entry h3").map((e) => e.innerText)`, nodeName(1499)+","+nodeName(1499))
 }

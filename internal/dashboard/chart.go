@@ -32,10 +32,10 @@ func chartOf(entries []*entry, now time.Time, q query) chart {
 		c.To = c.end(rows[0])
 		rows = slices.DeleteFunc(rows, func(e *entry) bool { return c.To.Sub(c.end(e)) > 24*time.Hour })
 	}
-	c.list, c.From = listOf("timeline", rows, q), c.To.Add(-time.Second)
+	c.list, c.From = listOf("timeline", rows, fewRows, q), c.To.Add(-time.Second)
 	for _, e := range c.Rows {
-		if e.AdmittedAt.Before(c.From) {
-			c.From = e.AdmittedAt
+		if started := e.StartedAt(); started.Before(c.From) {
+			c.From = started
 		}
 	}
 	// The margin shows that the first entry waited too.
@@ -45,7 +45,7 @@ func chartOf(entries []*entry, now time.Time, q query) chart {
 
 func (c chart) end(e *entry) time.Time {
 	if e.Status.Finished() {
-		return e.FinishedAt
+		return e.EndedAt()
 	}
 	return c.now
 }
@@ -67,7 +67,7 @@ func (c chart) Spans(e *entry) (spans []span) {
 	}
 	end := at(c.end(e))
 	for _, event := range slices.Backward(e.Timeline) {
-		if l, ok := spanLooks[event.Kind]; ok && end > 0 {
+		if l, ok := spanLooks[event.Kind]; ok && end > 0 && !event.At.After(c.end(e)) {
 			// A drain of seconds must still show on an axis of hours.
 			const narrowest = 0.4
 			start := max(min(at(event.At), end-narrowest), 0)

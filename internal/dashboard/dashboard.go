@@ -6,7 +6,6 @@ package dashboard
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"embed"
 	"errors"
@@ -46,17 +45,16 @@ type Config struct {
 
 type dashboard struct {
 	Config
-	// turn holds the feed while no page is being made. Pages are made one at a time, so that a crowd
-	// of viewers cannot take more than one core from the engine.
-	turn chan *feed
+	feed  *feed
+	pages *pageCache
 }
 
 // New returns a dashboard that works until ctx ends. It does nothing while nobody looks.
 func New(ctx context.Context, c Config) http.Handler {
-	d := &dashboard{Config: c, turn: make(chan *feed, 1)}
-	d.turn <- &feed{ctx: ctx, store: c.Store}
+	d := &dashboard{Config: c, feed: &feed{ctx: ctx, store: c.Store}, pages: newPageCache()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", d.servePage)
+	mux.HandleFunc("GET /live", d.serveBanner)
 	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
@@ -84,43 +82,39 @@ func (d *dashboard) answersTo(host string) bool {
 }
 
 func (d *dashboard) servePage(w http.ResponseWriter, r *http.Request) {
-	var html bytes.Buffer
-	code, err := d.render(r.Context(), &html, queryOf(r.URL.Query()))
+	q, report := queryOf(r.URL.Query()), d.Contact(r.Context())
+	made, err := d.pages.get(r.Context(), q, func() (*response, error) { return d.render(q, report) })
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	// From here on an error means that the viewer has gone, and there is nobody to tell.
-	if !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-		w.WriteHeader(code)
-		_, _ = html.WriteTo(w)
-		return
-	}
-	w.Header().Set("Content-Encoding", "gzip")
-	w.WriteHeader(code)
-	packer, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
-	_, _ = html.WriteTo(packer)
-	_ = packer.Close()
+	made.write(w, r)
 }
 
-func (d *dashboard) render(ctx context.Context, html *bytes.Buffer, q query) (code int, err error) {
-	var f *feed
-	select {
-	case f = <-d.turn:
-		defer func() { d.turn <- f }()
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
-	s, err := d.observe(ctx, f)
-	if err != nil {
-		return http.StatusServiceUnavailable, pageTemplate.Execute(html, &page{Server: d.Server, Query: q, Failure: err.Error()})
-	}
-	return http.StatusOK, pageTemplate.Execute(html, newPage(d.Server, s, q))
+// serveBanner says what is out of date. It does not wait for a page to be made, so a crowd cannot delay it.
+func (d *dashboard) serveBanner(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", htmlType)
+	// An error means that the viewer has gone, and there is nobody to tell.
+	_ = pageTemplate.ExecuteTemplate(w, "banner", bannerOf(d.Contact(r.Context()), d.feed.last.Load()))
 }
 
-func (d *dashboard) observe(ctx context.Context, f *feed) (s snapshot, err error) {
-	if s.state, s.records, err = f.read(ctx); err != nil {
+func (d *dashboard) render(q query, report contact.Report) (*response, error) {
+	code, p := http.StatusServiceUnavailable, &page{Query: q}
+	if s, err := d.observe(report); err != nil {
+		p.Failure = err.Error()
+	} else {
+		code, p = http.StatusOK, newPage(s, q)
+	}
+	p.Server, p.Banner = d.Server, bannerOf(report, d.feed.last.Load())
+	var html bytes.Buffer
+	if err := pageTemplate.Execute(&html, p); err != nil {
+		return nil, err
+	}
+	return newResponse(code, html.Bytes()), nil
+}
+
+func (d *dashboard) observe(report contact.Report) (s snapshot, err error) {
+	if s.stored, err = d.feed.read(report.Etcd.Err); err != nil {
 		return s, err
 	}
 	var filled bool

@@ -60,9 +60,9 @@ func TestTheFeedRestsWhileNobodyLooksAndMissesNothing(t *testing.T) {
 	awaitRecords := func(want int) {
 		t.Helper()
 		testcluster.Eventually(t, "the records", func() error {
-			_, records, err := f.read(t.Context())
-			if err == nil && (len(records) != want || records[0].Status != cked.RecordCompleted) {
-				return fmt.Errorf("there are %d, and the newest of %d is to be completed", len(records), want)
+			read, err := f.read(nil)
+			if err == nil && (len(read.records) != want || read.records[0].Status != cked.RecordCompleted) {
+				return fmt.Errorf("there are %d, and the newest of %d is to be completed", len(read.records), want)
 			}
 			return err
 		})
@@ -73,7 +73,7 @@ func TestTheFeedRestsWhileNobodyLooksAndMissesNothing(t *testing.T) {
 	s.record(cked.Record{ID: 2, Status: cked.RecordCompleted})
 	awaitRecords(2)
 
-	f.watch.idle.Reset(0)
+	f.idle.Reset(0)
 	<-f.watch.ctx.Done()
 	s.record(cked.Record{ID: 3, Status: cked.RecordCompleted})
 	awaitRecords(3)

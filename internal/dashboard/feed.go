@@ -3,11 +3,14 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/contact"
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/storage"
 )
@@ -19,17 +22,26 @@ const (
 	keptRecords = 2000
 )
 
-// feed follows etcd for as long as someone looks. It is for one goroutine at a time.
+// feed follows etcd for as long as someone looks. read is for one goroutine at a time.
 type feed struct {
 	ctx   context.Context
 	store *storage.Store
 	watch *watch
+	// idle ends the watch and drops the last reading.
+	idle *time.Timer
+	last atomic.Pointer[stored]
+}
+
+// stored is what etcd held at some time.
+type stored struct {
+	state   *state.State
+	records []*cked.Record
+	at      time.Time
 }
 
 // watch is one spell of following.
 type watch struct {
 	ctx    context.Context
-	idle   *time.Timer
 	mirror *storage.Mirror
 
 	mu sync.Mutex
@@ -37,23 +49,34 @@ type watch struct {
 	records []*cked.Record
 }
 
-func (f *feed) read(ctx context.Context) (*state.State, []*cked.Record, error) {
-	// A watch waits in silence for an etcd that is down, and the page would pass for live.
-	if err := f.store.Ping(ctx); err != nil {
-		return nil, nil, err
+// read returns what etcd holds. If outage says that it does not answer, that is what it last held.
+func (f *feed) read(outage error) (*stored, error) {
+	if f.idle != nil {
+		f.idle.Reset(linger)
+	}
+	if last := f.last.Load(); outage != nil && last != nil {
+		return last, nil
+	} else if outage != nil {
+		return nil, errors.New("etcd has to answer before there is anything to show")
 	}
 	if f.watch == nil || f.watch.ctx.Err() != nil {
 		if err := f.follow(); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	w := f.watch
-	w.idle.Reset(linger)
-	// Not the viewer's context: the mirror of a watch that has ended would never catch up.
-	st, err := w.mirror.State(w.ctx)
+	// The mirror waits for the server's own writes, which never arrive if etcd has just stopped.
+	ctx, cancel := context.WithTimeoutCause(w.ctx, contact.Timeout, errors.New("etcd has stopped sending its changes"))
+	defer cancel()
+	st, err := w.mirror.State(ctx)
+	if err != nil {
+		return nil, err
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return st, slices.Clone(w.records), err
+	fresh := &stored{st, slices.Clone(w.records), time.Now()}
+	f.last.Store(fresh)
+	return fresh, nil
 }
 
 func (f *feed) follow() error {
@@ -67,7 +90,13 @@ func (f *feed) follow() error {
 		stop()
 		return err
 	}
-	w.idle = time.AfterFunc(linger, stop)
+	if f.idle != nil {
+		f.idle.Stop()
+	}
+	f.idle = time.AfterFunc(linger, func() {
+		stop()
+		f.last.Store(nil)
+	})
 	go func() {
 		// Whatever ends it, the next look starts afresh.
 		defer stop()

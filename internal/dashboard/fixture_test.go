@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,14 +11,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-rod/rod"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/config"
+	"github.com/cked/cked/internal/contact"
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/storage"
+	"github.com/cked/cked/internal/test/testcluster/testchromium"
 	"github.com/cked/cked/internal/test/testcluster/testetcd"
 )
 
@@ -29,6 +33,8 @@ type site struct {
 	store *storage.Store
 	// nodes is nil while the cluster has not been read.
 	nodes atomic.Pointer[[]*corev1.Node]
+	// report is what the server knows of its contact with Kubernetes and etcd.
+	report atomic.Pointer[contact.Report]
 }
 
 // newSite serves a fleet of Ready nodes, which are named by nodeName and lie in three zones by turns.
@@ -50,7 +56,11 @@ func newSite(t *testing.T, size int) *site {
 		}
 	}
 	s.nodes.Store(&nodes)
-	s.Server = httptest.NewServer(New(t.Context(), Config{Server: "ops2", Hosts: []string{"cked.example", ""}, Store: s.store, Nodes: s.allNodes}))
+	s.report.Store(&contact.Report{})
+	s.Server = httptest.NewServer(New(t.Context(), Config{
+		Server: "ops2", Hosts: []string{"cked.example", ""}, Store: s.store, Nodes: s.allNodes,
+		Contact: func(context.Context) contact.Report { return *s.report.Load() },
+	}))
 	t.Cleanup(s.Close)
 	return s
 }
@@ -126,4 +136,37 @@ func (s *site) ask(method, host, path string) (code int, body string) {
 	data, err := io.ReadAll(resp.Body)
 	s.must(err)
 	return resp.StatusCode, string(data)
+}
+
+func (s *site) open(browser *rod.Browser, query string) *testchromium.Tab {
+	s.t.Helper()
+	return testchromium.Open(s.t, browser, s.URL+query)
+}
+
+// failedRepair returns a repair that has failed a minute ago, and keeps its node cordoned.
+func (s *site) failedRepair(i int) *cked.Entry {
+	e := s.entry(i, cked.Done)
+	e.Queue, e.Address, e.Repair = cked.Repairs, "192.0.2.6", &cked.RepairOrder{Operation: "unhealthy", MachineType: "bmc"}
+	e.Result, e.KeepsCordon, e.FinishedAt = cked.Failed, true, time.Now().Add(-time.Minute)
+	e.Note(cked.Event{At: e.FinishedAt, Kind: cked.EventStep, Message: "repair_command: no route to the BMC"})
+	e.Note(cked.Event{At: e.FinishedAt, Kind: cked.EventDone, Message: string(cked.Failed)})
+	return e
+}
+
+// rollout stores a rollout of reboots of the nodes from a number on. It returns an entry for each of the statuses, in its order.
+func (s *site) rollout(r cked.Rollout, first int, statuses ...cked.Status) (entries []*cked.Entry) {
+	r.Template = &cked.Entry{Queue: cked.Reboots, Status: cked.Queued, RequestedBy: "admin@ops1", RequestedAt: time.Now().Add(-2 * time.Hour), Reason: "kernel update"}
+	for i := range r.WaveEnds[len(r.WaveEnds)-1] {
+		r.Nodes = append(r.Nodes, cked.RolloutNodeOf(s.node(first+i)))
+	}
+	for i, status := range statuses {
+		e := s.entry(first+i, status)
+		e.Queue, e.Address, e.Source, e.Rollout = cked.Reboots, "192.0.2.5", cked.FromRollout, &cked.RolloutRef{Name: r.Name, Position: i}
+		if status == cked.Done {
+			e.Result = cked.Rebooted
+		}
+		entries = append(entries, e)
+	}
+	putJSON(s, "rollouts/data/"+r.Name, r)
+	return entries
 }

@@ -27,6 +27,9 @@ const (
 	cordoned    look = "cordoned"
 	unmanaged   look = "unmanaged"
 	ready       look = "ready"
+	// done and failed are outcomes, which no node has.
+	done   look = "done"
+	failed look = "failed"
 	// past is an entry that no longer bears on a node, or a name that no Node has.
 	past look = "past"
 )
@@ -36,7 +39,13 @@ var looks = []look{attention, draining, maintenance, queued, held, retired, notR
 
 func (l look) rank() int { return slices.Index(looks, l) }
 
-func (l look) Label() string { return strings.ReplaceAll(string(l), "-", " ") }
+func (l look) Label() string {
+	// Nodes of most other looks are Ready too.
+	if l == ready {
+		return "in service"
+	}
+	return strings.ReplaceAll(string(l), "-", " ")
+}
 
 // node is a name that a Node or an entry has.
 type node struct {
@@ -49,6 +58,12 @@ type node struct {
 }
 
 func (n *node) Ready() bool { return n.Object != nil && live.Ready(n.Object) }
+
+// AlsoDown reports whether the Node is not Ready, and has the look of its entry.
+func (n *node) AlsoDown() bool { return n.Object != nil && n.Look != notReady && !live.Ready(n.Object) }
+
+// has reports whether the node counts under a look. Every node counts under the empty one.
+func (n *node) has(l look) bool { return l == "" || n.Look == l || l == notReady && n.AlsoDown() }
 
 func (n *node) ControlPlane() bool { return n.Object != nil && cked.IsControlPlane(n.Object) }
 
@@ -85,25 +100,6 @@ func nodesOf(s snapshot) (all []*node, byName map[string]*node) {
 	return all, byName
 }
 
-// matches reports whether each of the words, which are in lower case, is found in the node or its entries.
-func (n *node) matches(words []string) bool {
-	if len(words) == 0 {
-		return true
-	}
-	facts := []string{n.Name, n.Zone}
-	if n.Object != nil {
-		facts = append(facts, cked.MachineOf(n.Object).Addresses...)
-	}
-	for _, e := range n.Entries {
-		facts = append(facts, e.Batch, e.Reason, e.RequestedBy)
-		for _, b := range e.Blockers {
-			facts = append(facts, string(b.Reason), b.Object)
-		}
-	}
-	text := strings.ToLower(strings.Join(facts, " "))
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
-}
-
 // maxNamed is the most nodes that are shown with their names. More are shown as squares.
 const maxNamed = 48
 
@@ -130,7 +126,11 @@ func fleetOf(nodes []*node, only look) (f fleet) {
 		if n.Object == nil {
 			continue
 		}
-		if counts[n.Look]++; only == "" || n.Look == only {
+		counts[n.Look]++
+		if n.AlsoDown() {
+			counts[notReady]++
+		}
+		if n.has(only) {
 			zones[n.Zone] = append(zones[n.Zone], n)
 			f.Shown++
 		}

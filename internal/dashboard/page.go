@@ -1,9 +1,8 @@
 package dashboard
 
 import (
-	"net/url"
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,54 +11,43 @@ import (
 	"github.com/cked/cked/internal/model/state"
 )
 
-// A list shows fewRows at first, and never more than manyRows; a filter finds the rest.
-const fewRows, manyRows = 12, 300
+// A list shows fewRows at first, or fewTallRows, and never more than manyRows; a filter finds the rest.
+const fewTallRows, fewRows, manyRows = 5, 10, 300
 
 // snapshot is all that a page is made from.
 type snapshot struct {
-	state   *state.State
-	records []*cked.Record
-	nodes   []*corev1.Node
-	now     time.Time
+	*stored
+	nodes []*corev1.Node
+	now   time.Time
 }
-
-// query is what the viewer has asked for. It lives in the address, so that any view can be shared.
-type query struct {
-	// Text and Look filter the nodes, and with them every list.
-	Text string
-	Look look
-	// Node is the one to show in full.
-	Node string
-	// More is the list to show at length.
-	More string
-}
-
-func queryOf(v url.Values) query {
-	return query{Text: strings.TrimSpace(v.Get("q")), Look: look(v.Get("state")), Node: v.Get("node"), More: v.Get("more")}
-}
-
-func (q query) Filters() bool { return q.Text != "" || q.Look != "" }
 
 // page is what the template shows.
 type page struct {
 	Server string
 	Query  query
+	Banner []outage
 	// Failure says why there is nothing more to show.
 	Failure string
 
-	State   *state.State
-	Totals  totals
-	Fleet   fleet
-	Queues  []queue
-	Notices list[state.Notice]
-	Chart   chart
-	History list[*cked.Record]
-	// Detail is set if the query names a node that is known.
-	Detail *node
+	State    *state.State
+	Problems list[state.Problem]
+	Totals   totals
+	Action   action
+	Notices  list[state.Notice]
+	Rollouts list[*rolloutView]
+	Queues   []queue
+	Fleet    fleet
+	Finished list[*entry]
+	Chart    chart
+	History  list[*cked.Record]
+	// Match is the node that the filter means, and Detail the one that the query names. Either may be nil.
+	Match, Detail *node
 }
 
 // totals are counted before any filter.
-type totals struct{ Nodes, Ready, Working, Waiting, Attention, DoneToday int }
+type totals struct{ Nodes, Ready, Working, Waiting, Attention, FailedRollouts, DoneToday, FailedToday int }
+
+func (t totals) NotReady() int { return t.Nodes - t.Ready }
 
 // list is the start of a list that may be long.
 type list[T any] struct {
@@ -68,47 +56,85 @@ type list[T any] struct {
 	Total int
 	// Long says that it has been asked for at length.
 	Long bool
+	// Hidden counts the rows that the filter has left out.
+	Hidden int
 }
 
-func listOf[T any](name string, rows []T, q query) list[T] {
-	limit := fewRows
+func listOf[T any](name string, rows []T, limit int, q query) list[T] {
 	if q.More == name {
 		limit = manyRows
 	}
 	return list[T]{Name: name, Rows: rows[:min(len(rows), limit)], Total: len(rows), Long: q.More == name}
 }
 
-func newPage(server string, s snapshot, q query) *page {
-	all, byName := nodesOf(s)
-	p := &page{Server: server, Query: q, State: s.state, Totals: total(all, s.now), Detail: byName[q.Node]}
+// filtered is listOf for the rows that pass the filter.
+func filtered[T any](name string, rows []T, shown func(T) bool, limit int, q query) list[T] {
+	l := listOf(name, where(rows, shown), limit, q)
+	l.Hidden = len(rows) - l.Total
+	return l
+}
 
-	words := strings.Fields(strings.ToLower(q.Text))
-	found := slices.DeleteFunc(all, func(n *node) bool { return !n.matches(words) })
-	p.Fleet = fleetOf(found, q.Look)
-	shown := map[string]bool{}
-	var entries []*entry
+// Unfiltered counts the rows that there would be with no filter.
+func (l list[T]) Unfiltered() int { return l.Total + l.Hidden }
+
+func newPage(s snapshot, q query) *page {
+	all, byName := nodesOf(s)
+	words := q.words()
+	found := where(all, func(n *node) bool { return n.matches(words) })
+	p := &page{Query: q, State: s.state, Detail: byName[q.Node], Match: bestMatch(found, q.Text), Fleet: fleetOf(found, q.Look)}
+
+	passed := make(map[string]bool, len(found))
 	for _, n := range found {
-		if q.Look == "" || n.Look == q.Look {
-			shown[n.Name] = true
-			entries = append(entries, n.Entries...)
-		}
+		passed[n.Name] = n.has(q.Look)
 	}
 	// A notice or a record may be about a name that no Node or entry has.
-	hidden := func(name string) bool {
-		if byName[name] == nil {
-			return q.Look != "" || !(&node{Name: name}).matches(words)
-		}
-		return !shown[name]
+	shown := func(name string) bool {
+		return passed[name] || byName[name] == nil && q.Look == "" && containsAll(words, name)
 	}
-	p.Queues, p.Chart = queuesOf(entries, s.state, q), chartOf(entries, s.now, q)
-	p.Notices = listOf("notices", slices.DeleteFunc(slices.Clone(s.state.Notices), func(n state.Notice) bool { return n.Node != "" && hidden(n.Node) }), q)
-	p.History = listOf("history", slices.DeleteFunc(slices.Clone(s.records), func(r *cked.Record) bool {
-		return q.Filters() && !slices.ContainsFunc(r.Targets, func(name string) bool { return !hidden(name) })
-	}), q)
+	var entries []*entry
+	for _, n := range all {
+		entries = append(entries, n.Entries...)
+	}
+	slices.SortFunc(entries, underWayFirst)
+	entryShown := func(e *entry) bool { return passed[e.Node] }
+	rollouts := rolloutsOf(s)
+
+	p.Totals = total(all, rollouts, s.now)
+	p.Problems = listOf("warnings", s.state.Problems, fewTallRows, q)
+	p.Rollouts = filtered("rollouts", rollouts, func(r *rolloutView) bool { return r.matches(q, shown) }, fewTallRows, q)
+	p.Action = actionOf(entries, entryShown, p.Match, q)
+	p.Action.Rollouts = where(rollouts, func(r *rolloutView) bool { return r.Status == cked.RolloutFailed && r.matches(q, shown) })
+	p.Notices = filtered("notices", clusterWideFirst(s.state.Notices), func(n state.Notice) bool { return n.Node == "" || shown(n.Node) }, fewTallRows, q)
+	for _, name := range cked.Queues() {
+		open := where(entries, func(e *entry) bool { return e.Queue == name && !e.Status.Finished() })
+		p.Queues = append(p.Queues, queue{filtered(string(name), matchFirst(open, p.Match), entryShown, fewRows, q), s.state.Paused[name]})
+	}
+	finished := where(entries, func(e *entry) bool { return e.Status.Finished() })
+	slices.SortStableFunc(finished, func(a, b *entry) int { return b.EndedAt().Compare(a.EndedAt()) })
+	p.Finished = filtered("finished", matchFirst(finished, p.Match), entryShown, fewRows, q)
+	p.Chart = chartOf(where(entries, entryShown), s.now, q)
+	p.History = filtered("history", s.records, func(r *cked.Record) bool { return !q.Filters() || slices.ContainsFunc(r.Targets, shown) }, fewRows, q)
 	return p
 }
 
-func total(nodes []*node, now time.Time) (t totals) {
+// underWayFirst orders entries as their queues do, but for those that have started.
+func underWayFirst(a, b *entry) int {
+	rank := func(e *entry) int { return slices.Index([]cked.Status{cked.Queued, cked.Held}, e.Status) }
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Index, b.Index))
+}
+
+func clusterWideFirst(notices []state.Notice) []state.Notice {
+	return append(where(notices, func(n state.Notice) bool { return n.Node == "" }), where(notices, func(n state.Notice) bool { return n.Node != "" })...)
+}
+
+// queue lists the open entries of one.
+type queue struct {
+	list[*entry]
+	Paused bool
+}
+
+func total(nodes []*node, rollouts []*rolloutView, now time.Time) (t totals) {
+	t.FailedRollouts = len(where(rollouts, func(r *rolloutView) bool { return r.Status == cked.RolloutFailed }))
 	for _, n := range nodes {
 		if n.Object != nil {
 			t.Nodes++
@@ -122,10 +148,13 @@ func total(nodes []*node, now time.Time) (t totals) {
 				t.Waiting++
 			case !e.Status.Finished():
 				t.Working++
-			case e.Status == cked.Done && now.Sub(e.FinishedAt) < 24*time.Hour:
+			case e.Outcome() == "" || now.Sub(e.EndedAt()) >= 24*time.Hour:
+			case e.OutcomeLook() == failed:
+				t.FailedToday++
+			default:
 				t.DoneToday++
 			}
-			if e.Look == attention {
+			if e.NeedsAction() {
 				t.Attention++
 			}
 		}

@@ -3,7 +3,7 @@ package dashboard
 import (
 	"embed"
 	"html/template"
-	"strings"
+	"regexp"
 	"time"
 
 	"golang.org/x/text/language"
@@ -25,10 +25,13 @@ var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMa
 	"number":  func(n int) string { return message.NewPrinter(language.English).Sprint(n) },
 	"age":     func(t time.Time) string { return duration.HumanDuration(max(time.Since(t), 0)) },
 	"utc":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-	"clock":   func(t time.Time) string { return t.UTC().Format("Jan 2 15:04:05") },
+	"clock":   clock,
 	"took":    took,
 	"runs":    runs,
+	"fold":    fold,
 }).ParseFS(templates, "templates/*.html"))
+
+func clock(t time.Time) string { return t.UTC().Format(time.DateTime) }
 
 func took(from, to time.Time) string {
 	d := max(to.Sub(from), 0)
@@ -44,14 +47,28 @@ type run struct {
 	Code bool
 }
 
-// runs picks out the commands, which messages put in backquotes.
-func runs(text string) []run {
-	if strings.Count(text, "`")%2 == 1 {
-		return []run{{Text: text}}
+var quotedCommand = regexp.MustCompile("`((?:ckecli|cked|kubectl|etcdctl) [^`]+)`")
+
+// runs picks out the commands, which messages put in backquotes. Other backquotes stay, as a message may quote a program.
+func runs(text string) (all []run) {
+	text = phrase.Plain(text)
+	end := 0
+	for _, m := range quotedCommand.FindAllStringSubmatchIndex(text, -1) {
+		all, end = append(all, run{Text: text[end:m[0]]}, run{text[m[2]:m[3]], true}), m[1]
 	}
-	var all []run
-	for i, piece := range strings.Split(text, "`") {
-		all = append(all, run{piece, i%2 == 1})
+	return append(all, run{Text: text[end:]})
+}
+
+// folded is text that may hold a program's output. Rest is what shows only once it is unfolded.
+type folded struct{ Start, Rest string }
+
+func fold(text string) folded {
+	// Text is not folded for the sake of a few words.
+	const start, longest = 160, 280
+	text = phrase.Plain(text)
+	letters := []rune(text)
+	if len(letters) <= longest {
+		return folded{Start: text}
 	}
-	return all
+	return folded{string(letters[:start]), string(letters[start:])}
 }

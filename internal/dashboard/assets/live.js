@@ -1,137 +1,142 @@
-// Keeps the page current and adds its keys. The server makes all markup; the page works without this.
+// Keeps the page current, and says so when it is not.
+//
+// The banner is fetched apart from the page, and every second. The server waits at most four seconds for
+// Kubernetes or etcd, so one that has been silent for longer than `patience` is itself what has stopped.
+
+import { keepingFocus, patch } from "./patch.js";
+
+const patience = 7000;
+// A page that is older than this is said to be, even though cked answers.
+const longestLag = 20_000;
 
 const page = document.getElementById("page");
-const failure = document.getElementById("failure");
-const filter = document.getElementById("q");
+const banner = document.getElementById("failure");
 
-// Updating
+async function load(url, signal) {
+  const response = await fetch(url, { signal });
+  return [response, new DOMParser().parseFromString(await response.text(), "text/html")];
+}
+
+// The banner
+
+// outages is the banner as the server last sent it.
+let outages = banner.cloneNode(true);
+// These are the times at which the page was fetched, and at which the oldest thing on it was current.
+let fetchedAt = Date.now();
+let currentAt = oldest(outages);
+// silent says that cked does not answer, and refusal why it sends no page although it does.
+let silent = false;
+let refusal = "";
+let watchdog, polling;
+
+function oldest(lines) {
+  return Date.now() - Math.max(0, ...Array.from(lines.children, (line) => line.dataset.age ?? 0));
+}
+
+function age(since) {
+  const seconds = Math.floor((Date.now() - since) / 1000);
+  if (seconds < 120) return `${seconds}s`;
+  return seconds < 3 * 3600 ? `${Math.floor(seconds / 60)}m` : `${Math.floor(seconds / 3600)}h`;
+}
+
+function element(name, ...children) {
+  const made = document.createElement(name);
+  made.append(...children);
+  return made;
+}
+
+function showBanner() {
+  const fresh = outages.cloneNode(!silent);
+  if (silent || refusal) {
+    const old = element("b", `${age(Math.min(currentAt, fetchedAt))} old`);
+    old.ariaLive = "off";
+    const headline = element("b", silent ? "cked does not answer." : "This page is not being updated.");
+    fresh.append(element("p", headline, " What it shows is ", old, ". ", element("small", silent ? "It keeps trying." : refusal)));
+  }
+  patch(banner, fresh);
+  // A phone shows a node over the whole page, but not over this.
+  document.documentElement.style.setProperty("--banner", `${banner.offsetHeight}px`);
+}
+
+function expectAnswer() {
+  clearTimeout(watchdog);
+  watchdog = setTimeout(() => {
+    silent ||= !document.hidden;
+    showBanner();
+  }, patience);
+}
+
+async function poll() {
+  polling = true;
+  try {
+    const [, fresh] = await load("live", AbortSignal.timeout(patience));
+    // A proxy in front of cked answers with a page of its own.
+    const sent = fresh.getElementById("failure");
+    silent = !sent;
+    if (sent) [outages, currentAt] = [sent, oldest(sent)];
+  } catch {
+    silent = true;
+  }
+  expectAnswer();
+  showBanner();
+  polling = false;
+}
+
+setInterval(() => {
+  if (document.hidden) return;
+  if (!polling) poll();
+  if (request && Date.now() - fetchedAt > longestLag) refusal ||= "cked is slow to send it";
+  showBanner();
+}, 1000);
+
+// The page
 
 let timer, request;
 
-// refresh resolves to false if a later call has taken over.
-async function refresh() {
+// refresh resolves to "shown", to "failed", or to "overtaken" if a later call has taken over.
+export async function refresh() {
   clearTimeout(timer);
   request?.abort();
   const { signal } = (request = new AbortController());
-  const began = performance.now();
-  let problem = "";
+  const began = Date.now();
+  let result = "failed";
   try {
-    const response = await fetch(location.href, { signal: AbortSignal.any([signal, AbortSignal.timeout(30_000)]) });
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (response.ok) show(fresh);
-    else problem = fresh.getElementById("failure")?.textContent || `the answer was ${response.status}`;
+    const [response, fresh] = await load(location.href, AbortSignal.any([signal, AbortSignal.timeout(30_000)]));
+    if (signal.aborted) return "overtaken";
+    const reason = fresh.getElementById("nothing")?.textContent;
+    // What was last known stays up, if there is any.
+    if (response.ok || (reason && document.getElementById("nothing"))) {
+      keepingFocus(() => patch(page, fresh.getElementById("page")));
+      [document.title, fetchedAt, refusal, result] = [fresh.title, Date.now(), "", "shown"];
+    } else {
+      refusal = reason ?? `The answer was ${response.status}.`;
+    }
   } catch {
-    if (signal.aborted) return false;
-    problem = "cked does not answer";
+    if (signal.aborted) return "overtaken";
+    refusal = "The last request for it failed.";
   }
-  // What was last known stays up, dimmed.
-  if (failure.textContent !== problem) failure.textContent = problem;
+  request = undefined;
+  showBanner();
   // A page that is costly to make is asked for less often, and one that nobody sees not at all.
-  const pause = Math.min(Math.max(1000, 10 * (performance.now() - began)), 10_000);
+  refreshIn(result === "shown" ? Math.min(Math.max(1000, 10 * (Date.now() - began)), 5000) : 1000);
+  return result;
+}
+
+function refreshIn(pause) {
   timer = setTimeout(() => document.hidden || refresh(), pause);
-  return true;
 }
 
-function show(fresh) {
-  const focused = document.activeElement;
-  document.title = fresh.title;
-  patch(page, fresh.getElementById("page"));
-  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+// reachable reports whether a refresh is likely to succeed.
+export function reachable() {
+  return !silent && !refusal;
 }
 
-// patch makes old like fresh. It keeps the elements that stay, and so focus, selection and scrolling.
-function patch(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-
-  const spare = Map.groupBy(old.childNodes, keyOf);
-  const pairs = Array.from(fresh.childNodes, (child) => [spare.get(keyOf(child))?.shift(), child]);
-  for (const children of spare.values()) for (const child of children) child.remove();
-  let next = old.firstChild;
-  for (const [kept, child] of pairs) {
-    if (kept === next) next = next.nextSibling;
-    else old.insertBefore(kept ?? child, next);
-    if (kept) patch(kept, child);
-  }
-}
-
-function keyOf(node) {
-  return `${node.nodeName} ${node.id || node.dataset?.key || node.getAttribute?.("href") || ""}`;
-}
-
-// Navigating
-
-// opener is the link that the detail was opened from.
-let opener;
-
-// go changes the parameters that it is given, and keeps the others. An empty one is dropped.
-async function go(changes, method = "pushState") {
-  const url = new URL(location.href);
-  for (const [name, value] of changes) {
-    if (value) url.searchParams.set(name, value);
-    else url.searchParams.delete(name);
-  }
-  history[method](null, "", url);
-  filter.value = url.searchParams.get("q") ?? "";
-  if ((await refresh()) && changes.has("node")) (document.getElementById("detail") ?? opener)?.focus();
-}
-
-function search(event) {
-  event.preventDefault();
-  go(new URLSearchParams({ q: filter.value }), "replaceState");
-}
-
-page.addEventListener("click", (event) => {
-  const link = event.target.closest("a");
-  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  event.preventDefault();
-  if (!link.closest("#detail")) opener = link;
-  go(new URLSearchParams(link.search));
-});
-filter.addEventListener("input", search);
-filter.form.addEventListener("submit", search);
-addEventListener("popstate", () => go(new URLSearchParams(), "replaceState"));
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
-
-// Keys
-
-// across returns the node that is nearest to from, in the first other row among the candidates.
-function across(from, candidates) {
-  const start = candidates.findIndex((node) => node.offsetTop !== from.offsetTop);
-  const row = candidates.filter((node) => node.offsetTop === candidates[start]?.offsetTop);
-  const distance = (node) => Math.abs(node.offsetLeft - from.offsetLeft);
-  return row.sort((a, b) => distance(a) - distance(b))[0];
-}
-
-const moves = {
-  ArrowLeft: (nodes, i) => nodes[i - 1],
-  ArrowRight: (nodes, i) => nodes[i + 1],
-  ArrowUp: (nodes, i) => across(nodes[i], nodes.slice(0, i).reverse()),
-  ArrowDown: (nodes, i) => across(nodes[i], nodes.slice(i)),
-  Home: (nodes) => nodes[0],
-  End: (nodes) => nodes.at(-1),
-};
-
-addEventListener("keydown", (event) => {
-  const { key, target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (key === "/" && target !== filter) {
-    filter.focus();
-    filter.select();
-  } else if (key === "Escape" && document.getElementById("detail")) {
-    go(new URLSearchParams({ node: "" }));
-  } else if (key in moves && target.matches(".nodes a")) {
-    const nodes = [...page.querySelectorAll(".nodes a")];
-    moves[key](nodes, nodes.indexOf(target))?.focus();
-  } else {
-    return;
-  }
-  event.preventDefault();
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) return;
+  expectAnswer();
+  refresh();
 });
 
-timer = setTimeout(() => document.hidden || refresh(), 1000);
+expectAnswer();
+showBanner();
+refreshIn(1000);

@@ -50,12 +50,12 @@ func TestAStalledDrainFiresItsAlertAndShowsOnTheDashboard(t *testing.T) {
 	w.add("n1")
 	prometheus.Await(`ALERTS{alertname="CkedDrainStalled", alertstate="firing", queue="decommission", severity="warning"}`)
 	prometheus.Await(`cked_blockers{reason="pdb"} == 1`)
-	awaitPage(w, "http://"+dashboard, "n1: needs action", "n2: ready", "draining, stalled", w.Namespace+"/web", "cordon-node")
+	awaitPage(w, "http://"+dashboard, "n1: needs action", "n2: in service", "draining, stalled", w.Namespace+"/web", "cordon-node")
 
 	setMaxUnavailable(w, "web", 1)
 	w.awaitDone("n1", cked.Removed)
 	prometheus.Await(`cked_stalled_drains{queue="decommission"} == 0`)
 	prometheus.Await(`cked_evictions_total{result="evicted"} == 1`)
 	prometheus.Await(`cked_drain_duration_seconds_count{queue="decommission", result="drained"} == 1`)
-	awaitPage(w, "http://"+dashboard, "removed in", "remove-node")
+	awaitPage(w, "http://"+dashboard, "removed, took", "remove-node")
 }

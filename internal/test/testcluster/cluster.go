@@ -55,6 +55,7 @@ type Cluster struct {
 	kubelets  *kubelets
 	sweeper   *sweeper
 	auditFrom int64
+	programs  map[string]*child.Process
 
 	untilStop  cleanups
 	untilReset cleanups
@@ -63,13 +64,16 @@ type Cluster struct {
 // Start returns a cluster once its controllers and scheduler are at work. The context bounds only the start.
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	opts.Delays = cmp.Or(opts.Delays, defaultDelays)
-	c := &Cluster{opts: opts}
+	c := &Cluster{opts: opts, programs: map[string]*child.Process{}}
 	if err := c.start(ctx); err != nil {
 		c.Stop()
 		return nil, fmt.Errorf("start the test cluster: %w", err)
 	}
 	return c, nil
 }
+
+// APIServer returns its process, for a test that has started a cluster of its own to freeze or kill.
+func (c *Cluster) APIServer() *child.Process { return c.programs["kube-apiserver"] }
 
 // Stop ends the cluster's programs and deletes its files.
 func (c *Cluster) Stop() {
@@ -102,6 +106,7 @@ func (c *Cluster) start(ctx context.Context) error {
 		p, err := child.Start(cmd, filepath.Join(c.dir, name+".log"), abort)
 		if err == nil {
 			c.untilStop.add(p.Kill)
+			c.programs[name] = p
 		}
 		return err
 	}

@@ -1,4 +1,5 @@
-package dashboard
+// Package testchromium shows pages in a real browser, for tests.
+package testchromium
 
 import (
 	"flag"
@@ -20,8 +21,8 @@ import (
 
 var screenshots = flag.String("screenshots", "", "save a picture of each page in this `folder`")
 
-// startChromium runs a browser that reaches nothing but loopback, until the test ends.
-func startChromium(t *testing.T) *rod.Browser {
+// Start runs a browser that reaches nothing but loopback, until the test ends.
+func Start(t *testing.T) *rod.Browser {
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -62,58 +63,79 @@ func startChromium(t *testing.T) *rod.Browser {
 	return browser
 }
 
-// tab shows a site in the browser.
-type tab struct {
-	*site
-	page *rod.Page
+// A Tab shows a page in the browser. Its methods end the test on failure.
+type Tab struct {
+	Page *rod.Page
+	t    *testing.T
 }
 
-func (s *site) open(browser *rod.Browser, query string) *tab {
-	s.t.Helper()
+func (b *Tab) must(err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// Open loads a page in a new tab, which lasts until the test ends. Only the newest tab is visible.
+func Open(t *testing.T, browser *rod.Browser, url string) *Tab {
+	t.Helper()
 	page, err := browser.Page(proto.TargetCreateTarget{})
-	s.must(err)
-	b := &tab{s, page}
-	s.t.Cleanup(func() {
-		b.picture("")
+	b := &Tab{page, t}
+	b.must(err)
+	t.Cleanup(func() {
+		b.Picture("")
 		_ = page.Close()
 	})
-	s.must(page.Navigate(s.URL + query))
-	s.must(page.WaitLoad())
+	b.must(page.Navigate(url))
+	b.must(page.WaitLoad())
 	return b
 }
 
-func (b *tab) picture(suffix string) {
+// Resize gives the tab a screen of a size in pixels.
+func (b *Tab) Resize(width, height int) {
+	b.t.Helper()
+	b.must(b.Page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: width, Height: height}))
+}
+
+// Prefer sets the system's colour scheme to "light" or "dark".
+func (b *Tab) Prefer(scheme string) {
+	b.t.Helper()
+	b.must(proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}.Call(b.Page))
+}
+
+// Picture saves a screenshot, if -screenshots asks for them.
+func (b *Tab) Picture(suffix string) {
 	if *screenshots != "" {
-		png, err := b.page.Screenshot(true, nil)
+		png, err := b.Page.Screenshot(true, nil)
 		b.must(err)
 		b.must(os.WriteFile(filepath.Join(*screenshots, filepath.Base(b.t.Name())+suffix+".png"), png, 0o600))
 	}
 }
 
-// eval returns the value of a JavaScript expression as text. In it, all(selector) is an array of elements.
-func (b *tab) eval(expression string) string {
+// Eval returns the value of a JavaScript expression as text, once a promise has settled. In it, all(selector) is an array of elements.
+func (b *Tab) Eval(expression string) string {
 	b.t.Helper()
-	result, err := b.page.Eval(`() => { const all = (selector) => [...document.querySelectorAll(selector)]; return String(` + expression + `) }`)
+	result, err := b.Page.Eval(`async () => { const all = (selector) => [...document.querySelectorAll(selector)]; return String(await (` + expression + `)) }`)
 	b.must(err)
 	return result.Value.Str()
 }
 
-// await waits until an expression has a value.
-func (b *tab) await(expression, want string) {
+// Await waits until an expression has a value.
+func (b *Tab) Await(expression, want string) {
 	b.t.Helper()
 	testcluster.Eventually(b.t, expression+" to be "+want, func() error {
-		if got := b.eval(expression); got != want {
+		if got := b.Eval(expression); got != want {
 			return fmt.Errorf("it is %.500q", got)
 		}
 		return nil
 	})
 }
 
-// shows waits until the text of what a selector finds holds all the phrases.
-func (b *tab) shows(selector string, phrases ...string) {
+// Shows waits until the text of what a selector finds holds all the phrases.
+func (b *Tab) Shows(selector string, phrases ...string) {
 	b.t.Helper()
 	testcluster.Eventually(b.t, fmt.Sprintf("%s to show %q", selector, phrases), func() error {
-		text := strings.Join(strings.Fields(b.eval(fmt.Sprintf("all(%q).map((e) => e.innerText)", selector))), " ")
+		text := strings.Join(strings.Fields(b.Eval(fmt.Sprintf("all(%q).map((e) => e.innerText)", selector))), " ")
 		for _, phrase := range phrases {
 			if !strings.Contains(text, phrase) {
 				return fmt.Errorf("it shows %.1000q", text)
@@ -123,19 +145,22 @@ func (b *tab) shows(selector string, phrases ...string) {
 	})
 }
 
-func (b *tab) counts(selector string, want int) {
+// Counts waits until a selector finds so many elements.
+func (b *Tab) Counts(selector string, want int) {
 	b.t.Helper()
-	b.await(fmt.Sprintf("all(%q).length", selector), fmt.Sprint(want))
+	b.Await(fmt.Sprintf("all(%q).length", selector), fmt.Sprint(want))
 }
 
-func (b *tab) press(keys ...input.Key) {
+// Press types keys.
+func (b *Tab) Press(keys ...input.Key) {
 	b.t.Helper()
-	b.must(b.page.Keyboard.Type(keys...))
+	b.must(b.Page.Keyboard.Type(keys...))
 }
 
-func (b *tab) click(selector string) {
+// Click clicks the first element that a selector finds.
+func (b *Tab) Click(selector string) {
 	b.t.Helper()
-	element, err := b.page.Sleeper(rod.NotFoundSleeper).Element(selector)
+	element, err := b.Page.Sleeper(rod.NotFoundSleeper).Element(selector)
 	b.must(err)
 	b.must(element.Sleeper(rod.DefaultSleeper).Click(proto.InputMouseButtonLeft, 1))
 }

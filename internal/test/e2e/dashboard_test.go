@@ -1,0 +1,136 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/cked/cked"
+	"github.com/cked/cked/internal/delay"
+	"github.com/cked/cked/internal/test/testcluster"
+	"github.com/cked/cked/internal/test/testcluster/testchromium"
+)
+
+// crowd has others watch a dashboard, each with a filter of their own, and one who never reads the answer.
+func crowd(w *world, address string) {
+	slow, err := net.Dial("tcp", address)
+	w.must(err)
+	w.t.Cleanup(func() { _ = slow.Close() })
+	go func() { _, _ = io.WriteString(slow, strings.Repeat("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n", 2000)) }()
+	for i := range 20 {
+		go func() {
+			for delay.For(w.ctx, time.Second) == nil {
+				for _, path := range []string{"/live", fmt.Sprint("/?q=", i)} {
+					if resp, err := http.Get("http://" + address + path); err == nil {
+						_ = resp.Body.Close()
+					}
+				}
+			}
+		}()
+	}
+}
+
+// bannerInTenSeconds is the banner as soon as it names a system, or else after ten seconds. It runs among
+// the page's own timers, so a busy machine delays both alike, and may only make the banner blame cked.
+const bannerInTenSeconds = `new Promise((resolve) => {
+	const text = () => all("#failure")[0].innerText;
+	new MutationObserver(() => text().includes(%[1]q) && resolve(text())).observe(all("#failure")[0], {subtree: true, childList: true});
+	if (text().includes(%[1]q)) resolve(text());
+	setTimeout(() => resolve(text()), 10000);
+})`
+
+func TestTheDashboardSaysWithinTenSecondsWhatIsFrozenOrKilled(t *testing.T) {
+	t.Parallel()
+	cluster, err := testcluster.Start(t.Context(), testcluster.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Stop)
+	w := newWorldOn(t, cluster, "n1")
+	// The first server embeds the etcd, which makes that a process to freeze. The second serves the page.
+	etcd, address := spawnEmbedded(w, newDataDir(w)), freeAddress(w)
+	server := spawn(w, "--dashboard", address)
+	awaitPage(w, "http://"+address, "n1")
+	crowd(w, address)
+	b := testchromium.Open(t, testchromium.Start(t), "http://"+address)
+	apiServer := cluster.APIServer().PID()
+
+	expect := func(system string, pid int, signal syscall.Signal) {
+		t.Helper()
+		w.must(syscall.Kill(pid, signal))
+		began := time.Now()
+		banner := b.Eval(fmt.Sprintf(bannerInTenSeconds, system))
+		t.Logf("%s (%s), %s later: %s", system, signal, time.Since(began).Round(100*time.Millisecond), banner)
+		if !regexp.MustCompile(`\d[sm] old`).MatchString(banner) {
+			t.Errorf("%s (%s): after ten seconds the banner does not give the data's age: %q", system, signal, banner)
+		} else {
+			b.Shows("#failure", system)
+		}
+		b.Shows("#fleet", "n1")
+	}
+	for system, pid := range map[string]int{"with Kubernetes": apiServer, "with etcd": etcd.Process.Pid, "cked does not answer": server.Process.Pid} {
+		b.Counts("#failure:empty", 1)
+		expect(system, pid, syscall.SIGSTOP)
+		w.must(syscall.Kill(pid, syscall.SIGCONT))
+	}
+	b.Counts("#failure:empty", 1)
+	expect("with Kubernetes", apiServer, syscall.SIGKILL)
+	expect("with etcd", etcd.Process.Pid, syscall.SIGKILL)
+	expect("cked does not answer", server.Process.Pid, syscall.SIGKILL)
+}
+
+func TestTheRecordHasEveryMovedPodAndAHooksTrueTimeAndPlainOutput(t *testing.T) {
+	w := newWorld(t, "n1")
+	w.protectedApp("web", 8, "100%")
+	w.addNodes("n2")
+	hook := w.script(`while [ ! -e "$0.open" ]; do sleep 0.05; done; printf '\033[32mticket closed\033[0m\n\033[0m\n'`)
+	w.setCluster(hooks(hook, "", cked.PreDrain))
+	w.serve()
+	w.add("n1")
+	w.eventually("the hook runs", func() error {
+		if len(hook.calls()) == 0 {
+			return errors.New("it has not been called")
+		}
+		return nil
+	})
+	running := time.Now()
+	hook.open()
+
+	line := w.awaitDone("n1", cked.Removed).Timeline
+	step := line[slices.IndexFunc(line, func(e cked.Event) bool { return e.Point == cked.PreDrain })]
+	if step.At.Before(running) || step.Message != "pre_drain/hook succeeded: ticket closed" {
+		t.Errorf("the hook still ran at %s, and the timeline says at %s: %q", running, step.At, step.Message)
+	}
+	for _, format := range []string{"json", "table"} {
+		history := w.ckecli("history", "-o", format)
+		for _, event := range line {
+			if err := contains(history, event.Pods...); err != nil {
+				t.Errorf("history -o %s: %v", format, err)
+			}
+		}
+	}
+	w.expect(0, "decommission show n1", "Took:")
+}
+
+func TestTheDashboardShowsAFailingHookAndFindsTheWorkloadThatHoldsADrain(t *testing.T) {
+	w := newWorld(t, "n1")
+	w.protectedApp("ledger", 1, "0")
+	w.addNodes("n2", "n3")
+	w.setCluster(hooks(w.script(`[ "$CKED_NODE_NAME" = n1 ] || { echo 'run `+"`ceph -s`"+` first'; exit 1; }`), "max_concurrent: 2", cked.PreDrain))
+	address := freeAddress(w)
+	spawn(w, "--dashboard", address)
+	awaitLeader(w)
+
+	w.add("n1", "n2")
+
+	awaitPage(w, "http://"+address, "<title>(2) ", "draining, hook failed", "run `ceph -s` first")
+	awaitPage(w, "http://"+address+"/?q=deployment+ledger", "Open n1", "Deployment "+w.Namespace+"/ledger", `class="copy"`)
+}
