@@ -14,6 +14,8 @@ type Reboot struct {
 	MaxConcurrentReboots *int        `json:"max_concurrent_reboots,omitempty"`
 	// ReturnTimeout is how long a machine may take to work again. Zero means 15 minutes.
 	ReturnTimeout Duration `json:"return_timeout,omitzero"`
+	// RestartOnDeleteDaemonSets evicts the pods of DaemonSets with the update strategy OnDelete before the command.
+	RestartOnDeleteDaemonSets bool `json:"restart_on_delete_daemonsets,omitempty"`
 	CommandLimits
 	Eviction
 }

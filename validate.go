@@ -27,7 +27,7 @@ func (errs FieldErrors) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Validate returns every problem of the cluster as FieldErrors, or nil.
+// Validate returns the problems of the cluster, up to 10,000, as FieldErrors, or nil.
 func (c *Cluster) Validate() error { return c.validate((*validator).listedNodes) }
 
 // ValidateTemplate is Validate for a sabakan template, whose nodes stand for kinds of machine.
@@ -63,8 +63,13 @@ type validator struct {
 	goodKeys, goodValues map[string]bool
 }
 
+// maxFieldErrors bounds the memory that the problems of one Cluster take.
+const maxFieldErrors = 10_000
+
 func (v *validator) fail(path, format string, args ...any) {
-	v.errs = append(v.errs, FieldError{Path: path, Message: fmt.Sprintf(format, args...)})
+	if len(v.errs) < maxFieldErrors {
+		v.errs = append(v.errs, FieldError{Path: path, Message: fmt.Sprintf(format, args...)})
+	}
 }
 
 // check records err, or each of the errors that it joins.

@@ -149,6 +149,9 @@ func makeMove(ctx context.Context, inf cked.Infrastructure, move work.Move) erro
 	switch fresh := live.PodOf(pod); {
 	case fresh.UID != move.Pod.UID || !fresh.Running():
 		return errLeft
+	case move.Pod.Phase == corev1.PodPending && fresh.Phase != corev1.PodPending && fresh.Owner.Group != "apps":
+		// A Job's pod is waited for once it runs.
+		return fmt.Errorf("it has started: %w", work.ErrStale)
 	case !judgedAlike(move.Pod, fresh) || fresh.Ready && !move.Pod.Ready:
 		return fmt.Errorf("its labels, annotations, owner or readiness have changed: %w", work.ErrStale)
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -16,13 +15,12 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/model/inventory"
 )
 
 const (
-	// maxReply is some ten times the reply for 5,000 machines.
-	maxReply = 32 << 20
-	timeout  = 20 * time.Second
+	timeout = 20 * time.Second
 
 	searchQuery = `query($having: MachineParams, $notHaving: MachineParams) { searchMachines(having: $having, notHaving: $notHaving) { ` +
 		`spec { serial labels { name value } rack indexInRack role ipv4 registerDate retireDate bmc { bmcType } } status { state timestamp duration } } }`
@@ -205,11 +203,15 @@ func (c Client) post(ctx context.Context, request []byte) (status int, body []by
 		return 0, nil, fmt.Errorf("cannot reach sabakan: %w", redacted{err, c.URL})
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if body, err = io.ReadAll(io.LimitReader(resp.Body, maxReply+1)); err != nil {
-		return 0, nil, fmt.Errorf("reading sabakan's reply: %w", redacted{err, c.URL})
+	// The limit is some ten times the reply for 5,000 machines.
+	if body, err = bounded.Reply.ReadAll(resp.Body); err == nil {
+		err = bounded.Reply.CheckJSON(body)
 	}
-	if len(body) > maxReply {
-		return 0, nil, fmt.Errorf("sabakan's reply is larger than %d MiB; narrow the query variables", maxReply>>20)
+	if bounded.Exceeded(err) {
+		return 0, nil, fmt.Errorf("sabakan's reply is %w; narrow the query variables", err)
+	}
+	if err != nil {
+		return 0, nil, fmt.Errorf("reading sabakan's reply: %w", redacted{err, c.URL})
 	}
 	return resp.StatusCode, body, nil
 }

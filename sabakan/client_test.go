@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/model/inventory"
 	"github.com/cked/cked/internal/test/testcluster/testsabakan"
 )
@@ -126,7 +127,7 @@ func TestAnyReplyButAWholeListIsAnError(t *testing.T) {
 		{200, changed(`"UPDATING"`, `null`), "lacks"},
 		{200, changed(`"UPDATING"`, `"MELTING"`), "not a machine state"},
 		{200, changed(`10.0.0.4`, `10.0.0`), "IPv4"},
-		{200, listOf(wholeRecord) + strings.Repeat(" ", maxReply), "larger than"},
+		{200, listOf(wholeRecord) + strings.Repeat(" ", int(bounded.Reply.Bytes())), "larger than"},
 	} {
 		server.Break(testsabakan.Reply(c.status, c.body))
 		_, err := client.Search(t.Context(), inventory.Variables{})

@@ -22,7 +22,7 @@ nodes:
 `
 
 func templateOf(t *testing.T, yml string) *cked.Cluster {
-	template, err := clusterfile.ParseTemplate("template.yml", []byte(yml))
+	template, err := clusterfile.Parser{}.Template("template.yml", []byte(yml))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/model/state"
@@ -31,7 +32,7 @@ func readClusterFile(path string) fileContent {
 	}
 	var data []byte
 	if err == nil {
-		data, _, err = clusterfile.Read(path, nil)
+		data, _, err = clusterfile.Read(path, nil, bounded.Document)
 	}
 	if err != nil {
 		return fileContent{failure: err.Error() + "; --cluster-file must name a cluster.yml that the server can read"}
@@ -39,22 +40,25 @@ func readClusterFile(path string) fileContent {
 	return fileContent{text: string(data)}
 }
 
-func (c fileContent) parse(path string) (*cked.Cluster, error) {
+func (s *Server) parseClusterFile(c fileContent) (*cked.Cluster, error) {
 	if c.failure != "" {
 		return nil, errors.New(c.failure)
 	}
-	return clusterfile.Parse(path, []byte(c.text))
+	return s.parser.Cluster(s.clusterFile, []byte(c.text))
 }
 
 // setClusterFile refuses a file that is bad from the start, while someone is there to see it.
-func (s *Server) setClusterFile(path string) (err error) {
+func (s *Server) setClusterFile(path string, allowUnknownKeys bool) (err error) {
 	if path == "" {
 		return nil
+	}
+	if allowUnknownKeys {
+		s.parser.OnUnknownKeys = func(warning string) { s.log.Warn("the cluster file has unknown keys", "keys", warning) }
 	}
 	if s.clusterFile, err = filepath.Abs(path); err != nil {
 		return err
 	}
-	if _, err := readClusterFile(s.clusterFile).parse(s.clusterFile); err != nil {
+	if _, err := s.parseClusterFile(readClusterFile(s.clusterFile)); err != nil {
 		return fmt.Errorf("the server has not started, because of its --cluster-file:\n%w", err)
 	}
 	return nil
@@ -80,7 +84,7 @@ func (t *term) watchClusterFile(ctx context.Context) {
 		return
 	}
 	parse := func(content fileContent) (f followedFile) {
-		f.cluster, f.problem = content.parse(t.clusterFile)
+		f.cluster, f.problem = t.parseClusterFile(content)
 		return f
 	}
 	taken := readClusterFile(t.clusterFile)

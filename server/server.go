@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/config"
 	"github.com/cked/cked/internal/contact"
 	"github.com/cked/cked/internal/delay"
@@ -37,6 +38,8 @@ type Config struct {
 	Logger     *slog.Logger
 	// ClusterFile is a cluster.yml that the stored one is kept in step with.
 	ClusterFile string
+	// AllowUnknownKeys has that file's unknown keys logged and left out, where they would be refused.
+	AllowUnknownKeys bool
 	// Settings replaces the stored decommission, reboot, repair and procedures for this server alone, and is not stored.
 	Settings *cked.Cluster
 }
@@ -48,6 +51,7 @@ type Server struct {
 	log            *slog.Logger
 	steps          map[cked.HookPoint][]cked.Step
 	clusterFile    string
+	parser         clusterfile.Parser
 	settings       *cked.Cluster
 	settingsDigest string
 	// flush waits for the notifications of the latest term.
@@ -97,7 +101,7 @@ func New(ctx context.Context, c Config, options ...Option) (*Server, error) {
 	if s.ttl < time.Second || s.interval < 0 {
 		return nil, fmt.Errorf("--session-ttl is %s and --interval is %s; use a TTL of 1s or more, and a positive interval", s.ttl, s.interval)
 	}
-	if err := s.setClusterFile(c.ClusterFile); err != nil {
+	if err := s.setClusterFile(c.ClusterFile, c.AllowUnknownKeys); err != nil {
 		return nil, err
 	}
 	for _, option := range options {

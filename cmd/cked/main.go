@@ -26,6 +26,7 @@ type options struct {
 	takeOver             string
 	dashboardHosts       []string
 	clusterFile          string
+	allowUnknownKeys     bool
 }
 
 func main() {
@@ -63,6 +64,7 @@ func newRoot() *cobra.Command {
 	flags.DurationVar(&o.sessionTTL, "session-ttl", config.DefaultSessionTTL, "how long a leader that has died keeps the others waiting")
 	flags.DurationVar(&o.interval, "interval", config.DefaultInterval, "how often to look again when nothing has changed, and to ask sabakan")
 	root.Flags().StringVar(&o.clusterFile, "cluster-file", "", "keep the stored cluster.yml in step with this `file`, such as a mounted ConfigMap")
+	cli.AllowUnknownKeysFlag(root, &o.allowUnknownKeys)
 	root.Flags().StringVar(&o.http, "http", "127.0.0.1:10180", "`address` of /health, /version and /metrics; empty for none")
 	root.Flags().StringVar(&o.dashboard, "dashboard", "127.0.0.1:10181", "`address` of the read-only dashboard, which asks for no login; empty for none")
 	root.Flags().StringVar(&o.takeOver, "take-over", "", "take the claim on the cluster from the server of the state with this `ID`")
@@ -85,6 +87,6 @@ func (o *options) newServer(ctx context.Context, defaultLevel slog.Level, settin
 	return server.New(ctx, server.Config{
 		ConfigFile: o.File, DataDir: o.DataDir, Kubeconfig: o.Kubeconfig, Context: o.Context,
 		SessionTTL: o.sessionTTL, Interval: o.interval, Logger: log, ClusterFile: o.clusterFile, Settings: settings,
-		TakeOver: o.takeOver,
+		TakeOver: o.takeOver, AllowUnknownKeys: o.allowUnknownKeys,
 	}, options...)
 }

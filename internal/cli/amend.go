@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/text/phrase"
@@ -73,7 +74,7 @@ func eligible(s *session, entries []*cked.Entry, named bool, verb string, applie
 	if entries = where(entries, applies); len(entries) == 0 && !named {
 		s.say("There is nothing to %s.", verb)
 	}
-	return entries, errors.Join(errs...)
+	return entries, bounded.Join(errs...)
 }
 
 func (s *session) approve(entries []*cked.Entry, approval requests.Approval, ask bool) error {

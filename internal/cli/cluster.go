@@ -7,22 +7,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/storage"
 )
 
 func (a *app) clusterCommand() *cobra.Command {
 	return group("cluster", "Declare the nodes, their attributes and the settings in cluster.yml",
-		a.clusterImportCommand(), a.clusterSetCommand(), a.clusterDiffCommand(), a.clusterGetCommand())
+		a.withParserFlags(a.clusterImportCommand()), a.withParserFlags(a.clusterSetCommand()), a.withParserFlags(a.clusterDiffCommand()),
+		a.clusterGetCommand())
 }
 
-// readCluster reads a file with one of clusterfile's parsers.
-func (s *session) readCluster(path string, parse func(string, []byte) (*cked.Cluster, error)) (*cked.Cluster, error) {
-	data, name, err := s.readFile(path)
+// readCluster reads a file with one of the methods of a clusterfile.Parser.
+func (s *session) readCluster(path string, parse func(clusterfile.Parser, string, []byte) (*cked.Cluster, error)) (*cked.Cluster, error) {
+	data, name, err := s.readFile(path, bounded.Document)
 	if err != nil {
 		return nil, err
 	}
-	return parse(name, data)
+	return parse(s.parser(s.err), name, data)
 }
 
 // printCluster prints a file that `cluster set` takes.
@@ -73,7 +75,7 @@ func (a *app) clusterSetCommand() *cobra.Command {
 	}
 	yesFlag(cmd, &yes)
 	cmd.RunE = a.unopened(func(s *session, args []string) error {
-		c, err := s.readCluster(args[0], clusterfile.Parse)
+		c, err := s.readCluster(args[0], clusterfile.Parser.Cluster)
 		if err != nil {
 			return err
 		}

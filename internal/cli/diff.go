@@ -25,7 +25,7 @@ func (a *app) clusterDiffCommand() *cobra.Command {
 		Example: "  ckecli cluster diff cluster.yml",
 		Args:    exactly(1),
 		RunE: a.unopened(func(s *session, args []string) error {
-			c, err := s.readCluster(args[0], clusterfile.Parse)
+			c, err := s.readCluster(args[0], clusterfile.Parser.Cluster)
 			if err != nil {
 				return err
 			}

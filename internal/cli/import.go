@@ -27,7 +27,7 @@ func (a *app) clusterImportCommand() *cobra.Command {
 	cmd.RunE = a.unopened(func(s *session, _ []string) (err error) {
 		var c *cked.Cluster
 		if cmd.Flags().Changed("clusterfile") {
-			c, err = s.readCluster(sealer, clusterfile.FromSealer)
+			c, err = s.readCluster(sealer, clusterfile.Parser.Sealer)
 		} else {
 			c, err = importCluster(s)
 		}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/yaml"
 
 	"github.com/cked/cked"
 )
@@ -71,11 +70,7 @@ func render[T any](s *session, value T, forPeople func()) error {
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(value)
 	case asYAML:
-		data, err := json.Marshal(value)
-		if err == nil {
-			// JSON may hold control characters that YAML takes only when they are spelt out.
-			data, err = yaml.JSONToYAML([]byte(defuse(string(data))))
-		}
+		data, err := toYAML(value)
 		if err == nil {
 			_, err = s.out.Write(data)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/rules/requests"
@@ -116,5 +117,5 @@ func explain(refusals []requests.Refusal) error {
 			errs[i] = fmt.Errorf("%s: %w", e.Node, r.Cause)
 		}
 	}
-	return errors.Join(errs...)
+	return bounded.Join(errs...)
 }

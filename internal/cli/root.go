@@ -61,10 +61,12 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 	root.Version, root.SilenceErrors, root.SilenceUsage = version.String(), true, true
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(stdin)
-	root.SetOut(inert{stdout})
-	root.SetErr(inert{stderr})
+	out := &inert{raw: stdout}
+	root.SetOut(out)
+	root.SetErr(&inert{raw: stderr})
 	root.SetFlagErrorFunc(usageError)
-	switch err := root.ExecuteContext(ctx); {
+	err := root.ExecuteContext(ctx)
+	switch err := out.overrule(err); {
 	case err == nil:
 		return 0
 	case errors.Is(err, errShort):

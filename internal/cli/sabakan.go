@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/model/inventory"
 	"github.com/cked/cked/internal/model/state"
@@ -61,8 +62,8 @@ func (a *app) templateCommands() []*cobra.Command {
 		Short:   "Store the cluster.yml whose nodes stand for kinds of machine",
 		Example: "  ckecli sabakan set-template template.yml",
 		Args:    exactly(1),
-		RunE: a.runOnFile(func(s *session, args []string) error {
-			template, err := s.readCluster(args[0], clusterfile.ParseTemplate)
+		RunE: a.runOnFile(bounded.Document, func(s *session, args []string) error {
+			template, err := s.readCluster(args[0], clusterfile.Parser.Template)
 			if err != nil {
 				return err
 			}
@@ -84,7 +85,7 @@ func (a *app) templateCommands() []*cobra.Command {
 			return printCluster(s, s.state.Sabakan.Template)
 		}),
 	}
-	return []*cobra.Command{set, get}
+	return []*cobra.Command{a.withParserFlags(set), get}
 }
 
 // searchCommands returns the commands that both searches of sabakan have.
@@ -95,8 +96,8 @@ func (a *app) searchCommands(source state.Inventory, what string) []*cobra.Comma
 		Short:   `Store the JSON "having" and "notHaving" that select the machines`,
 		Example: "  ckecli " + parent + " set-variables variables.json",
 		Args:    exactly(1),
-		RunE: a.runOnFile(func(s *session, args []string) error {
-			data, name, err := s.readFile(args[0])
+		RunE: a.runOnFile(bounded.Config, func(s *session, args []string) error {
+			data, name, err := s.readFile(args[0], bounded.Config)
 			if err != nil {
 				return err
 			}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/rules/requests"
 	"github.com/cked/cked/internal/text/phrase"
 )
@@ -105,7 +105,7 @@ func (v verbs) entriesOf(s *session, args []string) ([]*cked.Entry, error) {
 	}
 	latest := s.state.Latest(v.queue)
 	var entries []*cked.Entry
-	var errs []error
+	var problems bounded.Problems
 	for _, word := range words {
 		found := requests.Find(latest, word)
 		if queued := v.queuedAs(s, word); len(queued) > 0 {
@@ -113,14 +113,16 @@ func (v verbs) entriesOf(s *session, args []string) ([]*cked.Entry, error) {
 		}
 		switch nodes := slices.Compact(slices.Sorted(slices.Values(entryNodes(found)))); {
 		case len(found) == 0:
-			errs = append(errs, fmt.Errorf("%q has no %s entry; %s", word, v.queue, didYouMean(word, slices.Collect(maps.Keys(latest)), listsQueue(v.queue))))
+			problems.AddLazily(func() error {
+				return fmt.Errorf("%q has no %s entry; %s", word, v.queue, didYouMean(word, slices.Collect(maps.Keys(latest)), listsQueue(v.queue)))
+			})
 		case len(nodes) > 1:
-			errs = append(errs, fmt.Errorf("%s have all had the address %s; name the one you mean", phrase.List(nodes), word))
+			problems.Add(fmt.Errorf("%s have all had the address %s; name the one you mean", phrase.List(nodes), word))
 		default:
 			entries = append(entries, where(found, func(e *cked.Entry) bool { return !slices.Contains(entries, e) })...)
 		}
 	}
-	return entries, errors.Join(errs...)
+	return entries, problems.Err()
 }
 
 func where(entries []*cked.Entry, keep func(*cked.Entry) bool) []*cked.Entry {

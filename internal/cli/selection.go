@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/rules/roster"
@@ -93,7 +94,7 @@ func parseWords(args []string) ([]string, error) {
 }
 
 func readWords(s *session, path string) ([]string, error) {
-	data, name, err := s.readFile(path)
+	data, name, err := s.readFile(path, bounded.NodeObjects)
 	if err != nil {
 		return nil, err
 	}
@@ -114,15 +115,25 @@ func (c choice) nodes(s *session, view *live.View) ([]*corev1.Node, error) {
 			return nil, fmt.Errorf("no managed node matches %q; `kubectl get nodes --show-labels` shows their labels", c.selector)
 		}
 	}
-	var errs []error
+	if len(c.words) > bounded.ProblemsShown && !slices.ContainsFunc(c.words, func(word string) bool { return len(r.Find(word)) > 0 }) {
+		return nil, fmt.Errorf("none of the %d names, such as %q, is that of a Node; check --context, and that the list is of this cluster", len(c.words), c.words[0])
+	}
+	var problems bounded.Problems
+	chosen := map[*corev1.Node]bool{}
 	for _, word := range c.words {
-		if node, err := findNode(r, word); err != nil {
-			errs = append(errs, err)
-		} else if !slices.Contains(nodes, node) {
-			nodes = append(nodes, node)
+		found := r.Find(word)
+		switch {
+		case len(found) != 1 || !r.Manages(found[0]):
+			// A suggestion takes a comparison with the name of every Node.
+			problems.AddLazily(func() error {
+				_, err := findNode(r, word)
+				return err
+			})
+		case !chosen[found[0]]:
+			chosen[found[0]], nodes = true, append(nodes, found[0])
 		}
 	}
-	return nodes, errors.Join(errs...)
+	return nodes, problems.Err()
 }
 
 func findNode(r *roster.Roster, word string) (*corev1.Node, error) {

@@ -36,6 +36,8 @@ type app struct {
 	format format
 	// settings is set by settingsFlag.
 	settings settingsFile
+	// allowUnknownKeys is set by withParserFlags.
+	allowUnknownKeys bool
 }
 
 // session is one run of a command. It connects to etcd and Kubernetes when first asked to.

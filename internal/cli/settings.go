@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/clusterfile"
 )
 
@@ -31,15 +32,16 @@ func (f *settingsFile) Set(path string) error {
 func (a *app) settingsFlag(cmd *cobra.Command) {
 	f := &a.settings
 	cmd.Flags().Var(f, "cluster-file", "take the settings of this cluster.yml for this run, and store nothing; its nodes and node_rules are not used")
+	AllowUnknownKeysFlag(cmd, &a.allowUnknownKeys)
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if f.path == "" {
 			return nil
 		}
-		data, name, err := clusterfile.Read(f.path, cmd.InOrStdin())
+		data, name, err := clusterfile.Read(f.path, cmd.InOrStdin(), bounded.Document)
 		if err != nil {
 			return fmt.Errorf("%w; --cluster-file must name a cluster.yml that you can read", err)
 		}
-		f.cluster, err = clusterfile.Parse(name, data)
+		f.cluster, err = a.parser(cmd.ErrOrStderr()).Cluster(name, data)
 		return err
 	}
 }

@@ -1,13 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cked/cked/internal/bounded"
+	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/storage"
 	"github.com/cked/cked/internal/text/phrase"
 )
@@ -42,7 +43,15 @@ func exportState(s *session) error {
 	if _, err := backup.State(); err != nil {
 		fmt.Fprintf(s.err, "These values are exported as they are, and must be corrected or removed before an import:\n%v\n", err)
 	}
-	return backup.Write(s.out)
+	var file bytes.Buffer
+	if err := backup.Write(&file); err != nil {
+		return err
+	}
+	if err := bounded.Backup.CheckJSON(file.Bytes()); err != nil {
+		fmt.Fprintf(s.err, "This export is %v, so an import would refuse it whole. Keep a snapshot of etcd as well.\n", err)
+	}
+	_, err = s.out.Write(file.Bytes())
+	return err
 }
 
 func (a *app) stateImportCommand() *cobra.Command {
@@ -75,19 +84,14 @@ for it until you approve it. A node that the imported node list would retire is 
 	return cmd
 }
 
-// readBackup has no limit on size, as an export has none.
 func readBackup(s *session, path string) (storage.Backup, error) {
-	read := os.ReadFile
-	if path == "-" {
-		path, read = "standard input", func(string) ([]byte, error) { return io.ReadAll(s.in) }
-	}
-	data, err := read(path)
+	data, name, err := clusterfile.Read(path, s.in, bounded.Backup)
 	if err != nil {
 		return nil, err
 	}
 	backup, err := storage.ReadBackup(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return backup, nil
 }

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"unicode"
 
 	"golang.org/x/term"
@@ -12,11 +15,32 @@ import (
 
 // inert spells out control characters, so that no text from the cluster can drive a terminal. In
 // JSON the spelling stands for the same character.
-type inert struct{ raw io.Writer }
+type inert struct {
+	raw io.Writer
+	// failure is the first error of a write, which most callers pass over.
+	failure atomic.Pointer[error]
+}
 
-func (w inert) Write(p []byte) (int, error) {
+func (w *inert) Write(p []byte) (int, error) {
 	_, err := io.WriteString(w.raw, defuse(string(p)))
+	if err != nil {
+		w.failure.CompareAndSwap(nil, &err)
+	}
 	return len(p), err
+}
+
+// overrule returns the error of a command, or that its output was lost. A run that has stopped short
+// because its pipe or terminal was closed keeps its own.
+func (w *inert) overrule(err error) error {
+	failure := w.failure.Load()
+	if failure == nil {
+		return err
+	}
+	hungUp := errors.Is(*failure, syscall.EPIPE) || errors.Is(*failure, syscall.EIO)
+	if err == nil || errors.Is(err, *failure) || !hungUp && (errors.Is(err, errShort) || errors.Is(err, errNeedsAction)) {
+		return fmt.Errorf("the output is incomplete: %w", *failure)
+	}
+	return err
 }
 
 func defuse(text string) string {
@@ -44,7 +68,10 @@ func terminalOf(w io.Writer) *os.File {
 
 // fileOf returns the file behind a command's output, or nil.
 func fileOf(w io.Writer) *os.File {
-	wrapped, _ := w.(inert)
+	wrapped, ok := w.(*inert)
+	if !ok {
+		return nil
+	}
 	file, _ := wrapped.raw.(*os.File)
 	return file
 }

@@ -7,24 +7,23 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/cked/cked/internal/bounded"
 )
 
-// Bounds on a document with its aliases expanded. 5,000 nodes with 15 labels are 200,000 values.
-const (
-	maxValues = 2_000_000
-	maxDepth  = 100
-)
+// maxDepth bounds a document with its aliases expanded, as bounded.Document does. 5,000 nodes with
+// 15 labels are 200,000 values.
+const maxDepth = 100
 
 var errExpands = errors.New("too large or too deeply nested with its aliases expanded; look for anchors that repeat one another")
 
 // documents returns the YAML or JSON documents of a file that are not empty.
 func documents(name string, data []byte) ([]*yaml.Node, error) {
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s: %w", name, errTooLarge)
+	if err := bounded.Document.CheckSize(int64(len(data))); err != nil {
+		return nil, TooLarge(name, err)
 	}
 	text, err := Text(data)
 	if err != nil {
@@ -35,10 +34,12 @@ func documents(name string, data []byte) ([]*yaml.Node, error) {
 	if json.Valid(text) {
 		doc, err := jsonTree(text)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, TooLarge(name, err)
 		}
 		docs = append(docs, doc)
-	} else if docs, err = yamlTrees(text); err != nil {
+	} else if docs, err = yamlTrees(text); bounded.Exceeded(err) {
+		return nil, TooLarge(name, err)
+	} else if err != nil {
 		return nil, SyntaxError(name, text, err)
 	}
 	sizes := map[*yaml.Node]extent{}
@@ -51,6 +52,9 @@ func documents(name string, data []byte) ([]*yaml.Node, error) {
 }
 
 func yamlTrees(text []byte) ([]*yaml.Node, error) {
+	if err := bounded.Document.CheckYAML(text); err != nil {
+		return nil, err
+	}
 	var docs []*yaml.Node
 	bare := bareTags(text)
 	for in := yaml.NewDecoder(bytes.NewReader(text)); ; {
@@ -101,49 +105,16 @@ func keepBareTags(n *yaml.Node, bare map[place]bool) {
 	}
 }
 
-var (
-	yamlErrorPattern = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	anchorPattern    = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
-)
-
-// pasteFaults are the usual causes of a syntax error in text that was pasted, and hard to see.
-var pasteFaults = []struct {
-	pattern *regexp.Regexp
-	message string
-}{
-	{regexp.MustCompile(`(?m)^ *\t+ *[^\s#]`), "the line is indented with a tab; use spaces"},
-	{regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`), "the line has a no-break space; use plain spaces"},
-	{regexp.MustCompile("(?m)^```"), "the line is a Markdown fence; remove it"},
-}
-
-// SyntaxError puts an error of the YAML library, which has only its text, in the form of the others.
-func SyntaxError(name string, text []byte, err error) error {
-	parts := yamlErrorPattern.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	if anchor := anchorPattern.FindStringSubmatch(parts[2]); anchor != nil {
-		// The word is not repeated: it may be an unquoted password.
-		line = lineAt(text, max(0, bytes.Index(text, []byte("*"+anchor[1]))))
-		return fmt.Errorf(`%s:%d: a value that starts with "*" names no anchor above it; quote it, or define the anchor first`, name, line)
-	}
-	for _, fault := range pasteFaults {
-		// The library's line can be one off, either way.
-		if at := fault.pattern.FindIndex(text); at != nil {
-			if found := lineAt(text, at[0]); line-1 <= found && found <= line+1 {
-				return fmt.Errorf("%s:%d: %s", name, found, fault.message)
-			}
-		}
-	}
-	return fmt.Errorf("%s:%d: not valid YAML (%s); check the indentation, quotes and brackets from here on", name, max(line, 1), parts[2])
-}
-
-func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
-
 // extent is the size of a tree with its aliases expanded.
 type extent struct{ values, bytes, depth int }
 
 func (e extent) excessive() bool {
-	return e.values > maxValues || e.bytes > maxFileSize || e.depth > maxDepth
+	return e.values > bounded.Document.Values || int64(e.bytes) > bounded.Document.Bytes() || e.depth > maxDepth
 }
+
+// CountValues returns how many values a tree has with its aliases expanded, or some number beyond
+// the limit of a document.
+func CountValues(n *yaml.Node) int { return measure(n, map[*yaml.Node]extent{}).values }
 
 // measure sizes a tree without expanding it. An anchor comes before its aliases, so one that has
 // no size yet contains its own alias.
@@ -181,8 +152,12 @@ func jsonTree(text []byte) (*yaml.Node, error) {
 			return open[0].Content[0], nil
 		case err != nil:
 			return nil, err
-		case values > maxValues || len(open) > maxDepth:
-			return nil, errors.New("too many values, or nested too deeply; check that this is the right file")
+		case len(open) > maxDepth:
+			return nil, &bounded.LimitError{Most: maxDepth, Unit: "levels"}
+		case len(open[len(open)-1].Content) > 2*bounded.MaxItems: // a mapping's keys and values
+			return nil, bounded.ErrTooManyItems
+		case values > bounded.Document.Values:
+			return nil, bounded.Document.CheckValues(values)
 		}
 		line += bytes.Count(text[counted:in.InputOffset()], []byte("\n"))
 		counted = in.InputOffset()

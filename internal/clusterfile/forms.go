@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 )
 
 // taintObject is a taint as a mapping. CKE's files and kubectl's output may give it a time.
@@ -15,6 +16,9 @@ type taintObject struct {
 	cked.Taint
 	TimeAdded skipped `json:"timeAdded"`
 }
+
+// maxTaints bounds the taints of one node or rule, each of which is compared with every other.
+const maxTaints = 1000
 
 // taints reads a list of taint strings and objects, or one string. A taint that cannot be read
 // keeps its place, so that the paths of those after it hold.
@@ -25,6 +29,14 @@ func (w *walker) taints(n *yaml.Node, path string) []cked.Taint {
 			return nil
 		}
 		items = n.Content
+	}
+	count := len(items)
+	for _, item := range items {
+		count += strings.Count(unalias(item).Value, ";")
+	}
+	if count > maxTaints {
+		w.refuse(n, path, "%s; check that this is the right file", &bounded.LimitError{Most: maxTaints, Unit: "taints"})
+		return nil
 	}
 	var taints []cked.Taint
 	for _, item := range items {

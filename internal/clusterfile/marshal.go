@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -12,7 +11,7 @@ import (
 	"github.com/cked/cked"
 )
 
-// Marshal writes a cluster or a template as YAML that Parse or ParseTemplate reads back as it was.
+// Marshal writes a cluster or a template as YAML that a Parser reads back as it was.
 func Marshal(c *cked.Cluster) ([]byte, error) {
 	data, err := json.Marshal(c)
 	if err != nil {
@@ -22,10 +21,10 @@ func Marshal(c *cked.Cluster) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, item := range itemsAt(doc, "nodes") {
+	for i, item := range valueAt(doc, "nodes").Content {
 		spellTaints(item, c.Nodes[i].Taints)
 	}
-	for i, item := range itemsAt(doc, "node_rules") {
+	for i, item := range valueAt(doc, "node_rules").Content {
 		spellTaints(item, c.NodeRules[i].Taints)
 	}
 	tidy(doc)
@@ -42,18 +41,8 @@ func Marshal(c *cked.Cluster) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// itemsAt returns the items of the list under a key of a mapping.
-func itemsAt(mapping *yaml.Node, key string) []*yaml.Node {
-	for pair := range slices.Chunk(mapping.Content, 2) {
-		if pair[0].Value == key {
-			return pair[1].Content
-		}
-	}
-	return nil
-}
-
 func spellTaints(owner *yaml.Node, taints []cked.Taint) {
-	for i, item := range itemsAt(owner, "taints") {
+	for i, item := range valueAt(owner, "taints").Content {
 		*item = *quoted(taints[i].String())
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 )
 
 // failer is what testing.T, testing.B and rapid.T share.
@@ -26,7 +27,7 @@ type failer interface {
 
 func readFile(t failer, path string) string {
 	t.Helper()
-	data, _, err := Read(path, nil)
+	data, _, err := Read(path, nil, bounded.Document)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
@@ -248,7 +249,7 @@ func TestTemplatesHaveRolesInsteadOfAddresses(t *testing.T) {
 		"nodes: [{control_plane: true}, {address: 192.0.2.1}]": "f:1: nodes[1]: a template's node stands for many machines",
 		"nodes: [{control_plane: true}, {}, {}]":               "f:1: nodes[2]: nodes[1] is for the same machines",
 	} {
-		_, err := ParseTemplate("f", []byte(text))
+		_, err := Parser{}.Template("f", []byte(text))
 		wantError(t, text, err, want)
 	}
 }
@@ -286,14 +287,15 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestRead(t *testing.T) {
-	data, name, err := Read("-", io.LimitReader(endless{}, maxFileSize))
-	if err != nil || name != "standard input" || len(data) != maxFileSize {
+	limit := bounded.Config
+	data, name, err := Read("-", io.LimitReader(endless{}, limit.Bytes()), limit)
+	if err != nil || name != "standard input" || int64(len(data)) != limit.Bytes() {
 		t.Errorf("got %d bytes from %q, %v", len(data), name, err)
 	}
-	if _, _, err := Read("-", endless{}); !errors.Is(err, errTooLarge) {
+	if _, _, err := Read("-", endless{}, limit); !bounded.Exceeded(err) {
 		t.Errorf("endless input: got %v", err)
 	}
-	if _, _, err := Read(filepath.Join(t.TempDir(), "absent"), bytes.NewReader(nil)); !errors.Is(err, os.ErrNotExist) {
+	if _, _, err := Read(filepath.Join(t.TempDir(), "absent"), bytes.NewReader(nil), limit); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: got %v", err)
 	}
 }

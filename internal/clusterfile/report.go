@@ -8,10 +8,15 @@ import (
 	"strings"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 )
 
-// maxProblemsShown keeps a mistake that a script made on each of 5,000 nodes from flooding the terminal.
-const maxProblemsShown = 200
+const (
+	// maxProblemsShown keeps a mistake that a script made on each of 5,000 nodes from flooding the terminal.
+	maxProblemsShown = 200
+	// maxProblemsFound is where the search for more ends.
+	maxProblemsFound = 10_000
+)
 
 // problem is one line of an error.
 type problem struct {
@@ -23,6 +28,8 @@ type problem struct {
 type report struct {
 	name     string
 	problems []problem
+	// shown is how many of them are reported.
+	shown int
 	// lines holds the line of each path that was read.
 	lines map[string]int
 	// unread holds the paths whose values were refused. What validation says of them, or of their
@@ -34,15 +41,20 @@ type report struct {
 }
 
 func newReport(name string) *report {
-	return &report{name: name, lines: map[string]int{}, unread: map[string]bool{}, incomplete: map[string]bool{}}
+	return &report{name: name, shown: maxProblemsShown, lines: map[string]int{}, unread: map[string]bool{}, incomplete: map[string]bool{}}
 }
 
 // add records a problem, or one for each line of the message.
 func (r *report) add(line int, path, message string) {
 	for message := range strings.SplitSeq(message, "\n") {
-		r.problems = append(r.problems, problem{line, path, message})
+		if !r.flooded() {
+			r.problems = append(r.problems, problem{line, path, message})
+		}
 	}
 }
+
+// flooded reports whether there are so many problems that no more are looked for.
+func (r *report) flooded() bool { return len(r.problems) >= maxProblemsFound }
 
 // addInvalid records the errors of a validation, each at the line of its field or, if that is
 // missing, of what should hold it.
@@ -67,17 +79,13 @@ func fieldErrors(err error) cked.FieldErrors {
 // err returns the problems in the order of the file, or nil.
 func (r *report) err() error {
 	slices.SortStableFunc(r.problems, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
-	var errs []error
+	shown := bounded.Problems{Shown: r.shown, Source: r.name, Partial: r.flooded()}
 	said := map[problem]bool{}
-	for i, p := range r.problems {
+	for _, p := range r.problems {
 		if said[p] {
 			continue
 		}
 		said[p] = true
-		if len(errs) == maxProblemsShown {
-			errs = append(errs, fmt.Errorf("%s: and %d more problems", r.name, len(r.problems)-i))
-			break
-		}
 		place := r.name
 		if p.line > 0 {
 			place += fmt.Sprint(":", p.line)
@@ -85,9 +93,9 @@ func (r *report) err() error {
 		if p.path != "" {
 			place += ": " + printable(p.path)
 		}
-		errs = append(errs, fmt.Errorf("%s: %s", place, p.message))
+		shown.Add(fmt.Errorf("%s: %s", place, p.message))
 	}
-	return errors.Join(errs...)
+	return shown.Err()
 }
 
 // printable bounds a path, whose keys come from the input, and escapes what cannot be seen in it.

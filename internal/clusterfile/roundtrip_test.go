@@ -94,7 +94,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(`{"nodes": [{"address": "::1", "labels": {"a": 1.10}}], "options": {"a": [null, 1e3, "x\n"]}}`)
 	f.Add(clusterfile)
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, read := range []func(string, []byte) (*cked.Cluster, error){Parse, FromSealer} {
+		for _, read := range []func(string, []byte) (*cked.Cluster, error){Parse, Parser{}.Sealer} {
 			if c, err := read("f", []byte(text)); err == nil {
 				wantRoundTrips(t, c)
 			} else if !strings.HasPrefix(err.Error(), "f:") {

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 )
 
 // sealerHost is an item of a Clusterfile's spec.hosts.
@@ -25,14 +26,19 @@ type sealerHost struct {
 	Env skipped `json:"env"`
 }
 
-// FromSealer returns the cluster that a sealer Clusterfile describes: its name, and a node for
+var oldSealerPattern = regexp.MustCompile(`/v1(alpha1)?$`)
+
+// valuesPerNode keeps a Clusterfile to as many nodes as a list may have.
+var valuesPerNode = bounded.Document.Values / bounded.MaxItems
+
+// Sealer returns the cluster that a sealer Clusterfile describes: its name, and a node for
 // each of its hosts' addresses. Nothing else is copied.
-func FromSealer(name string, data []byte) (*cked.Cluster, error) {
+func (p Parser) Sealer(name string, data []byte) (*cked.Cluster, error) {
 	docs, err := documents(name, data)
 	if err != nil {
 		return nil, err
 	}
-	w := newWalker(name)
+	w := p.newWalker(name)
 	var top []pair
 	for _, doc := range docs {
 		if doc.Kind != yaml.MappingNode {
@@ -55,11 +61,21 @@ func FromSealer(name string, data []byte) (*cked.Cluster, error) {
 	var hosts []sealerHost
 	w.pick(top, "metadata", "name", &c.Name)
 	w.pick(top, "spec", "hosts", &hosts)
+	if version := lookup(top, "apiVersion"); len(hosts) == 0 && version != nil && oldSealerPattern.MatchString(version.Value) {
+		return nil, fmt.Errorf("%s:%d: %.60s is sealer's old format, with spec.masters and spec.nodes; rewrite it as sealer.io/v2 with spec.hosts, "+
+			"or leave out --clusterfile to describe the live cluster", name, version.Line, version.Value)
+	}
 	var origins []sealerOrigin
+	values := 0
 	for i, host := range hosts {
 		path := itemPath("spec.hosts", i)
 		if len(host.IPs) == 0 {
 			w.addInvalid(cked.FieldErrors{{Path: path + ".ips", Message: "the host has no address; list at least one"}})
+		}
+		// Each address gets a copy of its host's labels and taints.
+		values += len(host.IPs) * (valuesPerNode + len(host.Labels) + len(host.Taints))
+		if err := bounded.Document.CheckValues(values); err != nil {
+			return nil, TooLarge(name, err)
 		}
 		for j, ip := range host.IPs {
 			c.Nodes = append(c.Nodes, host.node(ip))
@@ -71,10 +87,7 @@ func FromSealer(name string, data []byte) (*cked.Cluster, error) {
 	}
 	canonicalize(c.Nodes)
 	w.addInvalid(inSealerTerms(fieldErrors(c.Validate()), origins))
-	if err := w.err(); err != nil {
-		return nil, err
-	}
-	return c, nil
+	return p.conclude(w, c)
 }
 
 // pick fills target from one key of a section, and leaves the section's other keys unread.

@@ -27,7 +27,7 @@ spec:
 `
 
 func TestSealersHostsBecomeNodesAndNothingElseIsCopied(t *testing.T) {
-	got, err := FromSealer("f", []byte(clusterfile))
+	got, err := Parser{}.Sealer("f", []byte(clusterfile))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,6 +36,12 @@ nodes:
 - {address: 192.0.2.1, control_plane: true}
 - {address: 192.0.2.2, control_plane: true}
 - {address: "2001:db8::3", labels: {rack: "7"}, taints: [db:NoSchedule, trial-]}`))
+}
+
+func TestSealersOldFormatIsNamed(t *testing.T) {
+	const old = "apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nspec:\n  masters: {ipList: [192.0.2.1]}\n"
+	_, err := Parser{}.Sealer("f", []byte(old))
+	wantError(t, old, err, "f:1: sealer.aliyun.com/v1alpha1 is sealer's old format")
 }
 
 func TestBadClusterfilesAreRefusedInTheirOwnTerms(t *testing.T) {
@@ -49,7 +55,7 @@ func TestBadClusterfilesAreRefusedInTheirOwnTerms(t *testing.T) {
 		{"labels", "lables", "f:17: spec.hosts[1].lables: unknown key; did you mean labels?"},
 		{"passwd: hunter2", "passwd: *hunter2", `f:9: a value that starts with "*"`},
 	} {
-		_, err := FromSealer("f", []byte(strings.Replace(clusterfile, c.good, c.bad, 1)))
+		_, err := Parser{}.Sealer("f", []byte(strings.Replace(clusterfile, c.good, c.bad, 1)))
 		wantError(t, c.bad, err, c.want)
 		if strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("the error gives away a secret: %v", err)

@@ -26,10 +26,16 @@ type policy struct {
 	Sabakan      struct {
 		WriteBack bool `json:"write_back,omitempty"`
 	} `json:"sabakan,omitzero"`
+	Reboot struct {
+		RestartOnDeleteDaemonSets bool `json:"restart_on_delete_daemonsets,omitempty"`
+	} `json:"reboot,omitzero"`
 }
 
 // policyPaths are the fields of a Cluster that policy holds whole.
-var policyPaths = []string{"node_selector", "node_rules", "triggers", "notify", "decommission", "provider", "procedures", "sabakan.write_back"}
+var policyPaths = []string{
+	"node_selector", "node_rules", "triggers", "notify", "decommission", "provider", "procedures", "sabakan.write_back",
+	"reboot.restart_on_delete_daemonsets",
+}
 
 // nodePolicy is what CKE lacks of one node. It is filed under the node's policyKey.
 type nodePolicy struct {
@@ -123,6 +129,7 @@ func (p *policy) swap(c *cked.Cluster) {
 	p.Provider, c.Provider = c.Provider, p.Provider
 	p.Procedures, c.Procedures = c.Procedures, p.Procedures
 	p.Sabakan.WriteBack, c.Sabakan.WriteBack = c.Sabakan.WriteBack, p.Sabakan.WriteBack
+	p.Reboot.RestartOnDeleteDaemonSets, c.Reboot.RestartOnDeleteDaemonSets = c.Reboot.RestartOnDeleteDaemonSets, p.Reboot.RestartOnDeleteDaemonSets
 }
 
 // Decode reads and validates the values of the etcd keys "cluster" and "policy". Nil stands for

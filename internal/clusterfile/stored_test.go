@@ -73,7 +73,7 @@ func TestNothingIsLostWhenCKEsClientRewritesTheCluster(t *testing.T) {
 }
 
 func TestATemplateKeepsWhatEachRoleDeclares(t *testing.T) {
-	want, err := ParseTemplate("f", []byte(`nodes:
+	want, err := (Parser{}).Template("f", []byte(`nodes:
 - {control_plane: true, taints: [a-]}
 - {labels: {cke.cybozu.com/role: storage}, taints: [b-, c:NoSchedule]}
 - {unschedulable: true}`))

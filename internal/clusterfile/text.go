@@ -2,7 +2,6 @@ package clusterfile
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,15 +9,13 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/cked/cked/internal/bounded"
 )
 
-const maxFileSize = 32 << 20
-
-var errTooLarge = errors.New("larger than 32 MiB; check that this is the right file")
-
 // Read returns the contents of the file at path, or of stdin if path is "-", and the name by
-// which errors should call it. It reads no further than 32 MiB.
-func Read(path string, stdin io.Reader) (data []byte, name string, err error) {
+// which errors should call it.
+func Read(path string, stdin io.Reader, limit bounded.Limit) (data []byte, name string, err error) {
 	in, name := stdin, "standard input"
 	if path != "-" {
 		f, err := os.Open(path)
@@ -28,14 +25,15 @@ func Read(path string, stdin io.Reader) (data []byte, name string, err error) {
 		defer f.Close()
 		in, name = f, path
 	}
-	data, err = io.ReadAll(io.LimitReader(in, maxFileSize+1))
-	if err != nil {
-		return nil, name, err
+	if data, err = limit.ReadAll(in); bounded.Exceeded(err) {
+		err = TooLarge(name, err)
 	}
-	if len(data) > maxFileSize {
-		return nil, name, fmt.Errorf("%s: %w", name, errTooLarge)
-	}
-	return data, name, nil
+	return data, name, err
+}
+
+// TooLarge words the error of a file that exceeds a limit.
+func TooLarge(name string, err error) error {
+	return fmt.Errorf("%s: %w; check that this is the right file", name, err)
 }
 
 // Text returns data as UTF-8 with no byte order mark and with "\n" at the ends of its lines.
@@ -43,13 +41,19 @@ func Read(path string, stdin io.Reader) (data []byte, name string, err error) {
 func Text(data []byte) ([]byte, error) {
 	// The decoder puts U+FFFD in place of broken UTF-16, such as the end of a file that was cut short.
 	wide := !utf8.Valid(data)
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
+	// Most files need no change, and so no copy.
+	if wide {
+		var err error
+		if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+			return nil, err
+		}
 	}
 	data = bytes.TrimLeft(data, "\ufeff")
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	for _, lineEnd := range [][]byte{[]byte("\r\n"), []byte("\r")} {
+		if bytes.Contains(data, lineEnd) {
+			data = bytes.ReplaceAll(data, lineEnd, []byte("\n"))
+		}
+	}
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++

@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/cked/cked"
-	"github.com/cked/cked/internal/text/suggest"
+	"github.com/cked/cked/internal/bounded"
 )
 
 // walker fills Go values from a YAML tree, guided by their types and json tags. It goes on past
@@ -22,6 +22,10 @@ type walker struct {
 	// stored is set for a value from etcd, which has no lines and may come from CKE's client.
 	stored bool
 	fields map[reflect.Type][]field
+	// leftOut, if set, takes the unknown keys, which are then no problems.
+	leftOut *report
+	// flagNamed says that a problem has named the flag for that already.
+	flagNamed bool
 }
 
 func newWalker(name string) *walker {
@@ -95,6 +99,9 @@ func (w *walker) read(doc *yaml.Node, target any) {
 }
 
 func (w *walker) value(n *yaml.Node, path string, v reflect.Value) {
+	if w.flooded() {
+		return
+	}
 	n = unalias(n)
 	switch target := v.Addr().Interface().(type) {
 	case *skipped:
@@ -175,6 +182,10 @@ func (w *walker) list(n *yaml.Node, path string, v reflect.Value) {
 	if !w.is(yaml.SequenceNode, n, path) || len(n.Content) == 0 && !strings.HasSuffix(path, ".job_kinds") {
 		return
 	}
+	if len(n.Content) > bounded.MaxItems {
+		w.refuse(n, path, "%s; check that this is the right file", bounded.ErrTooManyItems)
+		return
+	}
 	v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
 	for i, item := range n.Content {
 		at := itemPath(path, i)
@@ -237,77 +248,6 @@ func (w *walker) object(n *yaml.Node, path string, v reflect.Value) {
 			w.value(p.value, at, v.FieldByIndex(fields[i].index))
 		}
 	}
-}
-
-func (w *walker) unknown(p pair, path string, fields []field) {
-	// Other versions of CKE's client write the fields that they know and the user left out.
-	if w.stored && p.value.Kind == yaml.ScalarNode && (isNull(p.value) || p.value.Value == "") {
-		return
-	}
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.name
-	}
-	remedy := "check its indentation, or use one of " + strings.Join(names, ", ")
-	near := suggest.Near(p.key.Value, names)
-	if len(near) > 0 {
-		remedy = "did you mean " + strings.Join(near, " or ") + "?"
-		w.incomplete[fieldPath(path, near[0])] = true
-	}
-	w.incomplete[path] = true
-	if Quotable(p.key, p.value) || len(near) > 0 && keyPattern.MatchString(p.key.Value) {
-		path = fieldPath(path, p.key.Value)
-	}
-	w.add(w.line(p.key), path, "unknown key; "+remedy)
-}
-
-// pair is a key of a mapping and its value, neither of them an alias.
-type pair struct{ key, value *yaml.Node }
-
-// pairs returns a mapping's own keys and then those that it merges in and does not override.
-func (w *walker) pairs(n *yaml.Node, path string) []pair {
-	if !w.is(yaml.MappingNode, n, path) {
-		return nil
-	}
-	pairs := make([]pair, 0, len(n.Content)/2)
-	seen := make(map[string]int, len(n.Content)/2)
-	var merged []*yaml.Node
-	for i := 0; i < len(n.Content); i += 2 {
-		p := pair{unalias(n.Content[i]), unalias(n.Content[i+1])}
-		if !w.is(yaml.ScalarNode, p.key, path) {
-			continue
-		}
-		if first, ok := seen[p.key.Value]; ok {
-			w.repeated(p.key, path, first)
-			continue
-		}
-		seen[p.key.Value] = w.line(p.key)
-		switch {
-		case p.key.Tag != "!!merge":
-			pairs = append(pairs, p)
-		case p.value.Kind == yaml.SequenceNode:
-			merged = p.value.Content
-		default:
-			merged = []*yaml.Node{p.value}
-		}
-	}
-	for _, source := range merged {
-		for _, p := range w.pairs(unalias(source), path) {
-			if _, ok := seen[p.key.Value]; !ok {
-				seen[p.key.Value] = w.line(p.key)
-				pairs = append(pairs, p)
-			}
-		}
-	}
-	return pairs
-}
-
-func (w *walker) repeated(key *yaml.Node, path string, firstLine int) {
-	first := ""
-	if firstLine > 0 {
-		first = fmt.Sprintf(" from line %d", firstLine)
-	}
-	w.add(w.line(key), path, fmt.Sprintf("the key %.80q is repeated%s; keep one, or check for a missing dash", key.Value, first))
 }
 
 func fieldPath(path, name string) string {

@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
+	"github.com/cked/cked/internal/clusterfile"
 )
 
 // DefaultFile is read if it exists and no other config file is named.
@@ -53,10 +55,13 @@ type Config struct {
 // Load reads the config file. With no endpoints in it, the result points at the embedded etcd.
 func (f Flags) Load() (*Config, error) {
 	path := cmp.Or(f.File, DefaultFile)
-	data, err := os.ReadFile(path)
+	data, err := bounded.Config.ReadFile(path)
 	// A link that leads nowhere is not absent.
 	_, linkErr := os.Lstat(path)
 	absent := f.File == "" && errors.Is(linkErr, fs.ErrNotExist)
+	if bounded.Exceeded(err) {
+		return nil, clusterfile.TooLarge(path, errors.Unwrap(err))
+	}
 	if err != nil && !absent {
 		return nil, fmt.Errorf("cannot read the config file: %w; name a readable one with --config", err)
 	}
@@ -123,6 +128,9 @@ func folderFor(server string) string {
 
 // Kubernetes finds the API server as kubectl does.
 func (f Flags) Kubernetes() (*rest.Config, error) {
+	if err := f.checkKubeconfigSizes(); err != nil {
+		return nil, err
+	}
 	kube, err := f.kubeconfig().ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err):
@@ -137,4 +145,20 @@ func (f Flags) kubeconfig() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.Kubeconfig
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.Context})
+}
+
+// checkKubeconfigSizes goes before client-go, which reads each file whole.
+func (f Flags) checkKubeconfigSizes() error {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.Kubeconfig
+	for _, path := range rules.GetLoadingPrecedence() {
+		info, err := os.Stat(path)
+		if err != nil {
+			continue // client-go knows which files may be missing
+		}
+		if err := bounded.Kubeconfig.CheckSize(info.Size()); err != nil {
+			return clusterfile.TooLarge(path, err)
+		}
+	}
+	return nil
 }

@@ -16,6 +16,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+
+	"github.com/cked/cked/internal/bounded"
 )
 
 // Etcd says how to reach an etcd cluster, under CKE's keys.
@@ -94,7 +96,7 @@ func pem(key, inline, path string) ([]byte, error) {
 	if inline != "" || path == "" {
 		return []byte(inline), nil
 	}
-	data, err := os.ReadFile(path)
+	data, err := bounded.Credential.ReadFile(path)
 	if err != nil {
 		// The path is not repeated: it may be a key that was meant to be inline.
 		return nil, fmt.Errorf("%s-file: open: %w; correct it in the config file", key, errors.Unwrap(err))

@@ -16,6 +16,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/text/suggest"
 )
@@ -24,6 +25,7 @@ const (
 	defaultPrefix  = "/cked/"
 	defaultTimeout = 5 * time.Second
 	clusterEtcdKey = "cluster-etcd"
+	maxValues      = 1000
 	// embeddedEtcd is the file that asks for the embedded etcd.
 	embeddedEtcd = "endpoints: []"
 	listOrEmbed  = "list the endpoints of etcd, or write `" + embeddedEtcd + "` for the embedded one"
@@ -43,6 +45,10 @@ func parse(path string, data []byte) (*Config, error) {
 	}
 	c := &Config{}
 	if document != nil {
+		// The library's search for repeated keys takes the square of their number.
+		if clusterfile.CountValues(document) > maxValues {
+			return nil, clusterfile.TooLarge(path, &bounded.LimitError{Most: maxValues, Unit: "values"})
+		}
 		if err := checkKeys(path, document, append(etcdKeys(), clusterEtcdKey)); err != nil {
 			return nil, err
 		}
@@ -80,7 +86,7 @@ var faultPattern = regexp.MustCompile(`(?m)^  (line \d+): (mapping key "[a-z-]+"
 // withoutValues words an error of decoding, in which the YAML library quotes what may be a password.
 func withoutValues(err error) string {
 	var faults []string
-	for _, m := range faultPattern.FindAllStringSubmatch(err.Error(), -1) {
+	for _, m := range faultPattern.FindAllStringSubmatch(err.Error(), bounded.ProblemsShown) {
 		faults = append(faults, m[1]+": "+cmp.Or(m[2], "the value is of the wrong kind"))
 	}
 	return cmp.Or(strings.Join(faults, ", "), "a value does not fit its tag or anchor")
@@ -183,5 +189,5 @@ func checkKeys(path string, mapping *yaml.Node, known []string) error {
 			errs = append(errs, checkKeys(path, pair[1], etcdKeys()))
 		}
 	}
-	return errors.Join(errs...)
+	return bounded.Join(errs...)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 )
 
 // Target names the cluster that a command works on. A pod that uses its service account has no
@@ -17,7 +18,11 @@ type Target struct {
 
 // Target leaves out what it cannot read. Kubernetes reports that.
 func (f Flags) Target() (t Target) {
-	if kube, err := f.Kubernetes(); err == nil {
+	kube, err := f.Kubernetes()
+	if bounded.Exceeded(err) {
+		return t
+	}
+	if err == nil {
 		t.Server = cked.RedactURLs(kube.Host)
 	}
 	if raw, err := f.kubeconfig().RawConfig(); err == nil {

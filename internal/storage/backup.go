@@ -16,6 +16,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/model/state"
 	"github.com/cked/cked/internal/text/phrase"
@@ -99,7 +100,7 @@ func ReadBackup(data []byte) (Backup, error) {
 	var file backupFile
 	text, err := clusterfile.Text(data)
 	if err == nil {
-		err = json.Unmarshal(text, &file)
+		err = bounded.Backup.DecodeJSON(text, &file)
 	}
 	if err == nil {
 		// A misspelt section must not pass for an empty one.
@@ -150,7 +151,7 @@ func (b Backup) State() (*state.State, error) {
 		// The last clause is the remedy for a value in etcd.
 		errs = append(errs, fmt.Errorf("%s: %s", p.Key, p.Message[:max(strings.LastIndex(p.Message, "; "), 0)]))
 	}
-	return st, errors.Join(errs...)
+	return st, bounded.Join(errs...)
 }
 
 // Import stores a valid backup under a prefix that holds no more than an idle server writes, or

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
+
+	"github.com/cked/cked/internal/bounded"
 )
 
 const (
@@ -16,7 +16,6 @@ const (
 	maxRequest = 1400 << 10
 	// compressAbove is where a value stops being plain JSON, which CKE's client can read.
 	compressAbove = 1200 << 10
-	maxExpanded   = 256 << 20
 )
 
 func encode[T any](value T) (string, error) {
@@ -55,9 +54,8 @@ func expand(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err = io.ReadAll(io.LimitReader(r, maxExpanded+1))
-	if len(data) > maxExpanded {
-		return nil, errors.New("it expands beyond 256 MiB")
+	if data, err = bounded.StoredValue.ReadAll(r); bounded.Exceeded(err) {
+		return nil, fmt.Errorf("once expanded, it is %w", err)
 	}
 	return data, err
 }

@@ -77,7 +77,9 @@ func admitDaemons(g *engine, e *entry) outcome {
 // may need one of them, so the node is uncordoned before it is known to work.
 func podsAwaitNode(g *engine, e *entry) bool {
 	for owner := range e.Attempt.Owners {
-		if slices.ContainsFunc(g.View.UnreadyPodsOf(owner), func(pod *live.Pod) bool { return pod.Running() && pod.Node == "" && pod.Unschedulable != "" }) {
+		if slices.ContainsFunc(g.View.UnreadyPodsOf(owner), func(pod *live.Pod) bool {
+			return pod.Running() && pod.Node == "" && pod.Unschedulable != "" && !pod.Owner.Is("apps", "DaemonSet")
+		}) {
 			return true
 		}
 	}

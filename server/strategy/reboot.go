@@ -16,13 +16,14 @@ import (
 var reboot = workflow{
 	Policy: round.Policy{
 		Returns: true, Rank: 1, SparesOwnHost: true,
-		AdmissionOrder: rebootOrder,
-		FirstStatus:    func(*round.Round, *entry) cked.Status { return cked.Draining },
-		Unable:         missingRebootCommand,
-		Concurrency:    func(c *cked.Cluster) (*int, string) { return c.Reboot.MaxConcurrentReboots, "max_concurrent_reboots" },
-		Eviction:       func(c *cked.Cluster) *cked.Eviction { return &c.Reboot.Eviction },
-		Cancel:         cancelByIndex,
-		IfUnreachable:  func(*entry) string { return "repair it" },
+		AdmissionOrder:  rebootOrder,
+		FirstStatus:     func(*round.Round, *entry) cked.Status { return cked.Draining },
+		Unable:          missingRebootCommand,
+		Concurrency:     func(c *cked.Cluster) (*int, string) { return c.Reboot.MaxConcurrentReboots, "max_concurrent_reboots" },
+		Eviction:        func(c *cked.Cluster) *cked.Eviction { return &c.Reboot.Eviction },
+		RestartsDaemons: func(c *cked.Cluster) bool { return c.Reboot.RestartOnDeleteDaemonSets },
+		Cancel:          cancelByIndex,
+		IfUnreachable:   func(*entry) string { return "repair it" },
 	},
 	gates:         func(*engine, *entry) []admission.Gate { return rebootGates },
 	guards:        sharedGuards,
@@ -31,7 +32,7 @@ var reboot = workflow{
 	stages: map[cked.Status][]stage{
 		cked.Held:      {hold},
 		cked.Queued:    queueStages,
-		cked.Draining:  {awaitBackground, giveUpDrain, prepareForCommand, runRebootCommand},
+		cked.Draining:  {awaitBackground, giveUpDrain, prepareForCommand, restartDaemons, runRebootCommand},
 		cked.Rebooting: {reportOverdue, awaitCommand, yieldToRepair, awaitBoot, when(booted, halted, returnToService(always(cked.Rebooted), checkBoot)), retryReboot},
 	},
 	cancel: sequence(interruptSteps, when(mayBeDown, reportOverdue, yieldToRepair, awaitEffect), cancel),
@@ -62,6 +63,8 @@ func missingRebootCommand(r *round.Round, _ *entry) outcome {
 func rebootCommand(g *engine, e *entry, setting string, args []string) op.MachineCommand {
 	return op.MachineCommand{Setting: setting, Args: args, Timeout: round.Seconds(g.State.Cluster.Reboot.CommandTimeoutSeconds, 0), Node: e.Live}
 }
+
+func restartDaemons(g *engine, e *entry) outcome { return g.drainer.RestartDaemons(e) }
 
 func runRebootCommand(g *engine, e *entry) outcome {
 	command := rebootCommand(g, e, "reboot_command", g.State.Cluster.Reboot.RebootCommand)
@@ -134,7 +137,7 @@ func retryReboot(g *engine, e *entry) outcome {
 	if !mayRetry(e.Attempt.Run, limits) {
 		return g.run(e, secure, awaitShutdown)
 	}
-	return g.run(e, secure, able, awaitRetry("reboot_command", limits), prepareForCommand, runRebootCommand)
+	return g.run(e, secure, able, awaitRetry("reboot_command", limits), prepareForCommand, restartDaemons, runRebootCommand)
 }
 
 // awaitShutdown waits for a node that is still on its old boot, with no try left to make.

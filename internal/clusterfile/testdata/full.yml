@@ -73,6 +73,7 @@ reboot:
   reboot_command: [bmc, cycle]
   boot_check_command: [bmc, booted]
   max_concurrent_reboots: 2
+  restart_on_delete_daemonsets: true
   command_timeout_seconds: 0
   command_retries: 2
   command_interval: 15

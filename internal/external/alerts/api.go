@@ -9,6 +9,8 @@ import (
 
 	"github.com/prometheus/common/model"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/cked/cked/internal/bounded"
 )
 
 const (
@@ -110,6 +112,9 @@ func (c *client) readConfig(ctx context.Context, s *status) error {
 		}
 		ScrapeConfigs     []struct{} `yaml:"scrape_configs"`
 		ScrapeConfigFiles []string   `yaml:"scrape_config_files"`
+	}
+	if err := bounded.Reply.CheckYAML([]byte(data.YAML)); err != nil {
+		return c.failed(path, err)
 	}
 	if yaml.Unmarshal([]byte(data.YAML), &config) != nil {
 		return c.malformed(path)

@@ -11,16 +11,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 )
 
-const (
-	maxReply     = 32 << 20
-	maxRedirects = 10
-)
+const maxRedirects = 10
 
 var errRedirect = errors.New("it redirects to another host, away from HTTPS or in a loop; set decommission.alerts.url to the final address, or set token_file if that is a login page")
 
@@ -66,7 +63,7 @@ func newClient(settings cked.Alerts) (*client, error) {
 
 // readFile leaves the path out of its error, in case the token itself was written in its place.
 func readFile(setting, path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
+	content, err := bounded.Credential.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("decommission.alerts.%s: %w; it must name a file that can be read on this machine", setting, errors.Unwrap(err))
 	}
@@ -128,20 +125,24 @@ func (c *client) fetch(ctx context.Context, path string, query url.Values) ([]by
 		return nil, c.failed(path, err)
 	}
 	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
-	switch {
-	case resp.StatusCode != http.StatusOK:
+	if resp.StatusCode != http.StatusOK {
 		return nil, &statusError{url: c.shown(path), code: resp.StatusCode}
-	case err != nil:
+	}
+	body, err := bounded.Reply.ReadAll(resp.Body)
+	if err == nil {
+		err = bounded.Reply.CheckJSON(body)
+	}
+	if err != nil {
 		return nil, c.failed(path, err)
-	case len(body) > maxReply:
-		return nil, fmt.Errorf("%s gave a reply over the limit of %d MiB; use a Prometheus with fewer alerts and rules", c.shown(path), maxReply>>20)
 	}
 	return body, nil
 }
 
 // failed passes on only those causes that are known to quote neither the request nor the reply.
 func (c *client) failed(path string, err error) error {
+	if bounded.Exceeded(err) {
+		return fmt.Errorf("%s gave a reply %w; use a Prometheus with fewer alerts and rules", c.shown(path), err)
+	}
 	for _, cause := range []error{context.Canceled, context.DeadlineExceeded, errRedirect, http.ErrSchemeMismatch, io.ErrUnexpectedEOF, io.EOF} {
 		if errors.Is(err, cause) {
 			return fmt.Errorf("%s: %w", c.shown(path), cause)

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/external/program"
 )
 
@@ -49,7 +49,7 @@ func send(ctx context.Context, r cked.Receiver, body []byte) error {
 	}
 	url := r.URL
 	if r.URLFile != "" {
-		text, err := os.ReadFile(r.URLFile)
+		text, err := bounded.Credential.ReadFile(r.URLFile)
 		if err != nil {
 			return fmt.Errorf("cannot read url_file: %w", err)
 		}

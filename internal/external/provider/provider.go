@@ -2,7 +2,6 @@
 package provider
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -16,13 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/bounded"
 	"github.com/cked/cked/internal/external/program"
 	"github.com/cked/cked/internal/text/phrase"
 )
-
-const maxReply = 32 << 20
-
-var errTooLarge = fmt.Errorf("its reply is larger than %d MiB", maxReply>>20)
 
 // Interval returns the time between two runs of a provider.
 func Interval(p cked.Provider) time.Duration { return cmp.Or(p.Interval.Duration, time.Minute) }
@@ -66,18 +62,18 @@ func Ask(ctx context.Context, p cked.Provider, ids []string) (Reply, error) {
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	stdout := bounded{overflow: stop}
+	stdout := bounded.Buffer{Limit: bounded.Reply, OnExceeded: stop}
 	exit, err := program.Stream(ctx, cked.Program{Args: p.Command, Stdin: append(request, '\n'), Timeout: max(Interval(p), time.Minute)}, &stdout)
 	var reply Reply
 	switch {
-	case errors.Is(context.Cause(ctx), errTooLarge):
-		err = errTooLarge
+	case bounded.Exceeded(context.Cause(ctx)):
+		err = tooLarge(context.Cause(ctx))
 	case err != nil:
 		return Reply{}, err
 	case exit.Status != 0:
 		err = fmt.Errorf("exit status %d: %s", exit.Status, cmp.Or(exit.LastLine, "it printed nothing"))
 	default:
-		if reply, err = parse(stdout.data.Bytes(), ids); err != nil {
+		if reply, err = parse(stdout.Bytes(), ids); err != nil {
 			err = errors.New(p.Command.Redact(err.Error()))
 		}
 	}
@@ -90,23 +86,15 @@ func Ask(ctx context.Context, p cked.Provider, ids []string) (Reply, error) {
 	return reply, nil
 }
 
-// bounded holds up to maxReply bytes.
-type bounded struct {
-	data     bytes.Buffer
-	overflow context.CancelCauseFunc
-}
-
-func (b *bounded) Write(p []byte) (int, error) {
-	if b.data.Len()+len(p) > maxReply {
-		b.overflow(errTooLarge)
-		return 0, errTooLarge
-	}
-	return b.data.Write(p)
+func tooLarge(err error) error {
+	return fmt.Errorf("its reply is %w; print only the instances that were asked for", err)
 }
 
 func parse(data []byte, ids []string) (Reply, error) {
 	var whole struct{ Instances map[string]*Report }
-	if err := json.Unmarshal(data, &whole); err != nil {
+	if err := bounded.Reply.DecodeJSON(data, &whole); bounded.Exceeded(err) {
+		return Reply{}, tooLarge(err)
+	} else if err != nil {
 		return Reply{}, fmt.Errorf(`its reply is malformed (%w); print one JSON object, {"instances": {...}}`, err)
 	}
 	reply := Reply{Reports: make(map[string]Report, len(ids))}

@@ -16,6 +16,8 @@ import (
 type DaemonSet struct {
 	Key
 	UID types.UID
+	// OnDelete says that its pods are updated only when someone removes them.
+	OnDelete bool
 	// template holds only what chooses the nodes.
 	template corev1.PodSpec
 }
@@ -26,7 +28,10 @@ func DaemonSetOf(ds *appsv1.DaemonSet) *DaemonSet {
 		return nil
 	}
 	spec := &ds.Spec.Template.Spec
-	return &DaemonSet{Key{ds.Namespace, ds.Name}, ds.UID, corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations}}
+	return &DaemonSet{
+		Key: Key{ds.Namespace, ds.Name}, UID: ds.UID, OnDelete: ds.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType,
+		template: corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations},
+	}
 }
 
 // Wants reports whether the DaemonSet would start a pod on a Node. Kubernetes' own taints do not

@@ -55,7 +55,7 @@ func (r *Rules) DataOf(pod *live.Pod) (data []Data) {
 		counts := r.DiskIsLost
 		switch m.Source {
 		case live.EmptyDir:
-			counts = !r.isScratch(pod, m.Volume)
+			counts = !r.isScratch(pod, m.Volume) && !r.unstartedJob(pod)
 		case live.PersistentVolume:
 			pv := r.View.VolumeAt(pod, m)
 			counts = r.DiskIsLost && pv != nil && pv.UnpinnedHostPath

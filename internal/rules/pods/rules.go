@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/text/phrase"
@@ -102,7 +104,10 @@ func daemon(r *Rules, pod *live.Pod) Verdict {
 	return v
 }
 
-func terminating(_ *Rules, pod *live.Pod) Verdict {
+func terminating(_ *Rules, pod *live.Pod) Verdict { return ShuttingDown(pod) }
+
+// ShuttingDown returns the Wait for a pod that is terminating, and the zero Verdict for any other.
+func ShuttingDown(pod *live.Pod) Verdict {
 	if !pod.Terminating() {
 		return Verdict{}
 	}
@@ -159,9 +164,15 @@ func (r *Rules) BatchOwner(pod *live.Pod) live.Owner {
 	return owner
 }
 
+// unstartedJob reports whether a pod is a Job's that a reboot or repair need not spare, as it has
+// done no work yet. It may never start, and must not start on a node that is about to go down.
+func (r *Rules) unstartedJob(pod *live.Pod) bool {
+	return r.WaitsForJob != nil && pod.Phase == corev1.PodPending && r.BatchOwner(pod).Kind != ""
+}
+
 func runningJob(r *Rules, pod *live.Pod) Verdict {
 	owner := r.BatchOwner(pod)
-	if owner.Kind == "" || r.WaitsForJob != nil && !r.WaitsForJob(pod) || r.WaitsForJob == nil && r.Settings.Jobs == cked.JobsEvict {
+	if owner.Kind == "" || r.unstartedJob(pod) || r.WaitsForJob != nil && !r.WaitsForJob(pod) || r.WaitsForJob == nil && r.Settings.Jobs == cked.JobsEvict {
 		return Verdict{}
 	}
 	if pod.OnlySidecarsRun {

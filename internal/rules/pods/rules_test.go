@@ -142,3 +142,14 @@ func TestPodsLeaveByOrderThenTheCriticalThenDaemons(t *testing.T) {
 		t.Errorf("got %v", ranks)
 	}
 }
+
+func TestOnlyARebootOrRepairEvictsAPendingJobPod(t *testing.T) {
+	s := sceneWith(ownedBy("batch", "Job"), withScratch, func(s *scene) { s.pod.Phase = corev1.PodPending })
+	if v := s.Judge(s.pod); v.Reason != cked.ReasonJob {
+		t.Errorf("in a decommission: got %+v", v)
+	}
+	s.WaitsForJob = func(*live.Pod) bool { return true }
+	if v := s.Judge(s.pod); v.Action != Evict {
+		t.Errorf("in a reboot: got %+v", v)
+	}
+}

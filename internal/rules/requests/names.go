@@ -29,9 +29,16 @@ func Find(latest map[string]*cked.Entry, word string) []*cked.Entry {
 // be, and returns the entries of those. That lets a request be repeated in order to resume it.
 func SplitGone(latest map[string]*cked.Entry, view *live.View, words []string) (rest []string, gone []*cked.Entry) {
 	finder := roster.NewFinder(view)
+	// Find looks through every entry, which a list of another cluster's names must not set off for each.
+	known := map[string]bool{}
+	for _, e := range latest {
+		for _, name := range roster.Names(e) {
+			known[name] = true
+		}
+	}
 	for _, word := range words {
 		var found []*cked.Entry
-		if len(finder.Find(word)) == 0 {
+		if known[word] && len(finder.Find(word)) == 0 {
 			found = Find(latest, word)
 		}
 		if len(found) == 1 && found[0].Status != cked.Cancelled && view.Node(found[0].Node) == nil {

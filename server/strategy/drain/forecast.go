@@ -61,6 +61,11 @@ func (f *Forecaster) Pods(e *round.Entry, fenced bool) (forecasts []PodForecast,
 	}
 	var verdicts []*podVerdict
 	for _, v := range d.Pods.verdicts(e) {
+		if d.restarts(e, v.pod) {
+			restarted := newVerdict(v.pod, pods.Verdict{Action: pods.Evict, Daemon: true, Why: "its DaemonSet is updated OnDelete, so it goes last"})
+			verdicts = append(verdicts, &restarted)
+			continue
+		}
 		verdicts = append(verdicts, d.judgeReturn(e, &v))
 	}
 	slices.SortStableFunc(verdicts, func(a, b *podVerdict) int { return a.rank.Compare(b.rank) })

@@ -23,6 +23,8 @@ type Policy struct {
 	Concurrency func(*cked.Cluster) (limit *int, setting string)
 	// Eviction, if set, gives CKE's settings for the drain, which replace drain.timeout and drain.jobs.
 	Eviction func(*cked.Cluster) *cked.Eviction
+	// RestartsDaemons, if set, says whether the pods of OnDelete DaemonSets are evicted before the command.
+	RestartsDaemons func(*cked.Cluster) bool
 	// DestroysData, if set, says whether the entry's next act wipes the disks of a node that returns.
 	DestroysData func(*Round, *Entry) bool
 	// MayDestroyData, if set, says whether a later act would. Once a pod has been moved, nothing
