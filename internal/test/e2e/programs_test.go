@@ -54,7 +54,7 @@ func TestTheOneCommandFormIsInterruptedCancelledAndResumed(t *testing.T) {
 	w.expect(2, "plan n1", "assumes the default settings", "can never pass")
 	interrupted := func() {
 		p, out := w.run("cked", flags, "decommission n1")
-		w.awaitOutput(out, "can never pass")
+		w.awaitOutput(out, "can never pass", "Retiring: n1")
 		w.must(p.Process.Signal(os.Interrupt))
 		w.awaitExit(p, 2)
 		w.awaitOutput(out, "to resume: cked decommission n1", "to cancel: cked decommission --cancel n1")
