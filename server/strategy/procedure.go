@@ -37,7 +37,7 @@ func askSkipIf(g *engine, e *entry) outcome {
 		return out
 	}
 	if g.Ledger.InBackground(setting) >= maxQuestions {
-		return round.Wait(cked.ReasonHook, setting, "it runs for %d nodes at a time, and this one waits for its turn", maxQuestions)
+		return round.Wait(cked.ReasonHook, setting, "at most %d nodes run it at a time, and this one waits for its turn", maxQuestions)
 	}
 	command := procedureCommand(e, setting, args, questionTimeout)
 	return runCommand(g, e, command, op.AskSkipIf(e.Entry, g.Finish(e, cked.Done, cked.Skipped).Save, command))

@@ -20,7 +20,7 @@ func hold(_ *engine, e *entry) outcome {
 			why = event.Message
 		}
 	}
-	return round.Stuck(e.HeldFor, e.Node, "%s; %s releases it", why, e.Approve())
+	return round.Stuck(e.HeldFor, e.Node, "%s; %s lets the %s go ahead", why, e.Approve(), e.Queue)
 }
 
 // holdOptedOut unmarks and holds a queued entry whose Node has opted out.

@@ -111,7 +111,7 @@ func awaitBoot(g *engine, e *entry) outcome {
 		return round.Proceed()
 	}
 	out := round.Wait(cked.ReasonNodeUnreachable, e.Node,
-		"it is rebooting, and not Ready yet; if it stays down, repair it or %s", e.CancelCommand())
+		"it is rebooting, and not Ready yet; if it stays down, repair it, or give up on it with %s", e.CancelCommand())
 	if e.Attempt.Slot {
 		return out
 	}
@@ -151,7 +151,7 @@ func awaitShutdown(g *engine, e *entry) outcome {
 	switch late := !g.Now.Before(deadline); {
 	case run.Command == cked.OutcomeOK:
 		return round.Block(&cked.Blocker{Reason: cked.ReasonHook, Object: "reboot_command", NeedsAction: late, Command: string(e.CancelCommand()), Message: fmt.Sprintf(
-			"it exited 0 at %s, but the Node has no new bootID yet; reboot the machine, or %s", round.Clock(run.EndedAt), e.CancelCommand()),
+			"it exited 0 at %s, but the Node has no new bootID yet; reboot the machine, or give up on it with %s", round.Clock(run.EndedAt), e.CancelCommand()),
 		}).And(g.WakeAt(deadline))
 	case late:
 		return g.RequeueWithBackoff(e, failure)

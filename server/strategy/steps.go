@@ -73,7 +73,7 @@ func runStep(g *engine, e *entry, point cked.HookPoint) outcome {
 	given.NodeMetadata = round.MetadataOf(g.Round, e)
 	if out := admission.Address(g.admission, e); out.Stop {
 		if !e.Allows(cked.ReasonAddress) {
-			out.Blockers[0].Message += ". " + string(point) + " does not run meanwhile" + e.Waiver(cked.ReasonAddress) + ", and runs it with no address"
+			out.Blockers[0].Message += ". The " + string(point) + " hook does not run meanwhile" + e.Waiver(cked.ReasonAddress) + ", and runs it with no address"
 			return out
 		}
 		given.Machine.Addresses, premise.NoAddress = nil, true

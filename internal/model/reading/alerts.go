@@ -25,5 +25,5 @@ func (e *UnsettledError) Error() string {
 	if e.Doubt == PendingAgain || e.Doubt == PendingSinceStart {
 		until = "that has cleared"
 	}
-	return string(e.Doubt) + ": " + phrase.List(e.Names) + "; it opens once " + until
+	return string(e.Doubt) + ": " + phrase.List(e.Names) + "; it waits until " + until
 }

@@ -46,6 +46,8 @@ func Explain(view *live.View, pod *live.Pod, b *live.Budget) string {
 		return "its status has not caught up with its spec; if that lasts, check kube-controller-manager"
 	case b.Expected == 0 && b.MinAvailable == nil && b.MaxUnavailable == nil:
 		return "can never pass: it has neither minAvailable nor maxUnavailable, and Kubernetes then allows no eviction; set one of them, or delete it"
+	case b.Expected == 0 && pod.Owner.UID != "":
+		return "can never pass as it stands: it expects no pods, as when their workload is scaled to zero; scale that up, or delete the budget"
 	case b.Expected == 0:
 		return "can never pass: it selects only pods with no controller; use a whole number for minAvailable, or delete it"
 	}

@@ -30,6 +30,7 @@ func TestAClosedBudgetIsExplained(t *testing.T) {
 		// The controller leaves observedGeneration behind when it fails.
 		{live.Budget{Failure: "no scale subresource"}, sceneWith(), true, "cannot work it out (no scale subresource)"},
 		{live.Budget{Current: true, MaxUnavailable: new(intstr.FromInt32(1))}, sceneWith(ownerless), true, "only pods with no controller"},
+		{live.Budget{Current: true, MaxUnavailable: new(intstr.FromInt32(1))}, sceneWith(), true, "scaled to zero"},
 		{live.Budget{Current: true}, sceneWith(), true, "neither minAvailable nor maxUnavailable"},
 		{live.Budget{Current: true, Allowed: 1, Healthy: 12, Required: 11, Expected: 12}, sceneWith(), false, "11 required, but evictions under way use up the rest"},
 		{tight(live.Budget{}), sceneWith(), true, "1 of 1 pod healthy, 1 required; add a replica or lower minAvailable, or approve with --surge"},

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // Spare returns the member that runs on an entry's machine, or nil if none does, and the others.
@@ -39,7 +40,7 @@ func SurvivesStop(members []cked.Member, e *cked.Entry) error {
 	}
 	voters, healthy := count(others)
 	if need := (voters+1)/2 + 1; healthy < need {
-		return fmt.Errorf("with member %s stopped, %d of %d voters would be healthy and a quorum takes %d", member.Name, healthy, voters+1, need)
+		return fmt.Errorf("with member %s stopped, %d of %s would be healthy and a quorum takes %d", member.Name, healthy, phrase.Count(voters+1, "voter"), need)
 	}
 	return nil
 }
@@ -127,8 +128,8 @@ func check(leaving cked.Member, others []cked.Member) error {
 		return errors.New("it is the last voting member of etcd; add another first")
 	}
 	if need := voters/2 + 1; healthy < need {
-		return fmt.Errorf("without member %s, %d of %d voters would be healthy and a quorum takes %d; mend or retire the unhealthy members first",
-			leaving.Name, healthy, voters, need)
+		return fmt.Errorf("without member %s, %d of %s would be healthy and a quorum takes %d; mend or retire the unhealthy members first",
+			leaving.Name, healthy, phrase.Count(voters, "voter"), need)
 	}
 	return nil
 }

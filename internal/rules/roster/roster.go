@@ -140,6 +140,6 @@ func (r *Roster) GuardMass(st *state.State, batch []*cked.Entry, now time.Time) 
 	}
 	for _, e := range fresh {
 		e.Hold(cked.ReasonMassRemoval, cked.Event{At: now, Message: fmt.Sprintf(
-			"%d of %d nodes would go unapproved, and approve_above is %s", count, r.Size(), limit)})
+			"%d of %d nodes would be retired with no approval, and approve_above is %s", count, r.Size(), limit)})
 	}
 }

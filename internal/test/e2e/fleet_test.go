@@ -113,7 +113,7 @@ func TestZoneAndHourlyBudgetsHoldAcrossAChangeOfLeader(t *testing.T) {
 	w.add("n4")
 
 	w.awaitBlocker("n2", cked.ReasonBudget, "max_per_zone", `zone "a"`)
-	w.awaitBlocker("n4", cked.ReasonBudget, "max_per_hour", "opens at "+opens)
+	w.awaitBlocker("n4", cked.ReasonBudget, "max_per_hour", "waits until "+opens)
 	w.ckecli("decommission", "approve", "n4", "--allow", "budget")
 	w.awaitDone("n4", cked.Removed)
 }

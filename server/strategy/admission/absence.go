@@ -57,6 +57,6 @@ func (c *Controller) awaitReturns(p *placement, e *round.Entry, misfits []capaci
 	if len(remaining) >= len(misfits) {
 		return round.Proceed()
 	}
-	return round.Wait(cked.ReasonCapacity, "returning nodes", "%s would stay Pending only because nodes such as %s are out; it opens when they are back%s",
+	return round.Wait(cked.ReasonCapacity, "returning nodes", "%s would stay Pending only because nodes such as %s are out; it waits until they are back%s",
 		phrase.Count(len(misfits)-len(remaining), "pod"), c.slots.holders[first].Node, e.Waiver(cked.ReasonCapacity))
 }

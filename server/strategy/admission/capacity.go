@@ -40,11 +40,11 @@ func (c *Controller) checkCapacity(p *placement, e *round.Entry) round.Outcome {
 
 func misfitBlockers(e *round.Entry, misfits []capacity.Misfit) (out round.Outcome) {
 	for _, misfit := range misfits {
-		reason := cked.ReasonCapacity
+		reason, lead := cked.ReasonCapacity, "it fits on no other node: "
 		if misfit.Pinned {
-			reason = cked.ReasonLocalVolume
+			reason, lead = cked.ReasonLocalVolume, ""
 		}
-		out = out.And(round.Stuck(reason, misfit.Pod.String(), "%s%s", misfit.Why, e.Waiver(reason))).Watching(round.WatchCluster)
+		out = out.And(round.Stuck(reason, misfit.Pod.String(), "%s%s%s", lead, misfit.Why, e.Waiver(reason))).Watching(round.WatchCluster)
 	}
 	return out
 }

@@ -44,7 +44,7 @@ func noQuorum(err error, remedy string) round.Outcome {
 // OneControlPlane lets control-plane nodes go one at a time, whatever their queues.
 func OneControlPlane(c *Controller, e *round.Entry) round.Outcome {
 	if other := c.slots.controlPlane; other != nil && c.OfControlPlane(e) {
-		return round.Wait(cked.ReasonControlPlane, other.Node, "control-plane nodes go one at a time; it opens when %s finishes", other.Node)
+		return round.Wait(cked.ReasonControlPlane, other.Node, "control-plane nodes go one at a time; it waits until %s finishes", other.Node)
 	}
 	return round.Proceed()
 }
@@ -56,7 +56,7 @@ func ControlPlanePeers(c *Controller, e *round.Entry) round.Outcome {
 	}
 	for _, node := range c.View.AllNodes() {
 		if node.Name != e.Node && c.IsControlPlane(node) && !live.Ready(node) && c.Retirement(node) == nil {
-			return round.Wait(cked.ReasonControlPlane, node.Name, "this control-plane node is not Ready; it opens when that is mended or retired")
+			return round.Wait(cked.ReasonControlPlane, node.Name, "this control-plane node is not Ready; it waits until that is mended or retired")
 		}
 	}
 	return round.Proceed()
@@ -157,7 +157,7 @@ func OutageKeepsQuorum(c *Controller, e *round.Entry) round.Outcome {
 func ControlPlanesLast(c *Controller, e *round.Entry) round.Outcome {
 	if !c.IsControlPlane(e.Live) {
 		if other := c.slots.controlPlane; other != nil && other.Queue == e.Queue {
-			return round.Wait(cked.ReasonControlPlane, other.Node, "no worker reboots beside a control-plane node; it opens when %s finishes", other.Node)
+			return round.Wait(cked.ReasonControlPlane, other.Node, "no worker reboots beside a control-plane node; it waits until %s finishes", other.Node)
 		}
 		return round.Proceed()
 	}
@@ -165,7 +165,7 @@ func ControlPlanesLast(c *Controller, e *round.Entry) round.Outcome {
 	for _, other := range c.Open {
 		stuck := other.HasBlocker(func(b cked.Blocker) bool { return b.NeedsAction })
 		if other.Queue == e.Queue && !c.OfControlPlane(other) && (other.Attempt != nil || !stuck && !HoldsState(c.Round, other)) {
-			return round.Wait(cked.ReasonControlPlane, "workers", "control-plane nodes reboot last; it opens when the workers have finished or been cancelled, %s among them", other.Node)
+			return round.Wait(cked.ReasonControlPlane, "workers", "control-plane nodes reboot last; it waits until the workers have finished or been cancelled, %s among them", other.Node)
 		}
 	}
 	return round.Proceed()

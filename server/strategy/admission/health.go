@@ -23,13 +23,13 @@ func AlertGate(r *round.Round) round.Outcome {
 	unsettled, inDoubt := errors.AsType[*reading.UnsettledError](answer.Err)
 	switch {
 	case !r.Now.Before(staleAt):
-		out = round.Wait(cked.ReasonAlert, "prometheus", "Prometheus has not been read yet; it opens once that shows no matching alert")
+		out = round.Wait(cked.ReasonAlert, "prometheus", "Prometheus has not been read yet; it waits until that shows no matching alert")
 	case inDoubt:
 		out = round.Wait(cked.ReasonAlert, unsettled.Names[0], "%s", phrase.Clip(unsettled.Error()))
 	case answer.Err != nil:
-		out = round.Wait(cked.ReasonAlert, "prometheus", "closed while Prometheus cannot be read: %s", phrase.Clip(answer.Err.Error()))
+		out = round.Wait(cked.ReasonAlert, "prometheus", "it waits for as long as Prometheus cannot be read: %s", phrase.Clip(answer.Err.Error()))
 	case len(answer.Value) > 0:
-		out = round.Wait(cked.ReasonAlert, answer.Value[0], "firing: %s; it opens when no matching alert fires", phrase.List(answer.Value))
+		out = round.Wait(cked.ReasonAlert, answer.Value[0], "firing: %s; it waits until no matching alert fires", phrase.List(answer.Value))
 	}
 	return out.And(r.WakeAt(staleAt)).Watching(round.WatchAlerts)
 }
@@ -42,7 +42,7 @@ func ClusterHealth(c *Controller, e *round.Entry) round.Outcome {
 		return round.Proceed()
 	}
 	return round.Wait(cked.ReasonUnhealthyCluster, "max_unhealthy",
-		"%d of %d nodes are not Ready, are parked or have failed a repair, and max_unhealthy is %s; it opens when they recover, or those repairs are deleted%s",
+		"%d of %d nodes are not Ready, are parked or have failed a repair, and max_unhealthy is %s; it waits until they recover, or those repairs are deleted%s",
 		n.unhealthy, n.total, c.Settings.MaxUnhealthy, e.Waiver(cked.ReasonUnhealthyCluster))
 }
 
@@ -53,7 +53,7 @@ func UnattendedNodes(c *Controller, _ *round.Entry) round.Outcome {
 		return round.Proceed()
 	}
 	return round.Wait(cked.ReasonUnhealthyCluster, "maximum-unreachable-nodes-for-reboot",
-		"not Ready and in no queue: %s; it opens when no more than %d are", phrase.List(unattended), limit)
+		"these nodes are not Ready and in no queue: %s; it waits until there are at most %d such nodes", phrase.List(unattended), limit)
 }
 
 // LastNode keeps one Ready, schedulable node in the cluster.
@@ -79,7 +79,7 @@ func MinimumWorkers(c *Controller, e *round.Entry) round.Outcome {
 		return round.Stuck(cked.ReasonPaused, "sabakan", "the integration that asked for this is off; %s resumes it, or approve or cancel the entry",
 			round.Command("ckecli sabakan enable"))
 	case a != nil && a.Ready*100 < rate*a.InService:
-		return round.Wait(cked.ReasonUnhealthyCluster, constraint, "%d of sabakan's %d machines in service are Ready nodes, and %s is %d%%; it opens when more are%s",
+		return round.Wait(cked.ReasonUnhealthyCluster, constraint, "%d of sabakan's %d machines in service are Ready nodes, and %s is %d%%; it waits until more are%s",
 			a.Ready, a.InService, constraint, rate, e.Waiver(cked.ReasonUnhealthyCluster))
 	}
 	return round.Proceed()
@@ -108,7 +108,7 @@ func Address(c *Controller, e *round.Entry) round.Outcome {
 func NoneOverdue(c *Controller, e *round.Entry) round.Outcome {
 	for _, other := range c.Open {
 		if other != e && other.TakenDown() && other.Attempt.Run != nil && other.Attempt.Run.Overdue && !other.ProcedureFailed() && !other.Parked() {
-			return round.Wait(cked.ReasonOverdue, other.Node, "that node has not come back from its %s; it opens when it is back, repaired or retired, or its entry is cancelled", other.Queue)
+			return round.Wait(cked.ReasonOverdue, other.Node, "that node has not come back from its %s; it waits until that node is back, repaired or retired, or its entry is cancelled", other.Queue)
 		}
 	}
 	return round.Proceed()

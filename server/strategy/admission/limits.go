@@ -51,11 +51,11 @@ func MaxConcurrent(c *Controller, e *round.Entry) round.Outcome {
 	switch own := slices.IndexFunc(foreign, func(w foreignWork) bool { return w.node == e.Node }); {
 	case c.Down(e):
 	case own >= 0:
-		return round.Wait(cked.ReasonBudget, e.Node, "another tool is working on this node, which has %s; it opens when that is gone", foreign[own].sign)
+		return round.Wait(cked.ReasonBudget, e.Node, "another tool is working on this node, which has %s; it waits until that is gone", foreign[own].sign)
 	case c.slots.used >= slots:
-		return round.Wait(cked.ReasonBudget, "max_concurrent", "all slots of max_concurrent: %s are taken; it opens when another node finishes", limit)
+		return round.Wait(cked.ReasonBudget, "max_concurrent", "max_concurrent is %s, and every slot is taken; it waits until another node finishes", limit)
 	case c.slots.used+len(foreign) >= slots:
-		return round.Wait(cked.ReasonBudget, "max_concurrent", "all slots of max_concurrent: %s are taken, counting %s that other tools have out: %s has %s; it opens when a node finishes",
+		return round.Wait(cked.ReasonBudget, "max_concurrent", "max_concurrent is %s, and every slot is taken, counting %s that other tools have out: %s has %s; it waits until a node finishes",
 			limit, phrase.Count(len(foreign), "node"), foreign[0].node, foreign[0].sign)
 	}
 	return round.Proceed()
@@ -67,7 +67,7 @@ func MaxPerZone(c *Controller, e *round.Entry) round.Outcome {
 	if limit == nil || c.Down(e) || c.slots.usedInZone[zone] < limit.Of(max(c.census().zoneSizes[zone], 1)) {
 		return round.Proceed()
 	}
-	return round.Wait(cked.ReasonBudget, "max_per_zone", "all slots of max_per_zone: %s are taken in zone %q; it opens when a node there finishes", limit, zone)
+	return round.Wait(cked.ReasonBudget, "max_per_zone", "max_per_zone is %s, and every slot in zone %q is taken; it waits until a node there finishes", limit, zone)
 }
 
 // MaxPerHour limits how many entries start in an hour.
@@ -81,7 +81,7 @@ func MaxPerHour(c *Controller, _ *round.Entry) round.Outcome {
 		return round.Proceed()
 	}
 	opens := c.slots.admissions[excess].Add(time.Hour)
-	return round.Wait(cked.ReasonBudget, "max_per_hour", "max_per_hour: %s is used up; it opens at %s", limit, round.Clock(opens)).WakeAt(opens)
+	return round.Wait(cked.ReasonBudget, "max_per_hour", "max_per_hour is %s, and that many have started in the last hour; it waits until %s", limit, round.Clock(opens)).WakeAt(opens)
 }
 
 // QueueConcurrency holds a queue to a limit of its own.
@@ -94,7 +94,7 @@ func QueueConcurrency(c *Controller, e *round.Entry) round.Outcome {
 	if c.slots.admitted[e.Queue] < most {
 		return round.Proceed()
 	}
-	return round.Wait(cked.ReasonBudget, setting, "all slots of %s: %d are taken; it opens when another finishes", setting, most)
+	return round.Wait(cked.ReasonBudget, setting, "%s is %d, and every slot is taken; it waits until another node finishes", setting, most)
 }
 
 // window is whether any window is open, which is worked out once for all candidates.

@@ -25,7 +25,7 @@ func OwnHostLast(c *Controller, own *round.Entry) round.Outcome {
 	}
 	for _, e := range c.Open {
 		if e.Queue == own.Queue && e.Node != own.Node && (e.Attempt != nil || e.Status == cked.Queued && !e.Blocked()) {
-			return round.Wait(cked.ReasonOwnState, own.Node, "cked runs on this node, so it reboots last; it opens when no other reboot can run")
+			return round.Wait(cked.ReasonOwnState, own.Node, "cked runs on this node, so it reboots last; it waits until no other reboot can run")
 		}
 	}
 	return round.Proceed()

@@ -31,7 +31,7 @@ func SelectorBudgets(c *Controller, e *round.Entry) round.Outcome {
 			}
 		}
 		if used >= b.MaxConcurrent.Of(b.size) {
-			return round.Wait(cked.ReasonBudget, b.Selector, "all slots of max_concurrent: %s for these nodes are taken; it opens when one of them finishes", b.MaxConcurrent)
+			return round.Wait(cked.ReasonBudget, b.Selector, "max_concurrent is %s for these nodes, and every slot is taken; it waits until one of them finishes", b.MaxConcurrent)
 		}
 	}
 	return round.Proceed()

@@ -47,7 +47,7 @@ func OtherControlPlanesIn(c *Controller, e *round.Entry) round.Outcome {
 			continue
 		}
 		if sign := foreignWorkOn(c.Round, node); sign != "" {
-			return round.Wait(cked.ReasonControlPlane, node.Name, "another tool is working on this control-plane node, which has %s; it opens when that is gone", sign)
+			return round.Wait(cked.ReasonControlPlane, node.Name, "another tool is working on this control-plane node, which has %s; it waits until that is gone", sign)
 		}
 		if owner := c.Owner(node.Name); node.Spec.Unschedulable && (owner == nil || owner.Attempt == nil) && !e.Allows(cked.ReasonControlPlane) && !c.cordonIsDeclared(node) {
 			return round.Stuck(cked.ReasonControlPlane, node.Name,

@@ -107,7 +107,7 @@ func toleratesStandIn(pod *live.Pod, taint corev1.Taint) bool {
 // evacuate evicts the pods that are all that a taint still waits for.
 func (a *Reconciler) evacuate(node *corev1.Node, impact taintImpact) {
 	out := a.drainer.Evacuate(a.standIn(node), impact.paced)
-	message := fmt.Sprintf("the taint %s waits while %s with no PodDisruptionBudget move at their workloads' pace", impact.taint.ToString(), phrase.Count(len(impact.paced), "pod"))
+	message := fmt.Sprintf("the taint %s waits for %s with no PodDisruptionBudget to be moved, as fast as each workload recovers", impact.taint.ToString(), phrase.Count(len(impact.paced), "pod"))
 	if len(out.Blockers) > 0 {
 		message += "; " + out.Blockers[0].Object + ": " + out.Blockers[0].Message +
 			". If no replacement can start, add a node for it or let it tolerate the taint; drain.without_pdb: evict applies the taint at once"

@@ -111,7 +111,7 @@ func (c *replicas) laggard(h *health) string {
 	case failure != "":
 		return "a replacement, which its ReplicaSet cannot make: " + phrase.Clip(failure)
 	case len(h.unready) == 0 && h.ready > h.available:
-		return fmt.Sprintf("a replacement to have been Ready for minReadySeconds: %d", int(h.MinReady.Seconds()))
+		return fmt.Sprintf("a replacement to have been Ready for its minReadySeconds of %d", int(h.MinReady.Seconds()))
 	}
 	return pods.Laggards(h.unready)
 }

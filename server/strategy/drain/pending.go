@@ -81,6 +81,6 @@ func (f *Forecaster) starvedBudget(e *round.Entry, pod *live.Pod) round.Outcome 
 	if len(pending) == 0 || len(pending) < b.Expected-b.Required {
 		return round.Proceed()
 	}
-	return round.Stuck(cked.ReasonPDB, b.String(), "it lets %d of %s be out, and %s will stay Pending; free that first, or raise the budget",
+	return round.Stuck(cked.ReasonPDB, b.String(), "it lets %d of %s be out, and %s will stay Pending; get those pods running first, or relax the budget",
 		b.Expected-b.Required, phrase.Count(b.Expected, "pod"), phrase.List(podNames(pending)))
 }

@@ -58,7 +58,7 @@ func (d *Drainer) startSurge(e *round.Entry, pod *live.Pod, h *health) nextMove 
 
 func (c *replicas) surgeWait(e *round.Entry, h *health, needsAction bool, why string) round.Outcome {
 	if !e.Unrecorded {
-		why += "; " + e.Approve("--surge=false").String() + " evicts the pod with no replacement"
+		why += "; " + e.Approve("--surge=false").String() + " evicts the pod without waiting for a replacement"
 	}
 	return c.recoveryWait(e, h, round.Block(&cked.Blocker{Reason: cked.ReasonSurge, Object: h.String(), Message: why, NeedsAction: needsAction}))
 }
