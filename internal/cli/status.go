@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/state"
+	"github.com/cked/cked/internal/storage"
 	"github.com/cked/cked/internal/text/phrase"
 )
 
@@ -66,6 +68,12 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  ckecli status",
 		Args:    exactly(0),
 		RunE: a.run(func(s *session, _ []string) error {
+			// A server that cannot write cannot say so itself.
+			if s.store != nil {
+				if err := s.store.CheckWritable(s.ctx); errors.Is(err, storage.ErrNoSpace) {
+					return err
+				}
+			}
 			if s.state.Status == nil || s.state.Leader == "" {
 				for _, problem := range s.state.Problems {
 					fmt.Fprintf(s.err, "%s: %s\n", problem.Key, problem.Message)

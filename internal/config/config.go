@@ -82,7 +82,7 @@ func (f Flags) Load() (*Config, error) {
 	if c.DataDir, err = f.dataDir(); err != nil {
 		return nil, err
 	}
-	c.Etcd = Etcd{Endpoints: []string{"unix://" + Socket(c.DataDir)}, Prefix: c.Prefix, Timeout: c.Timeout}
+	c.Etcd = Etcd{Endpoints: []string{(&url.URL{Scheme: "unix", Path: Socket(c.DataDir)}).String()}, Prefix: c.Prefix, Timeout: c.Timeout}
 	c.StateNode = os.Getenv("CKED_STATE_NODE")
 	return c, nil
 }

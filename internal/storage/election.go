@@ -53,6 +53,9 @@ func (s *Store) Campaign(ctx context.Context, name string, ttl time.Duration) (*
 	case err = <-won:
 	case <-l.ctx.Done():
 	}
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		err = s.explain(ctx, err)
+	}
 	// Whatever else went wrong followed from the end of the lease, if it has ended.
 	if err = cmp.Or(context.Cause(l.ctx), err); err != nil {
 		l.Resign()

@@ -24,6 +24,8 @@ var (
 	ErrNotLeader = errors.New("this server is no longer the leader")
 	// ErrNoServer says that the embedded etcd is not running, because no server is.
 	ErrNoServer = errors.New("no cked server is running")
+	// ErrNoSpace says that etcd has raised its alarm NOSPACE.
+	ErrNoSpace = errors.New("its database is full, so it has raised the alarm NOSPACE and takes no writes")
 	// errImporting hides state that is only partly there. Unlike ErrRefused, it can pass.
 	errImporting = errors.New("an import of state has begun and not finished; if it was interrupted, run `ckecli state import` again")
 	// ErrRefused marks state that this program must not work on, however often it tries.
@@ -34,6 +36,8 @@ var (
 type Store struct {
 	client *clientv3.Client
 	config *config.Etcd
+	// dataDir is that of the embedded etcd, or empty.
+	dataDir string
 	// written is the revision of this Store's last write, which its mirrors wait for.
 	written atomic.Int64
 	// answeredAt is when the last transaction succeeded.
@@ -47,7 +51,7 @@ func Open(ctx context.Context, c *config.Config) (*Store, error) {
 			return nil, err
 		}
 	}
-	s := &Store{config: &c.Etcd}
+	s := &Store{config: &c.Etcd, dataDir: c.DataDir}
 	client, err := c.Client()
 	if err != nil {
 		return nil, s.explain(ctx, err)
@@ -99,6 +103,13 @@ func (s *Store) Ping(ctx context.Context) error {
 	return err
 }
 
+// CheckWritable is Ping, and also fails if etcd would refuse a write. It changes nothing.
+func (s *Store) CheckWritable(ctx context.Context) error {
+	never := clientv3.Compare(clientv3.Version(keyFormat), "<", 0)
+	_, err := s.txn(ctx, []clientv3.Cmp{never}, clientv3.OpPut(keyFormat, ""))
+	return err
+}
+
 // AnsweredAt returns when etcd last answered.
 func (s *Store) AnsweredAt() time.Time { return *s.answeredAt.Load() }
 
@@ -140,9 +151,20 @@ func unchanged(key string, revision int64) clientv3.Cmp {
 
 func (s *Store) explain(ctx context.Context, err error) error {
 	where := "etcd at " + strings.Join(s.config.Endpoints, ", ")
+	embedded := s.dataDir != ""
+	if embedded {
+		where = "the embedded etcd in " + s.dataDir
+	}
 	switch {
 	case ctx.Err() != nil:
 		return fmt.Errorf("%s: %w", where, context.Cause(ctx))
+	case errors.Is(err, rpctypes.ErrNoSpace) && embedded:
+		return fmt.Errorf("%s: %w; restart cked, which then compacts and defragments it and clears the alarm", where, ErrNoSpace)
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return fmt.Errorf("%s: %w; run `etcdctl compact REVISION`, `etcdctl defrag --cluster` and `etcdctl alarm disarm`, "+
+			"and give etcd --auto-compaction-retention", where, ErrNoSpace)
+	case errors.Is(err, context.DeadlineExceeded) && embedded:
+		return fmt.Errorf("%s does not answer; check that the cked that has the folder runs and is not suspended, and that its disk works", where)
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("%s does not answer: %s; check that it runs, and the endpoints and tls settings in the config file", where, s.config.Diagnose(ctx))
 	case errors.Is(err, rpctypes.ErrAuthFailed), errors.Is(err, rpctypes.ErrUserEmpty), errors.Is(err, rpctypes.ErrPermissionDenied):

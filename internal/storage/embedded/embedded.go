@@ -2,6 +2,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/lease"
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
 	"github.com/cked/cked/internal/config"
@@ -61,7 +63,7 @@ func Start(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error)
 	for {
 		var e *Etcd
 		err := atDoor(ctx, dataDir, func() (err error) {
-			e, err = host(ctx, dataDir, log)
+			e, err = host(ctx, dataDir, log, roomToServe)
 			return err
 		})
 		if err == nil {
@@ -101,24 +103,27 @@ func atDoor(ctx context.Context, dataDir string, do func() error) error {
 
 // host runs etcd on the socket in dataDir. It listens nowhere else, because whoever can write the
 // state can run hooks. The caller holds doorLock.
-func host(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error) {
+func host(ctx context.Context, dataDir string, log *slog.Logger, room uint64) (*Etcd, error) {
 	lock, err := fileutil.TryLockFile(filepath.Join(dataDir, "lock"), os.O_WRONLY|os.O_CREATE, 0o600)
 	if errors.Is(err, fileutil.ErrLocked) {
 		return nil, errTaken
 	} else if err != nil {
 		return nil, unusable(err)
 	}
+	if err := inspect(dataDir, room); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
 	var e *Etcd
 	if err = found(ctx, dataDir, log); err == nil {
 		e, err = run(ctx, filepath.Join(dataDir, etcdFolder), log, url.URL{Scheme: "unix", Path: config.Socket(dataDir)})
 	}
 	if err == nil {
-		if err = e.revokeLeases(ctx); err != nil {
+		if err = cmp.Or(e.reclaimSpace(ctx), e.revokeLeases(ctx)); err != nil {
 			e.halt()
 		}
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("starting etcd in %s: %w", dataDir, err), lock.Close())
+		return nil, errors.Join(explainStart(dataDir, err), lock.Close())
 	}
 	e.lock = lock
 	return e, nil
@@ -177,14 +182,31 @@ func run(ctx context.Context, dir string, log *slog.Logger, listen ...url.URL) (
 	// A lone member has nobody to wait for before it elects itself.
 	c.TickMs, c.ElectionMs = 50, 250
 	c.AutoCompactionMode, c.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
-	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(bridge(log, &e.stopping))
+	crashes := &crashHook{dataDir: filepath.Dir(dir), log: log, starting: make(chan error, 1)}
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(bridge(log, &e.stopping).WithOptions(zap.WithFatalHook(crashes), zap.WithPanicHook(crashes)))
 	c.ServiceRegister = e.grpc.Store
-	if e.etcd, err = embed.StartEtcd(c); err != nil {
+	started := make(chan error, 1)
+	go func() {
+		started <- survive(func() (err error) {
+			e.etcd, err = embed.StartEtcd(c)
+			return err
+		})
+	}()
+	select {
+	case err = <-started:
+	case err = <-crashes.starting:
+	}
+	if err != nil {
 		return nil, err
 	}
 	select {
 	case <-e.etcd.Server.ReadyNotify():
 	case <-ctx.Done():
+	case err := <-crashes.starting:
+		return nil, err
+	}
+	if err := crashes.started(); err != nil {
+		return nil, err
 	}
 	if ctx.Err() != nil {
 		e.halt()

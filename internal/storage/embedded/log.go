@@ -12,7 +12,7 @@ import (
 
 // bridge returns a logger for etcd that writes to log. etcd warns of much that is normal for a
 // lone member, so anything below an error is for debugging. So are its errors once it is told to
-// stop, as it reports the closing of its own listener as one.
+// stop, as it reports the closing of its own listener as one. What is worse than an error is reported by crashHook.
 func bridge(log *slog.Logger, stopping *atomic.Bool) *zap.Logger {
 	return zap.New(core{log: log.With("component", "etcd"), stopping: stopping})
 }
@@ -24,7 +24,7 @@ type core struct {
 }
 
 func (c core) levelOf(level zapcore.Level) slog.Level {
-	if level < zapcore.ErrorLevel || level == zapcore.ErrorLevel && c.stopping.Load() {
+	if level != zapcore.ErrorLevel || c.stopping.Load() {
 		return slog.LevelDebug
 	}
 	return slog.LevelError

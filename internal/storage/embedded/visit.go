@@ -78,7 +78,7 @@ func (v *Visit) enter(ctx context.Context) (err error) {
 	case v.Served:
 		err = errTaken
 	default:
-		v.etcd, err = host(ctx, v.dataDir, slog.New(slog.DiscardHandler))
+		v.etcd, err = host(ctx, v.dataDir, slog.New(slog.DiscardHandler), roomToVisit)
 	}
 	return err
 }
