@@ -49,7 +49,7 @@ func (s *Server) waitForAPIServer(ctx context.Context) {
 }
 
 // cutOff returns an error if there are more candidates than this server's own, and the API server
-// then fails for as long as a lease lasts.
+// or a watch then fails for as long as a lease lasts.
 func (s *Server) cutOff(ctx context.Context, own int64) error {
 	if candidates, err := s.store.Candidates(ctx); err != nil || candidates <= own {
 		return nil
@@ -57,7 +57,7 @@ func (s *Server) cutOff(ctx context.Context, own int64) error {
 	ctx, cancel := context.WithTimeout(ctx, s.ttl)
 	defer cancel()
 	for {
-		err := s.kube.Ping(ctx)
+		err := cmp.Or(s.kube.CheckWatches(), s.kube.Ping(ctx))
 		if err == nil {
 			return nil
 		}

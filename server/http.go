@@ -3,11 +3,13 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked/internal/dashboard"
+	"github.com/cked/cked/internal/storage"
 	"github.com/cked/cked/internal/version"
 )
 
@@ -15,17 +17,31 @@ import (
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, r *http.Request) {
-		if err := s.store.Ping(r.Context()); err != nil {
-			reply(w, http.StatusInternalServerError, "health", "unhealthy")
+		if reason := s.unhealthy(r.Context()); reason != "" {
+			reply(w, http.StatusInternalServerError, map[string]string{"health": "unhealthy", "reason": reason})
 			return
 		}
-		reply(w, http.StatusOK, "health", "healthy")
+		reply(w, http.StatusOK, map[string]string{"health": "healthy"})
 	})
 	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, http.StatusOK, "version", version.String())
+		reply(w, http.StatusOK, map[string]string{"version": version.String()})
 	})
 	mux.Handle("GET /metrics", s.metrics.Handler())
 	return mux
+}
+
+// unhealthy says why the server cannot work, if it cannot. It names no address or object, since anyone
+// may ask, and sends nothing to Kubernetes, since a kubelet asks all the time.
+func (s *Server) unhealthy(ctx context.Context) string {
+	switch err := s.store.CheckWritable(ctx); {
+	case errors.Is(err, storage.ErrNoSpace):
+		return "etcd is full (NOSPACE); `ckecli status` gives the remedy"
+	case err != nil:
+		return "etcd is out of reach, has no quorum, or refuses writes"
+	case s.kube.Status().Err != nil:
+		return "the view of Kubernetes may be out of date; the log and `ckecli status` say why"
+	}
+	return ""
 }
 
 // Dashboard serves a read-only view of the cluster, whether or not this server leads, until ctx
@@ -42,9 +58,9 @@ func (s *Server) nodes() (nodes []*corev1.Node, filled bool) {
 	return nodes, cache != nil
 }
 
-func reply(w http.ResponseWriter, code int, key, value string) {
+func reply(w http.ResponseWriter, code int, body map[string]string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	// There is nobody to tell if the client has gone.
-	_ = json.NewEncoder(w).Encode(map[string]string{key: value})
+	_ = json.NewEncoder(w).Encode(body)
 }

@@ -18,11 +18,14 @@ type infrastructure struct {
 	lease  *storage.Lease
 }
 
-func (i infrastructure) Nodes() cked.Nodes     { return i.server.kube.Nodes(i.lease.Check) }
+func (i infrastructure) Nodes() cked.Nodes {
+	return i.server.cache.Load().CheckedNodes(i.server.kube.Nodes(i.lease.Check))
+}
+
 func (i infrastructure) Entries() cked.Entries { return i.server.store }
 
 func (i infrastructure) Pods() cked.Pods {
-	return countedPods{i.server.kube.Pods(i.lease.Check), i.server.metrics}
+	return countedPods{i.server.cache.Load().CheckedPods(i.server.kube.Pods(i.lease.Check)), i.server.metrics}
 }
 
 func (i infrastructure) Members() cked.Members {

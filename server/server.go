@@ -130,6 +130,7 @@ func (s *Server) connect(ctx context.Context, flags config.Flags) (err error) {
 	if s.kube, err = kube.Connect(ctx, access); err != nil {
 		return err
 	}
+	s.kube.Maintain(kube.Upkeep{Reload: flags.Kubernetes, Patience: s.ttl, Log: s.log})
 	leaseVerbs := []string{"get", "list", "watch", "create", "patch"}
 	if s.isOneCommand() {
 		leaseVerbs = []string{"get"}

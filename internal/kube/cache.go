@@ -24,19 +24,18 @@ type Cache struct {
 	mu    sync.Mutex
 	view  *live.View
 	focus live.Focus
-	// unwatched holds the resources whose last watch could not be opened.
-	unwatched map[string]bool
-	watches   *watches
+	check *crossCheck
 }
 
 // Watch fills a cache and returns it. It is kept up to date until ctx ends.
 func (c *Client) Watch(ctx context.Context) (*Cache, error) {
 	cache := newCache()
-	cache.watches = c.watches
+	cache.check = c.check
+	c.watches.change(func() { c.watches.listeners = append(c.watches.listeners, func() { cache.showOutage(c) }) })
 	failed := make(chan error, 1)
 	var filled []<-chan struct{}
 	for _, f := range cache.feeds(c.api) {
-		filled = append(filled, f.watch(ctx, failed))
+		filled = append(filled, f.watch(ctx, c, failed))
 	}
 	for _, done := range filled {
 		select {
@@ -48,6 +47,13 @@ func (c *Client) Watch(ctx context.Context) (*Cache, error) {
 		}
 	}
 	return cache, nil
+}
+
+func (c *Cache) showOutage(client *Client) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.view.Outage = client.Status().Err
+	c.signal(live.Urgent)
 }
 
 // View reads the cluster once, with the extensions of its API server.
@@ -105,7 +111,7 @@ func explainRead(err error) error {
 }
 
 func newCache() *Cache {
-	return &Cache{view: live.NewView(), unwatched: map[string]bool{}, Urgent: make(chan struct{}, 1), Other: make(chan struct{}, 1)}
+	return &Cache{view: live.NewView(), Urgent: make(chan struct{}, 1), Other: make(chan struct{}, 1)}
 }
 
 // Read calls read with the view, which stands still meanwhile. read returns what it must hear of

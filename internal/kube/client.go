@@ -5,25 +5,27 @@ package kube
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
-	"net/url"
-	"strings"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-
-	"github.com/cked/cked/internal/contact"
 )
 
-// contactTimeout bounds the first requests, so that a wrong address is reported within seconds.
-const contactTimeout = 8 * time.Second
+const (
+	// contactTimeout bounds the first requests, so that a wrong address is reported within seconds.
+	contactTimeout  = 8 * time.Second
+	defaultPatience = 15 * time.Second
+)
 
 // Client is a connection to one cluster.
 type Client struct {
@@ -35,77 +37,94 @@ type Client struct {
 	unpaced kubernetes.Interface
 	census  nodeCensus
 	watches *watches
+	check   *crossCheck
+	upkeep  *Upkeep
 
 	requests NodeRequests
 }
 
+// Upkeep is what a Client needs in order to last.
+type Upkeep struct {
+	// Reload reads the kubeconfig again, which is done when a request is refused.
+	Reload func() (*rest.Config, error)
+	// Patience is how overdue a watch may be. One lasts four times as long.
+	Patience time.Duration
+	Log      *slog.Logger
+}
+
+// Maintain must be called before the Client is first used, if at all. A Patience above the default is ignored.
+func (c *Client) Maintain(u Upkeep) {
+	u.Patience = min(u.Patience, defaultPatience)
+	*c.upkeep, c.watches.log = u, u.Log
+}
+
 // Connect reaches the API server and learns which cluster it serves.
 func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
-	config = rest.CopyConfig(config)
-	if err := moveCredentials(config); err != nil {
+	config, err := prepare(config)
+	if err != nil {
 		return nil, err
 	}
-	config.UserAgent = "cked"
-	config.QPS = -1
-	config.ContentType = runtime.ContentTypeProtobuf
-	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	unpaced, unpacedErr := kubernetes.NewForConfig(config)
-	config.Wrap(newPacer().wrap)
-	api, err := kubernetes.NewForConfig(config)
-	requests, requestsErr := newNodeRequests(config)
-	if err = cmp.Or(err, unpacedErr, requestsErr); err != nil {
+	c := &Client{upkeep: &Upkeep{Patience: defaultPatience, Log: slog.Default()}, watches: &watches{log: slog.Default()}}
+	c.check = newCrossCheck(c.watches)
+	login := &credentials{pacer: newPacer(), upkeep: c.upkeep}
+	paced, unpaced := &http.Client{Transport: transport{login, true}}, &http.Client{Transport: transport{login, false}}
+	first, err := login.newIdentity(config)
+	var errs [3]error
+	c.api, errs[0] = kubernetes.NewForConfigAndClient(config, paced)
+	c.unpaced, errs[1] = kubernetes.NewForConfigAndClient(config, unpaced)
+	c.requests, errs[2] = newNodeRequests(config, paced)
+	if err = cmp.Or(err, cmp.Or(errs[:]...)); err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w; check that kubectl works with it", err)
 	}
-	bounded, cancel := context.WithTimeout(ctx, contactTimeout)
-	defer cancel()
-	system, err := api.CoreV1().Namespaces().Get(bounded, metav1.NamespaceSystem, metav1.GetOptions{})
+	login.current.Store(first)
+	if c.UID, err = identify(ctx, config, unpaced.Transport); err != nil {
+		return nil, err
+	}
+	login.cluster = c.UID
+	c.watches.answeredAt.set(time.Now())
+	return c, nil
+}
+
+// identify returns the UID of a cluster. A login may take as long as it likes, since it may wait for a
+// person, so the time allowed starts when a connection is first wanted.
+func identify(ctx context.Context, config *rest.Config, through http.RoundTripper) (types.UID, error) {
+	api, err := typedcorev1.NewForConfigAndClient(config, &http.Client{Transport: through})
+	if err != nil {
+		return "", err
+	}
+	bounded, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var loggedIn atomic.Bool
+	trace := &httptrace.ClientTrace{GetConn: func(string) {
+		loggedIn.Store(true)
+		time.AfterFunc(contactTimeout, func() { cancel(fmt.Errorf("no answer in %s", contactTimeout)) })
+	}}
+	var system *corev1.Namespace
+	// A login plugin heeds no context.
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		system, err = api.Namespaces().Get(httptrace.WithClientTrace(bounded, trace), metav1.NamespaceSystem, metav1.GetOptions{})
+		done <- err
+	}()
+	select {
+	case err = <-done:
+	case <-bounded.Done():
+		err = context.Cause(bounded)
+	}
 	switch {
 	case err == nil:
-		return &Client{UID: system.UID, api: api, unpaced: unpaced, requests: requests, watches: &watches{answeredAt: time.Now(), failed: map[string]contact.Status{}}}, nil
+		return system.UID, nil
 	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
+		return "", context.Cause(ctx)
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("%w; %s", err, grantRights)
+		return "", fmt.Errorf("%w; %s", err, grantRights)
 	case apierrors.IsUnauthorized(err):
-		return nil, fmt.Errorf("the API server at %s rejects the credentials; renew them in the kubeconfig", config.Host)
-	case errors.Is(err, context.DeadlineExceeded):
-		err = fmt.Errorf("no answer in %s", contactTimeout)
+		return "", fmt.Errorf("the API server at %s rejects the credentials; renew them in the kubeconfig", config.Host)
+	case !loggedIn.Load():
+		return "", fmt.Errorf("cannot log in to the API server at %s: %w; check that kubectl works with the kubeconfig", config.Host, err)
 	}
-	return nil, fmt.Errorf("cannot reach the API server at %s: %w; check that it runs, and --kubeconfig, --context and KUBECONFIG", config.Host, err)
-}
-
-// moveCredentials takes the user part and the query out of the server's URL, which client-go
-// repeats in its errors and its log. It never sends the query, and the user part becomes a header.
-func moveCredentials(config *rest.Config) error {
-	if !strings.ContainsAny(config.Host, "@?") {
-		return nil
-	}
-	server, _, err := rest.DefaultServerUrlFor(config)
-	if err != nil {
-		return errors.New("cannot use the kubeconfig: its server is not a URL; write it like https://10.0.0.1:6443")
-	}
-	if user := server.User; user != nil {
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return login{next, server.Host, user} })
-	}
-	server.User, server.RawQuery = nil, ""
-	config.Host = server.String()
-	return nil
-}
-
-// login sends a user and password to one host, as net/http does for those in a URL.
-type login struct {
-	next http.RoundTripper
-	host string
-	user *url.Userinfo
-}
-
-func (l login) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL.Host == l.host {
-		req = req.Clone(req.Context())
-		password, _ := l.user.Password()
-		req.SetBasicAuth(l.user.Username(), password)
-	}
-	return l.next.RoundTrip(req)
+	return "", fmt.Errorf("cannot reach the API server at %s: %w; check that it runs, and --kubeconfig, --context and KUBECONFIG", config.Host, err)
 }
 
 // Ping checks that the API server works and accepts the credentials. A busy one passes, as it
@@ -115,6 +134,6 @@ func (c *Client) Ping(ctx context.Context) error {
 	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 		return err
 	}
-	c.watches.answered()
+	c.watches.answeredAt.set(time.Now())
 	return nil
 }

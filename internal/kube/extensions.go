@@ -2,12 +2,13 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
+	"fmt"
 	"slices"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,7 +29,7 @@ func (c *Client) extensions(ctx context.Context) ([]live.Extension, error) {
 		return nil, err
 	}
 	services := cache.NewListWatchFromClient(c.api.CoreV1().RESTClient(), "services", metav1.NamespaceAll, fields.Everything())
-	_, err = eachItem(ctx, services, func(o runtime.Object) error {
+	_, err = eachItem(ctx, services.ListWithContext, func(o runtime.Object) error {
 		service := o.(*corev1.Service)
 		for i := range found {
 			if found[i].Service == (live.Key{Namespace: service.Namespace, Name: service.Name}) && len(service.Spec.Selector) > 0 {
@@ -51,20 +52,21 @@ func (c *Client) webhooks(ctx context.Context) (found []live.Extension, err erro
 			found = append(found, x)
 		}
 	}
-	mutating, err := c.api.AdmissionregistrationV1().MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
+	registry := c.api.AdmissionregistrationV1()
+	mutating, err := allItems[registrationv1.MutatingWebhookConfiguration](ctx, registry.MutatingWebhookConfigurations().List, "")
 	if err != nil {
 		return nil, err
 	}
-	for _, configuration := range mutating.Items {
+	for _, configuration := range mutating {
 		for _, hook := range configuration.Webhooks {
 			add(live.MutatingWebhook, configuration.Name, hook.ClientConfig.Service, hook.FailurePolicy)
 		}
 	}
-	validating, err := c.api.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
+	validating, err := allItems[registrationv1.ValidatingWebhookConfiguration](ctx, registry.ValidatingWebhookConfigurations().List, "")
 	if err != nil {
 		return nil, err
 	}
-	for _, configuration := range validating.Items {
+	for _, configuration := range validating {
 		for _, hook := range configuration.Webhooks {
 			add(live.ValidatingWebhook, configuration.Name, hook.ClientConfig.Service, hook.FailurePolicy)
 		}
@@ -74,26 +76,23 @@ func (c *Client) webhooks(ctx context.Context) (found []live.Extension, err erro
 
 // aggregatedAPIs reads JSON, as client-go has no type for an APIService.
 func (c *Client) aggregatedAPIs(ctx context.Context) (found []live.Extension, err error) {
-	result := c.api.Discovery().RESTClient().Get().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").
-		SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
-	body, err := result.Raw()
-	if err != nil {
-		// Only this form of the error has the API server's own words.
-		return nil, result.Error()
+	page := func(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+		result := c.api.Discovery().RESTClient().Get().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").
+			SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+		body, err := result.Raw()
+		if err != nil {
+			// Only this form of the error has the API server's own words.
+			return nil, result.Error()
+		}
+		list := &unstructured.UnstructuredList{}
+		return list, list.UnmarshalJSON(body)
 	}
-	var list struct {
-		Items []struct {
-			Metadata metav1.ObjectMeta
-			Spec     struct{ Service *live.Key }
+	apis, err := allItems[unstructured.Unstructured](ctx, page, "")
+	for _, api := range apis {
+		if service, ok, _ := unstructured.NestedMap(api.Object, "spec", "service"); ok {
+			key := live.Key{Namespace: fmt.Sprint(service["namespace"]), Name: fmt.Sprint(service["name"])}
+			found = append(found, live.Extension{Kind: live.AggregatedAPI, Name: api.GetName(), Service: key})
 		}
 	}
-	if err := json.Unmarshal(body, &list); err != nil {
-		return nil, err
-	}
-	for _, api := range list.Items {
-		if service := api.Spec.Service; service != nil {
-			found = append(found, live.Extension{Kind: live.AggregatedAPI, Name: api.Metadata.Name, Service: *service})
-		}
-	}
-	return found, nil
+	return found, err
 }

@@ -4,20 +4,14 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/pager"
-	"k8s.io/klog/v2"
 
-	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/model/live"
 )
 
@@ -27,7 +21,7 @@ type feed struct {
 	// list fills it once.
 	list func(context.Context) error
 	// watch keeps it filled, closes its result once it is, and offers any failure before that.
-	watch func(ctx context.Context, failed chan<- error) <-chan struct{}
+	watch func(ctx context.Context, client *Client, failed chan<- error) <-chan struct{}
 }
 
 // object is a pointer to an API type.
@@ -42,35 +36,34 @@ func newFeed[O, T any, P object[O]](c *Cache, client rest.Interface, group, reso
 	trim func(P) *T, urgency func(f live.Focus, before, after *T) live.Urgency,
 ) feed {
 	s := &store[O, T, P]{cache: c, table: table, trim: trim, urgency: urgency, filled: make(chan struct{})}
-	source := cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
+	all := cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 	return feed{
 		group: group, resource: resource,
 		list: func(ctx context.Context) error {
-			_, err := eachItem(ctx, source, func(o runtime.Object) error { return s.Add(o) })
+			_, err := eachItem(ctx, all.ListWithContext, func(o runtime.Object) error { return s.Add(o) })
 			return err
 		},
-		watch: func(ctx context.Context, failed chan<- error) <-chan struct{} {
-			go s.follow(ctx, source, resource, failed)
+		watch: func(ctx context.Context, client *Client, failed chan<- error) <-chan struct{} {
+			go client.follow(ctx, source{resource: resource, kind: P(new(O)), ListWatch: all}, s, func(err error) {
+				if !isClosed(s.filled) {
+					select {
+					case failed <- err:
+					default:
+					}
+				}
+			})
 			return s.filled
 		},
 	}
 }
 
-// eachItem reads a resource a page at a time, and returns the resourceVersion of what it has read.
-func eachItem(ctx context.Context, source *cache.ListWatch, see func(runtime.Object) error) (string, error) {
-	var version string
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		page, err := source.ListWithContext(ctx, options)
-		if list, ok := page.(metav1.ListInterface); ok {
-			version = list.GetResourceVersion()
-		}
-		return page, err
-	})
-	pages.PageBufferSize = 2
-	if err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, see); err != nil {
-		return "", err
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
-	return version, nil
 }
 
 // store receives a reflector's objects. An informer would keep a second index of them all.
@@ -81,44 +74,6 @@ type store[O, T any, P object[O]] struct {
 	urgency func(f live.Focus, before, after *T) live.Urgency
 	filled  chan struct{}
 	once    sync.Once
-}
-
-func (s *store[O, T, P]) follow(ctx context.Context, source *cache.ListWatch, resource string, failed chan<- error) {
-	// The default back-off reaches a minute, for which a drain would stand still after an outage.
-	retry := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 3 * time.Second}
-	trimming := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			return s.listTrimmed(ctx, source)
-		},
-		WatchFuncWithContext: source.WatchFuncWithContext,
-	}
-	ctx = hearing(ctx, func(err error) { s.cache.hear(resource, err) })
-	reflector := cache.NewReflectorWithOptions(trimming, P(new(O)), s, cache.ReflectorOptions{Name: resource, Backoff: &retry})
-	backOff := retry.DelayFunc()
-	for {
-		if err := reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil {
-			select {
-			case failed <- err:
-			default:
-				klog.ErrorS(err, "watch failed", "resource", resource)
-			}
-		}
-		if delay.For(ctx, backOff()) != nil {
-			return
-		}
-	}
-}
-
-// listTrimmed is for an API server that cannot stream a list. Left to itself, the reflector would
-// gather that at full size.
-func (s *store[O, T, P]) listTrimmed(ctx context.Context, source *cache.ListWatch) (_ runtime.Object, err error) {
-	list := &internalversion.List{}
-	list.ResourceVersion, err = eachItem(ctx, source, func(o runtime.Object) error {
-		t, err := s.convert(o)
-		list.Items = append(list.Items, t)
-		return err
-	})
-	return list, err
 }
 
 // trimmed stands for an object while a reflector gathers the first list, so that the whole

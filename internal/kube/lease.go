@@ -5,14 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"sync"
-	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
@@ -89,6 +87,10 @@ func (c *Client) SetHolder(ctx context.Context, next state.Holder) error {
 	if err == nil {
 		_, err = c.leases().Patch(ctx, leaseName, kind, body, metav1.PatchOptions{FieldManager: "cked-" + string(next.State)})
 	}
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		// This is the only request of an idle server, and so its only way to learn that its watches are wrong.
+		c.check.note("the Lease", next.Version, func() bool { return false })
+	}
 	return explainLease("writing", err)
 }
 
@@ -111,23 +113,26 @@ type LeaseWatch struct {
 // WatchLease returns once the Lease has been read. It is followed until ctx ends.
 func (c *Client) WatchLease(ctx context.Context) (*LeaseWatch, error) {
 	w := &LeaseWatch{Changed: make(chan struct{}, 1), uninstalled: map[cked.StateID]bool{}}
-	see := func(object any) {
-		if lease, ok := object.(*coordinationv1.Lease); ok {
+	store := newObjects(func(_, lease *coordinationv1.Lease) {
+		if lease == nil {
+			w.set(nil)
+		} else {
 			w.set(holderOf(lease))
 		}
-	}
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(c.unpaced.CoordinationV1().RESTClient(), "leases", metav1.NamespaceSystem,
-			fields.OneTermEqualSelector("metadata.name", leaseName)),
-		ObjectType: &coordinationv1.Lease{},
-		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc: see, UpdateFunc: func(_, object any) { see(object) }, DeleteFunc: func(any) { w.set(nil) },
-		},
 	})
-	go informer.RunWithContext(ctx)
-	// cache.WaitForCacheSync looks only every 100 ms, which each start of a server would wait for.
-	err := wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return informer.HasSynced(), nil })
-	return w, err
+	read := make(chan struct{})
+	store.listed = sync.OnceFunc(func() { close(read) })
+	go c.follow(ctx, source{
+		resource: "leases", kind: &coordinationv1.Lease{},
+		ListWatch: cache.NewListWatchFromClient(c.unpaced.CoordinationV1().RESTClient(), "leases", metav1.NamespaceSystem,
+			fields.OneTermEqualSelector("metadata.name", leaseName)),
+	}, store, nil)
+	select {
+	case <-read:
+		return w, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 func (w *LeaseWatch) set(holder *state.Holder) {

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,12 +30,12 @@ type NodeRequests struct {
 // NodeRequests returns the client for NodeRequests.
 func (c *Client) NodeRequests() NodeRequests { return c.requests }
 
-func newNodeRequests(config *rest.Config) (NodeRequests, error) {
+func newNodeRequests(config *rest.Config, through *http.Client) (NodeRequests, error) {
 	scheme := runtime.NewScheme()
 	if err := apiv1.AddToScheme(scheme); err != nil {
 		return NodeRequests{}, err
 	}
-	generic, err := metadata.NewForConfig(config)
+	generic, err := metadata.NewForConfigAndClient(config, through)
 	if err != nil {
 		return NodeRequests{}, err
 	}
@@ -43,7 +44,7 @@ func newNodeRequests(config *rest.Config) (NodeRequests, error) {
 	config.APIPath, config.GroupVersion = "/apis", &apiv1.GroupVersion
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	client, err := rest.RESTClientFor(config)
+	client, err := rest.RESTClientForConfigAndClient(config, through)
 	if err != nil {
 		return NodeRequests{}, err
 	}
@@ -82,14 +83,19 @@ func (n NodeRequests) Write(ctx context.Context, write live.RequestWrite) error 
 	return err
 }
 
+// All returns every request, read a page at a time.
+func (n NodeRequests) All(ctx context.Context) ([]apiv1.NodeRequest, error) {
+	return allItems[apiv1.NodeRequest](ctx, n.List, "")
+}
+
 // Finalized returns the requests that have cked's finalizer. There are none without the CRD.
 func (n NodeRequests) Finalized(ctx context.Context) ([]apiv1.NodeRequest, error) {
-	list, err := n.List(ctx, metav1.ListOptions{})
+	all, err := n.All(ctx)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, explainRead(err)
 	}
-	return slices.DeleteFunc(list.Items, func(r apiv1.NodeRequest) bool { return !slices.Contains(r.Finalizers, apiv1.Finalizer) }), nil
+	return slices.DeleteFunc(all, func(r apiv1.NodeRequest) bool { return !slices.Contains(r.Finalizers, apiv1.Finalizer) }), nil
 }

@@ -69,7 +69,6 @@ func (p paced) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	resp, err := send(req)
-	tellOutcome(req, resp, err)
 	// Throttling answers in plain text. A 429 that is an API object is about that one request.
 	if err == nil && resp.StatusCode == http.StatusTooManyRequests && !strings.HasPrefix(resp.Header.Get("Content-Type"), "application/") {
 		seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))

@@ -11,7 +11,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -67,56 +66,48 @@ func (f *RequestFeed) edit(change func()) {
 
 // Run keeps the feed current until ctx ends.
 func (f *RequestFeed) Run(ctx context.Context) {
-	// An informer would ask again and again for what an older role forbids.
+	// A watch would ask again and again for what an older role forbids.
 	if _, err := f.readCRD(ctx); err != nil {
 		return
 	}
 	stop := func() {}
 	defer func() { stop() }()
-	start := func(crd any) {
-		stop()
-		stop = f.startFollowing(ctx, crd.(*metav1.PartialObjectMetadata).UID)
-	}
-	named := func(options metav1.ListOptions) metav1.ListOptions {
-		options.FieldSelector = "metadata.name=" + apiv1.CRDName
-		return options
-	}
+	const named = "metadata.name=" + apiv1.CRDName
 	crds := f.client.requests.crds
-	inform(ctx, &metav1.PartialObjectMetadata{},
-		func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			return crds.List(ctx, named(o))
-		},
-		func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			return crds.Watch(ctx, named(o))
-		},
-		cache.ResourceEventHandlerFuncs{
-			// The CRD changes when it comes to be served, so each change starts afresh.
-			AddFunc: start, UpdateFunc: func(_, crd any) { start(crd) }, DeleteFunc: func(any) { stop() },
-		})
+	open := func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		options.FieldSelector = named
+		return crds.Watch(ctx, options)
+	}
+	// The CRD changes when it comes to be served, so each change starts afresh.
+	store := newObjects(func(_, crd *metav1.PartialObjectMetadata) {
+		stop()
+		if crd != nil {
+			stop = f.startFollowing(ctx, crd.UID)
+		}
+	})
+	f.client.follow(ctx, source{
+		resource: "customresourcedefinitions", kind: &metav1.PartialObjectMetadata{}, optional: true,
+		ListWatch: &cache.ListWatch{ListWithContextFunc: cache.ListWithContextFunc(selecting(crds.List, named)), WatchFuncWithContext: open},
+	}, store, nil)
 }
 
 // startFollowing follows the requests of one CRD. stop also forgets them.
 func (f *RequestFeed) startFollowing(ctx context.Context, crd types.UID) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	put := func(object any) { f.put(ctx, crd, object.(*apiv1.NodeRequest)) }
-	remove := func(object any) {
-		if gone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-			object = gone.Obj
+	store := newObjects(func(before, after *apiv1.NodeRequest) {
+		if after == nil {
+			f.edit(func() { delete(f.items, before.UID) })
+		} else {
+			f.put(ctx, crd, after)
 		}
-		f.edit(func() { delete(f.items, object.(*apiv1.NodeRequest).UID) })
-	}
-	update := func(before, after any) {
-		if before.(*apiv1.NodeRequest).UID != after.(*apiv1.NodeRequest).UID {
-			remove(before)
-		}
-		put(after)
-	}
+	})
+	requests := f.client.requests
 	var running sync.WaitGroup
 	running.Go(func() {
-		requests := f.client.requests
-		inform(ctx, &apiv1.NodeRequest{},
-			func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return requests.List(ctx, o) }, requests.Watch,
-			cache.ResourceEventHandlerFuncs{AddFunc: put, UpdateFunc: update, DeleteFunc: remove})
+		f.client.follow(ctx, source{
+			resource: apiv1.Resource, kind: &apiv1.NodeRequest{}, optional: true,
+			ListWatch: &cache.ListWatch{ListWithContextFunc: cache.ListWithContextFunc(selecting(requests.List, "")), WatchFuncWithContext: requests.Watch},
+		}, store, nil)
 	})
 	return func() {
 		cancel()
@@ -163,12 +154,4 @@ func (f *RequestFeed) readCRD(ctx context.Context) (*metav1.PartialObjectMetadat
 			return nil, err
 		}
 	}
-}
-
-// inform calls handler, from one goroutine, until ctx ends.
-func inform(ctx context.Context, kind runtime.Object, list cache.ListWithContextFunc, open cache.WatchFuncWithContext, handler cache.ResourceEventHandler) {
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: &cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: open}, ObjectType: kind, Handler: handler,
-	})
-	informer.RunWithContext(ctx)
 }

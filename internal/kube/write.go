@@ -146,11 +146,7 @@ func (p pods) Get(ctx context.Context, namespace, name string) (*corev1.Pod, err
 }
 
 func (p pods) OnNode(ctx context.Context, node string) ([]corev1.Pod, error) {
-	list, err := p.api.Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
-	if err != nil {
-		return nil, err
-	}
-	return list.Items, nil
+	return allItems[corev1.Pod](ctx, p.api.Pods("").List, fields.OneTermEqualSelector("spec.nodeName", node).String())
 }
 
 func (p pods) Patch(ctx context.Context, before, after *corev1.Pod) (*corev1.Pod, error) {

@@ -64,8 +64,10 @@ func Open(ctx context.Context, client *kube.Client, holder *state.Holder) (*Stor
 	} else if !installed {
 		return nil, ErrNotInstalled
 	}
-	if _, err = s.list(ctx, 1); err != nil {
-		return nil, err
+	bounded, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if _, err = client.NodeRequests().List(bounded, metav1.ListOptions{Limit: 1}); err != nil {
+		return nil, explain("listing the NodeRequests", err)
 	}
 	if s.User, err = client.User(ctx); err != nil {
 		return nil, err
@@ -74,14 +76,14 @@ func Open(ctx context.Context, client *kube.Client, holder *state.Holder) (*Stor
 	return s, err
 }
 
-func (s *Store) list(ctx context.Context, limit int64) ([]apiv1.NodeRequest, error) {
+func (s *Store) list(ctx context.Context) ([]apiv1.NodeRequest, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	list, err := s.client.NodeRequests().List(ctx, metav1.ListOptions{Limit: limit})
+	all, err := s.client.NodeRequests().All(ctx)
 	if err != nil {
 		return nil, explain("listing the NodeRequests", err)
 	}
-	return list.Items, nil
+	return all, nil
 }
 
 func explain(doing string, err error) error {
@@ -93,7 +95,7 @@ func explain(doing string, err error) error {
 
 // Load reads the requests. The state has the default settings, since the server's are out of reach.
 func (s *Store) Load(ctx context.Context) (*state.State, error) {
-	items, err := s.list(ctx, 0)
+	items, err := s.list(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -137,13 +139,16 @@ func (s *Store) Watch(ctx context.Context) *Mirror {
 	m.stale.Store(true)
 	go func() {
 		for ctx.Err() == nil {
-			// A new watch begins with every object, so nothing is lost between two of them.
-			if w, err := s.client.NodeRequests().Watch(ctx, metav1.ListOptions{}); err == nil {
+			// A new watch begins with every object, so nothing is lost between two of them. It is
+			// renewed each minute, in case a proxy keeps it open and forwards nothing.
+			bounded, cancel := context.WithTimeout(ctx, time.Minute)
+			if w, err := s.client.NodeRequests().Watch(bounded, metav1.ListOptions{}); err == nil {
 				for range w.ResultChan() {
 					m.stale.Store(true)
 				}
 				w.Stop()
 			}
+			cancel()
 			m.stale.Store(true)
 			_ = delay.For(ctx, time.Second)
 		}

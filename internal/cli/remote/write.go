@@ -138,7 +138,7 @@ func (s *Store) awaitAnswers(ctx context.Context, written []*apiv1.NodeRequest) 
 		if err := delay.For(ctx, pause); err != nil {
 			return fmt.Errorf("interrupted; what was asked for %s stays stored", phrase.List(nodesOf(written)))
 		}
-		items, err := s.list(ctx, 0)
+		items, err := s.list(ctx)
 		if err != nil {
 			return fmt.Errorf("%w; what was asked for %s stays stored", err, phrase.List(nodesOf(written)))
 		}

@@ -32,6 +32,8 @@ func remedy(err error) string {
 	switch text := err.Error(); {
 	case apierrors.IsInvalid(err) && strings.Contains(text, "metadata.annotations: Too long"):
 		return "; remove some of its annotations, to make room for cked's"
+	case apierrors.IsUnauthorized(err):
+		return "; renew the credentials in cked's kubeconfig, which it then reads again"
 	case apierrors.IsForbidden(err) && strings.Contains(text, "cannot ") && !strings.Contains(text, "deploy/rbac"):
 		return "; apply deploy/rbac.yaml, which has the rights that cked needs"
 	}

@@ -30,6 +30,7 @@ func (w *world) serve() (stop func()) {
 		s, err = server.New(ctx, config)
 		return err
 	})
+	w.handler = s.Handler()
 	done := make(chan error, 1)
 	go func() { done <- s.Run(ctx) }()
 	stop = sync.OnceFunc(func() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,6 +45,8 @@ type world struct {
 	// sessionTTL and interval are those of the servers in this process, and log what they have logged.
 	sessionTTL, interval time.Duration
 	log                  transcript
+	// handler serves /health for the last of them.
+	handler http.Handler
 }
 
 // newWorld returns a cluster with these nodes, and no server yet.

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/cked/cked/internal/test/testcluster/child"
 	"github.com/cked/cked/internal/test/testcluster/loopback"
+	"github.com/cked/cked/internal/test/testcluster/testetcd"
 )
 
 // Options describe a cluster.
@@ -56,6 +58,9 @@ type Cluster struct {
 	sweeper   *sweeper
 	auditFrom int64
 	programs  map[string]*child.Process
+	etcd      *testetcd.Cluster
+	// apiServer is the command that started the API server.
+	apiServer *exec.Cmd
 
 	untilStop  cleanups
 	untilReset cleanups
@@ -107,6 +112,9 @@ func (c *Cluster) start(ctx context.Context) error {
 		if err == nil {
 			c.untilStop.add(p.Kill)
 			c.programs[name] = p
+		}
+		if name == "kube-apiserver" {
+			c.apiServer = cmd
 		}
 		return err
 	}

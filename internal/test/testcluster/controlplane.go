@@ -38,6 +38,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, run runner) error {
 	if err != nil {
 		return err
 	}
+	c.etcd = etcd
 	c.untilStop.add(etcd.Stop)
 	if c.opts.Objects != nil {
 		if err := preload(ctx, etcd.Client, c.opts.Objects); err != nil {
@@ -106,6 +107,10 @@ func (c *Cluster) startAPIServer(ctx context.Context, run runner) error {
 	if err := c.connect(); err != nil {
 		return err
 	}
+	return c.awaitAPIServer(ctx)
+}
+
+func (c *Cluster) awaitAPIServer(ctx context.Context) error {
 	return Poll(ctx, "the API server to be ready", func() error {
 		return c.system.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	})

@@ -2,7 +2,9 @@ package testetcd
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -77,4 +79,17 @@ func (m *Member) Leads() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.etcd != nil && m.etcd.Server.Leader() == m.etcd.Server.MemberID()
+}
+
+// CopyTo copies the member's data into a new folder. It is down meanwhile.
+func (m *Member) CopyTo(dir string) error {
+	m.Stop()
+	return errors.Join(os.CopyFS(dir, os.DirFS(m.config.Dir)), m.Restart())
+}
+
+// RestartOn restarts the member on a copy that CopyTo has made, and so at that copy's revision.
+func (m *Member) RestartOn(dir string) error {
+	m.Stop()
+	m.config.Dir = dir
+	return m.Restart()
 }
