@@ -67,7 +67,7 @@ func (r row) chief() *cked.Blocker {
 		return nil
 	}
 	i := slices.IndexFunc(r.Blockers, func(b cked.Blocker) bool { return b.NeedsAction })
-	if i < 0 && r.Requeues > 0 {
+	if i < 0 && r.Entry != nil && r.Requeues > 0 {
 		// What ended its last attempt says more than the wait for its next one.
 		i = slices.IndexFunc(r.Blockers, func(b cked.Blocker) bool { return b.Reason != cked.ReasonBudget })
 	}
