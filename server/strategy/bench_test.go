@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
@@ -30,6 +31,8 @@ type benchLoad struct {
 	// room is that of every PodDisruptionBudget.
 	room     int
 	finished int
+	// full leaves the nodes that stay room for the pods of the draining nodes, and for no further node's.
+	full bool
 	// acts and admits say what the decision must do, so that no shortcut is timed.
 	acts, admits bool
 }
@@ -41,6 +44,7 @@ func BenchmarkDecide(b *testing.B) {
 		{name: "waiting", draining: 5, queued: 5, slots: 5},
 		{name: "evicting", draining: 5, queued: 5, slots: 5, room: 1, acts: true},
 		{name: "admitting", draining: 5, queued: 5, slots: 10, admits: true},
+		{name: "capacity", draining: 5, queued: 5, slots: 10, full: true},
 		{name: "finished", draining: 5, queued: 5, slots: 5, finished: 10_000},
 	} {
 		for _, nodes := range []int{500, 5000} {
@@ -131,11 +135,26 @@ func benchSnapshot(nodes int, load benchLoad) (round.Snapshot, *strategy.Cache) 
 		s.View.Nodes.Put(node)
 		st.Entries = append(st.Entries, e)
 	}
+	if load.full {
+		fill(s.View, nodes*(load.draining+load.queued)/100, nodes*load.draining/100)
+	}
 	st.NextIndex[cked.Decommissions] = int64(len(st.Entries))
 	for id, progress := range strategy.DecideOps(s, cache, benchTime).Progress {
 		st.Progress[id] = *progress
 	}
 	return s, cache
+}
+
+// fill lowers maxPods on all but the first nodes, until they have room for the pods of some nodes and for half a node's more.
+func fill(view *live.View, first, roomFor int) {
+	const daemons, perNode = 2, 4
+	room := roomFor*(large.PodsPerNode-daemons) + large.PodsPerNode/2
+	for i := first; i < view.Nodes.Len(); i++ {
+		node, spare := view.Node(large.NodeName(i)).DeepCopy(), min(room, perNode)
+		node.Status.Allocatable[corev1.ResourcePods] = *resource.NewQuantity(int64(large.PodsPerNode+spare), resource.DecimalSI)
+		view.Nodes.Put(node)
+		room -= spare
+	}
 }
 
 // benchView trims a cluster as the server's cache does.

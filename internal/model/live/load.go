@@ -19,14 +19,15 @@ type load struct {
 	requests Resources
 }
 
-func holdsRoom(p *Pod) bool { return p.Node != "" && !p.Finished() && p.Spec != nil }
+// HoldsRoom reports whether the pod is bound and unfinished.
+func (p *Pod) HoldsRoom() bool { return p.Node != "" && !p.Finished() && p.Spec != nil }
 
 func newLoads(pods *Table[Pod]) loads {
 	l := loads{
 		byNode:     map[string]*load{},
-		byLabelSet: newIndex(pods, func(p *Pod) []LabelSetID { return only(p.LabelSetID(), holdsRoom(p)) }),
+		byLabelSet: newIndex(pods, func(p *Pod) []LabelSetID { return only(p.LabelSetID(), p.HoldsRoom()) }),
 		picky: newIndex(pods, func(p *Pod) []string {
-			return only(p.Node, holdsRoom(p) && (len(p.HostPorts) > 0 || len(p.AntiAffinity()) > 0))
+			return only(p.Node, p.HoldsRoom() && (len(p.HostPorts) > 0 || len(p.AntiAffinity()) > 0))
 		}),
 	}
 	pods.indexes = append(pods.indexes, upkeep[Pod]{func(p *Pod) { l.count(p, 1) }, func(p *Pod) { l.count(p, -1) }})
@@ -34,7 +35,7 @@ func newLoads(pods *Table[Pod]) loads {
 }
 
 func (l loads) count(p *Pod, delta int) {
-	if !holdsRoom(p) {
+	if !p.HoldsRoom() {
 		return
 	}
 	sum := l.byNode[p.Node]
@@ -62,3 +63,6 @@ func (v *View) PickyPodsOn(node string) []*Pod { return v.loads.picky.groups[nod
 
 // PodsByLabelSet yields the bound, unfinished pods, one label set at a time and in no order.
 func (v *View) PodsByLabelSet() iter.Seq[[]*Pod] { return maps.Values(v.loads.byLabelSet.groups) }
+
+// PodsWithLabelSet returns the bound, unfinished pods of one label set.
+func (v *View) PodsWithLabelSet(id LabelSetID) []*Pod { return v.loads.byLabelSet.groups[id] }

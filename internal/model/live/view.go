@@ -32,6 +32,7 @@ type View struct {
 
 	allNodes          *index[struct{}, corev1.Node]
 	podsByNode        *index[string, Pod]
+	unboundPods       *index[struct{}, Pod]
 	podsByOwner       *index[types.UID, Pod]
 	unreadyByOwner    *index[types.UID, Pod]
 	surgedPods        *index[struct{}, Pod]
@@ -48,6 +49,7 @@ type View struct {
 	lost          map[string]bool
 	selectors     Digest
 	volumeChanges int
+	journal       journal
 }
 
 type label struct{ key, value string }
@@ -79,6 +81,10 @@ func NewView() *View {
 	v.loads, v.lost = newLoads(v.Pods), map[string]bool{}
 	v.Nodes.onChange(func(n *corev1.Node) { v.checkLost(n.Name) })
 	v.Pods.onChange(func(p *Pod) { v.checkLost(p.Node) })
+	v.Nodes.onChange(func(n *corev1.Node) { v.journal.note(n.Name) })
+	v.Pods.onChange(func(p *Pod) { v.journal.note(p.Node) })
+	v.Namespaces.onChange(func(*Namespace) { v.journal.forget() })
+	v.unboundPods = newIndex(v.Pods, func(p *Pod) []struct{} { return only(struct{}{}, p.Node == "" && p.Running()) })
 	v.podsByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "") })
 	v.unreadyByOwner = newIndex(v.Pods, func(p *Pod) []types.UID { return only(p.Owner.UID, p.Owner.UID != "" && !p.Ready) })
 	v.serving = map[types.UID]int{}
@@ -104,6 +110,9 @@ func (v *View) AllNodes() []*corev1.Node { return v.allNodes.groups[struct{}{}] 
 
 // PodsOn returns the pods bound to a node.
 func (v *View) PodsOn(node string) []*Pod { return v.podsByNode.groups[node] }
+
+// UnboundPods returns the running pods that have no node yet.
+func (v *View) UnboundPods() []*Pod { return v.unboundPods.groups[struct{}{}] }
 
 // StrandedPods returns, in no order, the pods that are bound to a Node which no longer exists.
 func (v *View) StrandedPods() (pods []*Pod) {

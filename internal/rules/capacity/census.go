@@ -85,17 +85,20 @@ func (t *podTest) anchors() []labels.Requirement {
 
 // group is the pods that no selector tells apart.
 type group struct {
+	id        live.LabelSetID
 	namespace string
 	labels    labels.Set
-	// residents are its pods in the view, and steps its arrivals and departures since, for counters
-	// that are yet to be made.
-	residents []*live.Pod
-	steps     []step
-	counters  []*counter
+	// lastStep is the number of its latest step, counted from 1, for counters that are yet to be made.
+	lastStep int32
+	counters []*counter
 }
 
+// step is a pod's arrival on a node, or its departure, in the model.
 type step struct {
-	node        *node
+	*kind
+	node *node
+	// earlier is the number of its group's step before it.
+	earlier     int32
 	delta       int8
 	terminating bool
 }
@@ -129,22 +132,37 @@ type census struct {
 	// byLabel indexes the groups by each label that a selector has asked for, and its value.
 	byLabel  map[string]map[string][]*group
 	counters map[string]*counter
+	// steps are all that the model has taken.
+	steps []step
 }
 
 func newCensus(view *live.View, nodes map[string]*node) *census {
-	c := &census{view: view, nodes: nodes, byLabelSet: map[live.LabelSetID]*group{}, byLabel: map[string]map[string][]*group{}, counters: map[string]*counter{}}
-	for pods := range view.PodsByLabelSet() {
-		c.groupOf(pods[0]).residents = pods
-	}
-	return c
+	return &census{view: view, nodes: nodes, byLabelSet: map[live.LabelSetID]*group{}, byLabel: map[string]map[string][]*group{}, counters: map[string]*counter{}}
 }
 
-func (c *census) move(pod *live.Pod, n *node, delta int) {
-	g, s := c.groupOf(pod), step{n, int8(delta), pod.Terminating()}
-	g.steps = append(g.steps, s)
-	for _, counter := range g.counters {
-		counter.count(s)
+// house counts a pod that the view has put on a node (1) or taken off it (-1).
+func (c *census) house(pod *live.Pod, n *node, delta int) {
+	if len(c.counters) == 0 {
+		return
 	}
+	for _, counter := range c.groupOf(pod).counters {
+		counter.count(step{node: n, delta: int8(delta), terminating: pod.Terminating()})
+	}
+}
+
+func (c *census) note(s step) {
+	s.earlier = s.group.lastStep
+	c.steps = append(c.steps, s)
+	s.group.lastStep = int32(len(c.steps))
+}
+
+// rewind takes back all but some first steps.
+func (c *census) rewind(keep int) {
+	for _, s := range slices.Backward(c.steps[keep:]) {
+		s.group.lastStep, s.delta = s.earlier, -s.delta
+		s.take()
+	}
+	c.steps = c.steps[:keep]
 }
 
 func (c *census) groupOf(pod *live.Pod) *group {
@@ -152,13 +170,15 @@ func (c *census) groupOf(pod *live.Pod) *group {
 	if g := c.byLabelSet[k]; g != nil {
 		return g
 	}
-	g := &group{namespace: pod.Namespace, labels: pod.Labels}
+	g := &group{id: k, namespace: pod.Namespace, labels: pod.Labels}
 	c.byLabelSet[k], c.groups = g, append(c.groups, g)
 	for label, index := range c.byLabel {
 		g.file(label, index)
 	}
 	for _, counter := range c.counters {
-		c.subscribe(counter, g)
+		if counter.selects(c.view, g.namespace, g.labels) {
+			g.counters = append(g.counters, counter)
+		}
 	}
 	return g
 }
@@ -169,18 +189,20 @@ func (g *group) file(label string, index map[string][]*group) {
 	}
 }
 
-func (c *census) subscribe(counter *counter, g *group) {
-	if !counter.selects(c.view, g.namespace, g.labels) {
-		return
-	}
-	g.counters = append(g.counters, counter)
-	for _, pod := range g.residents {
+// catchUp has a new counter count a group's pods, where the view has them and as the model has moved them.
+func (c *census) catchUp(counter *counter, g *group) {
+	for _, pod := range c.view.PodsWithLabelSet(g.id) {
 		if n := c.nodes[pod.Node]; n != nil {
-			counter.count(step{n, 1, pod.Terminating()})
+			counter.count(step{node: n, delta: 1, terminating: pod.Terminating()})
 		}
 	}
-	for _, s := range g.steps {
-		counter.count(s)
+	// Arrivals go first, as no count may fall below zero.
+	for _, delta := range [...]int8{1, -1} {
+		for i := g.lastStep; i > 0; i = c.steps[i-1].earlier {
+			if s := c.steps[i-1]; s.delta == delta {
+				counter.count(s)
+			}
+		}
 	}
 }
 
@@ -200,8 +222,17 @@ func (c *census) counter(want counter) *counter {
 		k.words(test.name)
 	}
 	return intern(c.counters, &k, func() *counter {
+		// From the first counter on, every pod in the view has a group.
+		if len(c.counters) == 0 {
+			for pods := range c.view.PodsByLabelSet() {
+				c.groupOf(pods[0])
+			}
+		}
 		for _, g := range c.candidates(want.tests[0]) {
-			c.subscribe(&want, g)
+			if want.selects(c.view, g.namespace, g.labels) {
+				g.counters = append(g.counters, &want)
+				c.catchUp(&want, g)
+			}
 		}
 		return &want
 	})

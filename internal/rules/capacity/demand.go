@@ -118,17 +118,12 @@ func (m *Model) first(d *demand, within bounds) (*node, tally) {
 	for i := 0; ; i++ {
 		i += within.skip(d.open[i:])
 		if i == len(d.open) {
-			if d.asked == len(m.order) {
+			if found := m.askOn(d); !found {
 				break
 			}
-			d.open = append(d.open, opening{index: m.order[d.asked]})
-			d.asked++
 		}
 		n := m.nodes[d.open[i].index]
-		why := n.closed
-		if why == nil {
-			why = d.refusal(n)
-		}
+		why := d.answerOf(n)
 		d.open[i].met = why == nil
 		switch {
 		case why == nil:
@@ -148,6 +143,29 @@ func (m *Model) first(d *demand, within bounds) (*node, tally) {
 	}
 	within.blame(&forNow)
 	return nil, forNow
+}
+
+// askOn asks further nodes, until one does not refuse a demand for good.
+func (m *Model) askOn(d *demand) (found bool) {
+	for _, i := range m.order[d.asked:] {
+		d.asked++
+		n := m.nodes[i]
+		why := d.answerOf(n)
+		if why == nil || n.unsettled {
+			d.open = append(d.open, opening{index: i})
+			return true
+		}
+		d.refused.add(why, 1)
+	}
+	return false
+}
+
+// answerOf returns why a node would not take the pod, or nil.
+func (d *demand) answerOf(n *node) *reason {
+	if n.closed != nil {
+		return n.closed
+	}
+	return d.refusal(n)
 }
 
 // nodeTest remembers which nodes match a node selector. Nil matches all.

@@ -45,7 +45,9 @@ func newPartition(label string, nodes []*node) *partition {
 type counts struct {
 	*partition
 	// A table by hostname for each of thousands of small workloads would be too large, and a map is
-	// too slow for the large ones, so sparse turns into dense as it fills.
+	// too slow for the large ones, so sparse turns into dense as it fills. Until then, taken has a bit for each
+	// domain with a pod, and sparse holds only how many more some have.
+	taken  []uint64
 	sparse map[domain]int32
 	dense  []int32
 
@@ -66,8 +68,10 @@ func (c *counts) in(d domain) int {
 		return 0
 	case c.dense != nil:
 		return int(c.dense[d])
+	case c.taken == nil || c.taken[d/64]&(1<<(d%64)) == 0:
+		return 0
 	}
-	return int(c.sparse[d])
+	return 1 + int(c.sparse[d])
 }
 
 // add counts one pod more, or one fewer, on a node.
@@ -95,19 +99,27 @@ func (c *counts) add(n *node, delta int) {
 
 func (c *counts) set(d domain, pods int32) {
 	if c.dense == nil && len(c.sparse) >= c.size/denseShare {
-		c.dense = make([]int32, c.size)
-		for d, pods := range c.sparse {
-			c.dense[d] = pods
+		dense := make([]int32, c.size)
+		for d := range dense {
+			dense[d] = int32(c.in(domain(d)))
 		}
-		c.sparse = nil
+		c.taken, c.sparse, c.dense = nil, nil, dense
 	}
-	switch {
-	case c.dense != nil:
+	if c.dense != nil {
 		c.dense[d] = pods
-	case c.sparse == nil:
-		c.sparse = map[domain]int32{d: pods}
-	default:
-		c.sparse[d] = pods
+		return
+	}
+	if c.taken == nil {
+		c.taken, c.sparse = make([]uint64, c.size/64+1), map[domain]int32{}
+	}
+	c.taken[d/64] &^= 1 << (d % 64)
+	if pods > 0 {
+		c.taken[d/64] |= 1 << (d % 64)
+	}
+	if pods > 1 {
+		c.sparse[d] = pods - 1
+	} else {
+		delete(c.sparse, d)
 	}
 }
 

@@ -4,7 +4,6 @@
 package capacity
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,30 +20,19 @@ type Model struct {
 	// alone says that no call takes room from the next.
 	alone bool
 
-	// nodes is nil until the model is first asked.
-	nodes []*node
-	// order lists their indexes, emptiest first.
-	order  []int32
-	byName map[string]*node
+	cache *Cache
+	// cluster is nil until the model is first asked.
+	*cluster
 	// queued holds the leaving nodes that still took pods at first.
 	queued []*node
-	// typical is what the average node offers.
-	typical live.Resources
-
-	demands  demands
-	topology topology
-	shapes   map[shapeKey]*shape
+	// explained is the last tally that was put into words, and explanation those words.
+	explained   tally
+	explanation string
 
 	// reserved holds the calls of Reserve that left misfits.
 	reserved []*shortfall
 	// victims is nil until Preempts needs it.
 	victims *victims
-
-	// seats is the room that the call under way has taken, in order.
-	seats []seat
-	// movers and bounds are kept only to save allocations.
-	movers []mover
-	bounds bounds
 }
 
 // Misfit is a pod that no node would take.
@@ -61,7 +49,7 @@ type Misfit struct {
 // New models a cluster. Nodes for which leaving is true, admitted or not, are never room.
 // It does no work until Reserve or Place is called.
 func New(view *live.View, leaving func(node string) bool) *Model {
-	return &Model{view: view, leaving: leaving}
+	return new(Cache).Model(view, leaving)
 }
 
 // Reserve takes room for those that fit of the pods that are still to move off an admitted node.
@@ -84,7 +72,7 @@ func (m *Model) Reserve(node *corev1.Node, pods []*live.Pod) []Misfit {
 // Guests returns the pods for which room has been taken on a node.
 func (m *Model) Guests(node string) []*live.Pod {
 	m.load()
-	return m.byName[node].guests
+	return podsAmong(m.byName[node].guests)
 }
 
 // Place takes room for the pods that would move off a candidate, which counts as admitted from then
@@ -122,69 +110,29 @@ func (m *Model) place(node *corev1.Node, pods []*live.Pod, keep bool) []Misfit {
 
 // load reads the view, and takes room for the pods that the scheduler is about to bind.
 func (m *Model) load() {
-	if m.nodes != nil {
+	if m.cluster != nil {
 		return
 	}
-	all := m.view.AllNodes()
-	m.nodes, m.byName = make([]*node, len(all)), make(map[string]*node, len(all))
-	m.shapes = map[shapeKey]*shape{}
-	m.demands = newDemands(len(all))
-	m.topology = newTopology(m.view, m.nodes, m.byName)
-	housed := 0
-	store := make([]node, len(all))
-	for i, object := range all {
-		n := &store[i]
-		if m.back != nil && m.back(object.Name) {
-			object = inService(object)
-		}
-		n.init(int32(i), object, m.view, m.leaving(object.Name))
-		m.nodes[i], m.byName[object.Name] = n, n
-		m.typical.MilliCPU += object.Status.Allocatable.Cpu().MilliValue() / int64(len(all))
-		m.typical.Memory += object.Status.Allocatable.Memory().Value() / int64(len(all))
-		housed += len(n.residents)
-		if n.queued {
-			m.queued = append(m.queued, n)
-		}
+	if m.back == nil {
+		m.cluster = m.cache.clusterOf(m.view)
+	} else {
+		m.cluster = newCluster(m.view, m.nodesOnceBack())
 	}
-	spare := make([]float64, len(all))
-	for _, n := range m.nodes {
-		for _, pod := range m.view.PickyPodsOn(n.object.Name) {
-			n.ports = append(n.ports, pod.HostPorts...)
-			m.topology.repel(pod, n, 1)
-		}
-		spare[n.index], m.order = m.size(&n.free), append(m.order, n.index)
-	}
-	// The scheduler, too, prefers the emptiest node.
-	slices.SortFunc(m.order, func(a, b int32) int { return cmp.Or(cmp.Compare(spare[b], spare[a]), int(a-b)) })
-	m.seatAll(nil, m.unbound(m.view.Pods.Len()-housed))
+	m.queued = m.open(m.view, m.leaving)
+	m.seatAll(nil, m.unbound())
 	m.commit(nil)
 }
 
-// unbound returns the pods that wait for the scheduler's first answer. They are among the given
-// number that are on no known node.
-func (m *Model) unbound(elsewhere int) []*live.Pod {
-	var pods []*live.Pod
-	for pod := range m.view.Pods.All() {
-		if elsewhere == 0 {
-			break
-		}
-		if pod.Node != "" {
-			continue
-		}
-		elsewhere--
+// unbound returns the pods that wait for the scheduler's first answer.
+func (m *Model) unbound() (pods []*live.Pod) {
+	for _, pod := range m.view.UnboundPods() {
 		// The view does not say which node a DaemonSet's pod is for.
-		if pod.Running() && pod.Unschedulable == "" && !pod.Owner.Is("apps", "DaemonSet") {
+		if pod.Unschedulable == "" && !pod.Owner.Is("apps", "DaemonSet") {
 			pods = append(pods, pod)
 			m.topology.repellersOf(pod)
 		}
 	}
-	slices.SortFunc(pods, func(a, b *live.Pod) int { return a.Compare(b.Key) })
 	return pods
-}
-
-// size weighs CPU against memory by what a typical node has of each.
-func (m *Model) size(r *live.Resources) float64 {
-	return float64(r.MilliCPU)/float64(m.typical.MilliCPU+1) + float64(r.Memory)/float64(m.typical.Memory+1)
 }
 
 // admit cordons and taints a node, and takes away the pods that are to go. It returns how to undo that.
@@ -193,14 +141,13 @@ func (m *Model) admit(n *node, moving []*live.Pod) (undo func()) {
 		return func() {}
 	}
 	before, after := n.standing, n.drained()
-	present := slices.DeleteFunc(slices.Clone(n.residents), (*live.Pod).Finished)
-	var staying []*live.Pod
-	for _, pod := range present {
-		if !slices.Contains(moving, pod) && !pod.Terminating() && !pod.Surged() {
-			staying = append(staying, pod)
+	var staying []*tenant
+	for _, t := range m.tenantsOn(n) {
+		if !t.departs && !slices.Contains(moving, t.pod) {
+			staying = append(staying, t)
 		}
 	}
-	present = append(present, n.guests...)
+	present := append(slices.Clip(n.tenants), n.guests...)
 	m.topology.change(n, present, after, staying)
 	n.unsettled = true
 	return func() { m.topology.change(n, staying, before, present) }
@@ -208,28 +155,28 @@ func (m *Model) admit(n *node, moving []*live.Pod) (undo func()) {
 
 // seat is room taken on a node.
 type seat struct {
-	pod  *live.Pod
-	node *node
+	tenant *tenant
+	node   *node
 	// held says that the room is kept for later, and the pod is not there yet.
 	held bool
 }
 
 func (m *Model) seat(s seat) {
 	m.seats = append(m.seats, s)
-	s.node.take(s.pod)
+	s.node.take(s.tenant)
 	s.node.unsettled = true
 	if !s.held {
-		s.node.guests = append(s.node.guests, s.pod)
-		m.topology.move(s.pod, s.node, 1)
+		s.node.guests = append(s.node.guests, s.tenant)
+		m.topology.move(s.tenant, s.node, 1)
 	}
 }
 
 // unseat undoes the last seat on its node.
 func (m *Model) unseat(s seat) {
-	s.node.release(s.pod)
+	s.node.release(s.tenant)
 	if !s.held {
 		s.node.guests = s.node.guests[:len(s.node.guests)-1]
-		m.topology.move(s.pod, s.node, -1)
+		m.topology.move(s.tenant, s.node, -1)
 	}
 }
 

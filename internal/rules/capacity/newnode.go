@@ -22,7 +22,7 @@ func (m *Model) FitsNewNode(misfit Misfit) bool {
 	if demands.withVolumes(m.view, pod, m.osOf(pod)).refusal(m.likeness(home)) != nil {
 		return false
 	}
-	s := m.shapeOf(pod)
+	s := m.shapeOf(m.tenantOf(pod, home))
 	if !s.topological() {
 		return true
 	}
@@ -73,12 +73,13 @@ func (m *Model) likeness(old *node) *node {
 	object.Spec.Taints = slices.DeleteFunc(slices.Clone(object.Spec.Taints), func(t corev1.Taint) bool {
 		return strings.HasPrefix(t.Key, "cked/") || strings.HasPrefix(t.Key, "node.kubernetes.io/") || announcesDrain(t)
 	})
-	n := &node{}
-	n.init(0, &object, m.view, false)
+	n := &node{record: &record{}}
+	n.read(&object, m.view)
+	n.open(m.view, false)
 	n.attached = old.attached.emptied()
-	for _, pod := range old.residents {
-		if onEveryNode(pod) {
-			n.take(pod)
+	for _, t := range m.tenantsOn(old) {
+		if onEveryNode(t.pod) {
+			n.take(t)
 		}
 	}
 	return n

@@ -1,8 +1,10 @@
 package capacity
 
 import (
+	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,9 +24,29 @@ type node struct {
 	attached  *attachments
 	os        corev1.OSName
 
+	// guests are the pods that the model has put here.
+	guests []*tenant
+
+	*record
+}
+
+// record is a Node as the view has it. It lies apart, so that a search for room has less memory to cross.
+type record struct {
+	// gone says that the view no longer has it.
+	gone   bool
+	name   string
 	object *corev1.Node
-	// residents are the view's pods, guests those that the model has put here.
-	residents, guests []*live.Pod
+	// milliCPU and memory are what it offers.
+	milliCPU, memory int64
+	// residents are its pods. tenants is nil until tenantsOn is asked.
+	residents []*live.Pod
+	tenants   []*tenant
+	// start is what each model begins with.
+	start struct {
+		standing
+		free  live.Resources
+		ports []corev1.ContainerPort
+	}
 }
 
 // standing is whether a node takes pods.
@@ -43,9 +65,29 @@ var (
 	retiringTaint = corev1.Taint{Key: marks.RetiringTaint, Effect: corev1.TaintEffectNoSchedule}
 )
 
-func (n *node) init(index int32, object *corev1.Node, view *live.View, leaving bool) {
-	n.index, n.object, n.residents, n.free = index, object, view.PodsOn(object.Name), view.FreeOn(object)
-	n.attached, n.os = attachmentsOn(view, object.Name), corev1.OSName(object.Labels[corev1.LabelOSStable])
+// read takes in a Node and its pods.
+func (n *node) read(object *corev1.Node, view *live.View) {
+	*n.record = record{name: object.Name, object: object, residents: slices.Clone(view.PodsOn(object.Name))}
+	n.milliCPU, n.memory = object.Status.Allocatable.Cpu().MilliValue(), object.Status.Allocatable.Memory().Value()
+	// Equal strings at one address are compared without being read.
+	n.os = unique.Make(corev1.OSName(object.Labels[corev1.LabelOSStable])).Value()
+	n.standing = standingOf(object)
+	n.start.standing, n.start.free = n.standing, view.FreeOn(object)
+	for _, pod := range view.PickyPodsOn(object.Name) {
+		n.start.ports = append(n.start.ports, pod.HostPorts...)
+	}
+}
+
+// open readies the node for a new model.
+func (n *node) open(view *live.View, leaving bool) {
+	n.standing, n.free, n.ports, n.guests = n.start.standing, n.start.free, append(n.ports[:0], n.start.ports...), n.guests[:0]
+	n.free.Other, n.attached = maps.Clone(n.free.Other), attachmentsOn(view, n.name)
+	if leaving {
+		n.queued, n.closed = n.closed == nil, retiring
+	}
+}
+
+func standingOf(object *corev1.Node) (n standing) {
 	for _, t := range object.Spec.Taints {
 		if t.Effect != corev1.TaintEffectPreferNoSchedule {
 			n.taints = append(n.taints, t)
@@ -60,9 +102,7 @@ func (n *node) init(index int32, object *corev1.Node, view *live.View, leaving b
 	case n.cordoned:
 		n.closed = cordoned
 	}
-	if leaving {
-		n.queued, n.closed = n.closed == nil, retiring
-	}
+	return n
 }
 
 // announcesDrain reports whether another tool sets a taint on the nodes that it is about to empty.
@@ -84,19 +124,23 @@ func (n *node) drained() standing {
 	return standing{closed: retiring, taints: taints, cordoned: true, admitted: true}
 }
 
-func (n *node) take(pod *live.Pod) {
-	n.free.Add(&pod.Requests, -1)
-	n.attached.add(pod, 1)
-	if len(pod.HostPorts) > 0 {
-		n.ports = append(n.ports, pod.HostPorts...)
+func (n *node) take(t *tenant) {
+	n.free.Add(&t.spec.Requests, -1)
+	if t.hasClaims {
+		n.attached.add(t.pod, 1)
+	}
+	if len(t.spec.HostPorts) > 0 {
+		n.ports = append(n.ports, t.spec.HostPorts...)
 	}
 }
 
 // release frees what a pod on the node holds.
-func (n *node) release(pod *live.Pod) {
-	n.free.Add(&pod.Requests, 1)
-	n.attached.add(pod, -1)
-	for _, port := range pod.HostPorts {
+func (n *node) release(t *tenant) {
+	n.free.Add(&t.spec.Requests, 1)
+	if t.hasClaims {
+		n.attached.add(t.pod, -1)
+	}
+	for _, port := range t.spec.HostPorts {
 		i := slices.Index(n.ports, port)
 		n.ports = slices.Delete(n.ports, i, i+1)
 	}

@@ -5,14 +5,12 @@ import (
 	"math"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/cked/cked/internal/model/live"
 )
 
 // mover is a pod that needs a node.
 type mover struct {
-	pod *live.Pod
+	tenant *tenant
 	*shape
 	// demand is the shape's, with the pod's volumes.
 	demand *demand
@@ -37,12 +35,12 @@ const (
 	optional
 )
 
-func (m *Model) moverOf(pod *live.Pod) mover {
-	s := m.shapeOf(pod)
-	d := m.demandOf(pod, s)
-	p := mover{pod: pod, shape: s, demand: d, turn: ordinary, size: m.size(&d.requests), tried: -1}
+func (m *Model) moverOf(t *tenant) mover {
+	s := m.shapeOf(t)
+	d := m.demandOf(t, s)
+	p := mover{tenant: t, shape: s, demand: d, turn: ordinary, size: m.size(&d.requests), tried: -1}
 	switch {
-	case pod.Phase == corev1.PodPending:
+	case t.pending:
 		p.turn = optional
 	case len(s.seeks) > 0:
 		p.turn = follower
@@ -55,17 +53,20 @@ func (m *Model) moverOf(pod *live.Pod) mover {
 // seatAll takes room, large pods first, for the pods of a node and those that the model had put
 // on it. It returns the misfits. The node is nil for pods that come from none.
 func (m *Model) seatAll(origin *node, pods []*live.Pod) []Misfit {
-	if origin != nil && len(origin.guests) > 0 {
-		pods = slices.Concat(pods, origin.guests)
-	}
-	m.movers = m.movers[:0]
+	m.movers, m.waiting = m.movers[:0], m.waiting[:0]
 	for _, pod := range pods {
-		m.movers = append(m.movers, m.moverOf(pod))
+		m.movers = append(m.movers, m.moverOf(m.tenantOf(pod, origin)))
 	}
-	waiting := make([]*mover, len(pods))
-	for i := range waiting {
-		waiting[i] = &m.movers[i]
+	if origin != nil && len(origin.guests) > 0 {
+		pods = slices.Concat(pods, podsAmong(origin.guests))
+		for _, t := range origin.guests {
+			m.movers = append(m.movers, m.moverOf(t))
+		}
 	}
+	for i := range m.movers {
+		m.waiting = append(m.waiting, &m.movers[i])
+	}
+	waiting := m.waiting
 	slices.SortStableFunc(waiting, func(a, b *mover) int {
 		if a.turn != b.turn {
 			return int(a.turn - b.turn)
@@ -85,35 +86,43 @@ func (m *Model) seatAll(origin *node, pods []*live.Pod) []Misfit {
 	if len(waiting) == 0 {
 		return nil
 	}
-	call, misfits := &shortfall{origin: origin, moving: pods}, make([]Misfit, len(waiting))
+	call, misfits := &shortfall{origin: origin, moving: pods, misfits: make([]*live.Pod, 0, len(waiting))}, make([]Misfit, len(waiting))
 	for i, p := range waiting {
 		why := m.whyPinned(p)
-		misfits[i] = Misfit{Pod: p.pod, Why: why, Pinned: why != "", shortfall: call}
+		misfits[i] = Misfit{Pod: p.tenant.pod, Why: why, Pinned: why != "", shortfall: call}
 		if why == "" {
-			misfits[i].Why = p.why.explain()
+			misfits[i].Why = m.explain(p.why)
 		}
-		call.misfits = append(call.misfits, p.pod)
+		call.misfits = append(call.misfits, p.tenant.pod)
 	}
 	return misfits
 }
 
+// explain words a tally once for a run of pods that are refused alike.
+func (m *Model) explain(why tally) string {
+	if m.explanation == "" || !slices.Equal(why, m.explained) {
+		m.explained = append(m.explained[:0], why...)
+		m.explanation = why.explain()
+	}
+	return m.explanation
+}
+
 // try takes room for a pod that leaves origin along with others.
 func (m *Model) try(p *mover, origin *node, others []*live.Pod) bool {
-	pod := p.pod
-	m.bounds = m.appendBounds(m.bounds[:0], p.shape, pod, origin, others)
+	m.bounds = m.appendBounds(m.bounds[:0], p.shape, p.tenant.pod, origin, others)
 	n, why := m.first(p.demand, m.bounds)
 	if n != nil {
-		m.seat(seat{pod: pod, node: n})
+		m.seat(seat{tenant: p.tenant, node: n})
 		return true
 	}
 	p.why, p.tried = why, len(m.seats)
-	return m.stopOver(p, pod)
+	return m.stopOver(p)
 }
 
 // stopOver seats a pod whose spread sends it to a node that is still queued. That node ceases to be
 // a domain in its turn, and the pod then moves on to room that is held for it now. Without this, two
 // queued nodes would each wait for the other to go first.
-func (m *Model) stopOver(p *mover, pod *live.Pod) bool {
+func (m *Model) stopOver(p *mover) bool {
 	passing := func(b bound) bool { return b.spread != nil && b.spread.heedsCordon }
 	if !slices.ContainsFunc(m.bounds, func(b bound) bool { return passing(b) && b.skewed > 0 }) {
 		return false
@@ -131,7 +140,7 @@ func (m *Model) stopOver(p *mover, pod *live.Pod) bool {
 	if last == nil {
 		return false
 	}
-	m.seat(seat{pod: pod, node: m.queued[i]})
-	m.seat(seat{pod: pod, node: last, held: true})
+	m.seat(seat{tenant: p.tenant, node: m.queued[i]})
+	m.seat(seat{tenant: p.tenant, node: last, held: true})
 	return true
 }

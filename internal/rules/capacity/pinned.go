@@ -12,23 +12,27 @@ import (
 // whyPinned says what ties a pod to its own node for good, with the remedy, or returns "".
 func (m *Model) whyPinned(p *mover) string {
 	const pinned = "it is pinned to this node by "
-	home := m.byName[p.pod.Node]
+	spec := p.tenant.spec
+	if _, named := spec.NodeSelector[corev1.LabelHostname]; !named && len(p.demand.volumes) == 0 && requiredNodes(spec) == nil {
+		return ""
+	}
+	home := m.byName[p.tenant.pod.Node]
 	if home == nil {
 		return ""
 	}
 	if len(p.demand.volumes) > 0 {
 		local := m.view.LocalVolumesOn(home.object)
-		for _, v := range inheritedVolumes(m.view, p.pod) {
+		for _, v := range inheritedVolumes(m.view, p.tenant.pod) {
 			if slices.Contains(local, v) && !m.reachedElsewhere(v, home) {
 				return pinned + "the local volume " + v.Name + ", and can run on no other; move the data, or remove the pod from its workload"
 			}
 		}
 	}
 	const remedy = ", and can run on no other; change that rule, or remove the pod from its workload"
-	if name, ok := p.pod.NodeSelector[corev1.LabelHostname]; ok && name == home.object.Labels[corev1.LabelHostname] {
+	if name, ok := spec.NodeSelector[corev1.LabelHostname]; ok && name == home.object.Labels[corev1.LabelHostname] {
 		return pinned + "its node selector" + remedy
 	}
-	if namesOnly(requiredNodes(p.pod.Spec), home.object) {
+	if namesOnly(requiredNodes(spec), home.object) {
 		return pinned + "its node affinity" + remedy
 	}
 	return ""
@@ -39,7 +43,7 @@ func (m *Model) reachedElsewhere(v *live.Volume, home *node) bool {
 		return false
 	}
 	test := m.demands.test(nil, v.Affinity)
-	return slices.ContainsFunc(m.nodes, func(n *node) bool { return n != home && test.passes(n) })
+	return slices.ContainsFunc(m.nodes, func(n *node) bool { return n != home && !n.gone && test.passes(n) })
 }
 
 // namesOnly reports whether each term of a selector asks for one node, by its name or hostname.

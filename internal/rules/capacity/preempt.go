@@ -34,18 +34,18 @@ func (m *Model) mayPreempt(pod *live.Pod) bool {
 func (m *Model) preemptAll(s *shortfall) map[*live.Pod]*live.Budget {
 	undo := m.replay(s)
 	defer undo()
-	budgets, gone := map[*live.Pod]*live.Budget{}, map[*live.Pod]*node{}
+	budgets, gone := map[*live.Pod]*live.Budget{}, map[*tenant]*node{}
 	for _, call := range slices.Concat(m.reserved, []*shortfall{s}) {
 		byPriority := func(a, b *live.Pod) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Compare(b.Key)) }
 		for _, pod := range slices.SortedFunc(slices.Values(call.misfits), byPriority) {
 			if _, done := budgets[pod]; !done && m.mayPreempt(pod) {
-				p := preemptor{Model: m, mover: m.moverOf(pod), call: call, gone: gone}
+				p := preemptor{Model: m, mover: m.moverOf(m.tenantOf(pod, call.origin)), call: call, gone: gone}
 				budgets[pod] = p.preempt()
 			}
 		}
 	}
-	for pod, n := range gone {
-		m.shift(pod, n, 1, true)
+	for t, n := range gone {
+		m.shift(t, n, 1, true)
 	}
 	return budgets
 }
@@ -56,7 +56,7 @@ type preemptor struct {
 	mover mover
 	call  *shortfall
 	// gone holds the victims so far, with their nodes.
-	gone map[*live.Pod]*node
+	gone map[*tenant]*node
 }
 
 // preempt seats the pod in place of others if it can, and returns a budget over one of them.
@@ -82,11 +82,11 @@ func (p *preemptor) preempt() *live.Budget {
 
 func (p *preemptor) replace(victims []victim, n *node) (budget *live.Budget) {
 	for _, v := range victims {
-		p.gone[v.Pod] = n
-		p.shift(v.Pod, n, -1, true)
+		p.gone[v.tenant] = n
+		p.shift(v.tenant, n, -1, true)
 		budget = cmp.Or(budget, v.budget)
 	}
-	p.seat(seat{pod: p.mover.pod, node: n})
+	p.seat(seat{tenant: p.mover.tenant, node: n})
 	return budget
 }
 
@@ -94,20 +94,20 @@ func (p *preemptor) replace(victims []victim, n *node) (budget *live.Budget) {
 // spare them. Those under a budget are among them only if guarded is set.
 func (p *preemptor) candidates(n *node, guarded bool) (found []victim) {
 	add := func(v victim) {
-		if v.Priority < p.mover.pod.Priority && (guarded || v.budget == nil) && p.gone[v.Pod] == nil {
+		if v.spec.Priority < p.mover.tenant.spec.Priority && (guarded || v.budget == nil) && p.gone[v.tenant] == nil {
 			found = append(found, v)
 		}
 	}
-	for _, v := range p.victims.on(n) {
+	for _, v := range p.victims.on(n, p.tenantsOn(n)) {
 		add(v)
 	}
-	for _, pod := range n.guests {
-		add(p.victims.of(pod))
+	for _, t := range n.guests {
+		add(p.victims.of(t))
 	}
 	slices.SortStableFunc(found, func(a, b victim) int {
 		switch {
 		case (a.budget == nil) == (b.budget == nil):
-			return cmp.Compare(b.Priority, a.Priority)
+			return cmp.Compare(b.spec.Priority, a.spec.Priority)
 		case a.budget == nil:
 			return 1
 		}
@@ -120,18 +120,18 @@ func (p *preemptor) candidates(n *node, guarded bool) (found []victim) {
 func (p *preemptor) victimsOn(n *node, candidates []victim) (victims []victim, fits bool) {
 	topological := p.mover.topological()
 	for _, v := range candidates {
-		p.shift(v.Pod, n, -1, topological)
+		p.shift(v.tenant, n, -1, topological)
 	}
 	fits = p.fits(n)
 	for _, v := range candidates {
-		p.shift(v.Pod, n, 1, topological)
+		p.shift(v.tenant, n, 1, topological)
 		if fits && !p.fits(n) {
-			p.shift(v.Pod, n, -1, topological)
+			p.shift(v.tenant, n, -1, topological)
 			victims = append(victims, v)
 		}
 	}
 	for _, v := range victims {
-		p.shift(v.Pod, n, 1, topological)
+		p.shift(v.tenant, n, 1, topological)
 	}
 	return victims, fits
 }
@@ -140,26 +140,26 @@ func (p *preemptor) fits(n *node) bool {
 	if p.mover.demand.shortage(n) != nil {
 		return false
 	}
-	p.bounds = p.appendBounds(p.bounds[:0], p.mover.shape, p.mover.pod, p.call.origin, p.call.moving)
+	p.bounds = p.appendBounds(p.bounds[:0], p.mover.shape, p.mover.tenant.pod, p.call.origin, p.call.moving)
 	return p.bounds.allow(n.index)
 }
 
 // shift takes a pod off a node (-1) or puts it back (1). The topology need not hear of a trial for a
 // pod that has no rule about others.
-func (m *Model) shift(pod *live.Pod, n *node, delta int, topological bool) {
+func (m *Model) shift(t *tenant, n *node, delta int, topological bool) {
 	if delta > 0 {
-		n.take(pod)
+		n.take(t)
 	} else {
-		n.release(pod)
+		n.release(t)
 	}
 	if topological {
-		m.topology.move(pod, n, delta)
+		m.topology.move(t, n, delta)
 	}
 }
 
 // victim is a pod that may be preempted, and the first budget that selects it.
 type victim struct {
-	*live.Pod
+	*tenant
 	budget *live.Budget
 }
 
@@ -182,22 +182,23 @@ func newVictims(view *live.View, nodes int) *victims {
 	return v
 }
 
-func (v *victims) on(n *node) []victim {
+func (v *victims) on(n *node, tenants []*tenant) []victim {
 	if v.byNode[n.index] == nil {
-		for _, pod := range n.residents {
+		for _, t := range tenants {
 			// A static pod outlives the deletion of its mirror.
-			if pod.Spec != nil && !pod.Finished() && !pod.Mirror {
-				v.byNode[n.index] = append(v.byNode[n.index], v.of(pod))
+			if !t.pod.Mirror {
+				v.byNode[n.index] = append(v.byNode[n.index], v.of(t))
 			}
 		}
 	}
 	return v.byNode[n.index]
 }
 
-func (v *victims) of(pod *live.Pod) victim {
-	if pod.Terminating() {
-		return victim{Pod: pod}
+func (v *victims) of(t *tenant) victim {
+	if t.terminating {
+		return victim{tenant: t}
 	}
+	pod := t.pod
 	budget, known := v.budgets[pod.LabelSetID()]
 	if !known {
 		if all := v.view.BudgetsOf(pod); len(all) > 0 {
@@ -205,5 +206,5 @@ func (v *victims) of(pod *live.Pod) victim {
 		}
 		v.budgets[pod.LabelSetID()] = budget
 	}
-	return victim{pod, budget}
+	return victim{t, budget}
 }

@@ -13,6 +13,16 @@ import (
 // SupposeBack has a new model take some nodes that are out for maintenance to be in service again.
 func (m *Model) SupposeBack(back func(node string) bool) { m.back = back }
 
+func (m *Model) nodesOnceBack() []*corev1.Node {
+	all := slices.Clone(m.view.AllNodes())
+	for i, node := range all {
+		if m.back(node.Name) {
+			all[i] = inService(node)
+		}
+	}
+	return all
+}
+
 func inService(node *corev1.Node) *corev1.Node {
 	n := live.Editable(node)
 	marks.Unwind(n)

@@ -311,7 +311,7 @@ func (r *rig) replay(view *live.View, name string) {
 	m.admit(m.byName[name], view.PodsOn(name))
 	m.seatAll(m.byName[name], view.PodsOn(name))
 	for _, s := range m.seats {
-		pod := r.templates[s.pod.Name].DeepCopy()
+		pod := r.templates[s.tenant.pod.Name].DeepCopy()
 		if refusal := r.schedule(pod); refusal != "" {
 			r.t.Fatalf("the model put %s on %s, but no node could take it: %s", pod.Name, s.node.object.Name, refusal)
 		}

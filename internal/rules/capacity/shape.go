@@ -1,16 +1,11 @@
 package capacity
 
-import (
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/cked/cked/internal/model/live"
-)
-
 // shape is what the scheduler would make of the replicas of one workload, volumes aside.
 type shape struct {
 	demand *demand
-	// repelledBy are other pods' anti-affinity terms.
-	repelledBy []*repeller
+	// repelledBy are other pods' anti-affinity terms, among the repellersKnown that there were.
+	repelledBy     []*repeller
+	repellersKnown int
 	// avoids and seeks count the pods that its own anti-affinity and affinity terms select.
 	avoids, seeks []*counter
 	spreads       []spread
@@ -21,22 +16,23 @@ func (s *shape) topological() bool {
 	return len(s.repelledBy)+len(s.avoids)+len(s.seeks)+len(s.spreads) > 0
 }
 
-type shapeKey struct {
-	live.LabelSetID
-	spec *live.Spec
-	os   corev1.OSName
+func (m *Model) shapeOf(of *tenant) *shape {
+	if of.shape == nil {
+		of.shape = m.newShape(of)
+	}
+	s := of.shape
+	if known := len(m.topology.repellers); s.repellersKnown != known {
+		s.repelledBy, s.repellersKnown = m.topology.against(of.pod), known
+	}
+	return s
 }
 
-func (m *Model) shapeOf(pod *live.Pod) *shape {
-	k := shapeKey{pod.LabelSetID(), pod.Spec, m.osOf(pod)}
-	if s := m.shapes[k]; s != nil {
-		return s
-	}
-	t := &m.topology
-	s := &shape{demand: m.demands.of(pod.Spec, k.os, nil, nil), repelledBy: t.against(pod)}
+func (m *Model) newShape(of *tenant) *shape {
+	t, pod := &m.topology, of.pod
+	s := &shape{demand: m.demands.of(pod.Spec, of.os, nil, nil)}
 	s.spreads = t.spreadsOf(pod, s.demand)
-	for _, r := range t.repellersOf(pod) {
-		s.avoids = append(s.avoids, t.counter(counter{counts: counts{partition: r.partition}, tests: []*podTest{r.test}, terminating: true}))
+	for _, r := range of.repellers {
+		s.avoids = append(s.avoids, t.census.counter(counter{counts: counts{partition: r.partition}, tests: []*podTest{r.test}, terminating: true}))
 	}
 	if pod.Affinity != nil && pod.Affinity.PodAffinity != nil {
 		terms := pod.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
@@ -46,26 +42,16 @@ func (m *Model) shapeOf(pod *live.Pod) *shape {
 			tests[i] = testOfTerm(pod.Namespace, &terms[i])
 		}
 		for i := range terms {
-			s.seeks = append(s.seeks, t.counter(counter{counts: counts{partition: t.partition(terms[i].TopologyKey)}, tests: tests}))
+			s.seeks = append(s.seeks, t.census.counter(counter{counts: counts{partition: t.partition(terms[i].TopologyKey)}, tests: tests}))
 		}
 	}
-	m.shapes[k] = s
 	return s
 }
 
 // demandOf adds to a shape's demand the volumes that a pod's replacement would inherit.
-func (m *Model) demandOf(pod *live.Pod, s *shape) *demand {
-	if len(pod.Claims) == 0 {
+func (m *Model) demandOf(t *tenant, s *shape) *demand {
+	if !t.hasClaims {
 		return s.demand
 	}
-	return m.demands.withVolumes(m.view, pod, s.demand.os)
-}
-
-// osOf returns the operating system that a pod needs. One that names none has images for its node's.
-// The scheduler looks at neither, but the pod would never start on another.
-func (m *Model) osOf(pod *live.Pod) corev1.OSName {
-	if home := m.byName[pod.Node]; home != nil && pod.OS == "" {
-		return home.os
-	}
-	return pod.OS
+	return m.demands.withVolumes(m.view, t.pod, s.demand.os)
 }

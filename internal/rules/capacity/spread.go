@@ -31,7 +31,7 @@ func (l *layout) includes(n *node) bool {
 			return false
 		}
 	}
-	return l.selector.passes(n) && (l.tolerance == nil || l.tolerance.refusal(n.taints) == nil)
+	return !n.gone && l.selector.passes(n) && (l.tolerance == nil || l.tolerance.refusal(n.taints) == nil)
 }
 
 // add counts a node in (1) or out (-1), if it belongs.
@@ -117,7 +117,7 @@ func (t *topology) spreadsOf(pod *live.Pod, d *demand) []spread {
 			s.minDomains = int(*c.MinDomains)
 		}
 		test := newPodTest([]string{pod.Namespace}, nil, selector)
-		s.counter = t.counter(counter{counts: counts{partition: needs[i]}, tests: []*podTest{test}, layout: t.layout(want)})
+		s.counter = t.census.counter(counter{counts: counts{partition: needs[i]}, tests: []*podTest{test}, layout: t.layout(want)})
 	}
 	return spreads
 }

@@ -20,12 +20,12 @@ func (m *Model) CanSurge(pod *live.Pod) error {
 	if origin == nil {
 		return nil
 	}
-	present := slices.Concat(slices.DeleteFunc(slices.Clone(origin.residents), (*live.Pod).Finished), origin.guests)
+	present := slices.Concat(m.tenantsOn(origin), origin.guests)
 	before := origin.standing
 	m.topology.change(origin, present, origin.drained(), present)
 	defer m.topology.change(origin, present, before, present)
 
-	p := m.moverOf(pod)
+	p := m.moverOf(m.tenantOf(pod, origin))
 	var open, shut []*node
 	var furthest obstacle
 	for _, n := range m.nodes {
@@ -79,7 +79,7 @@ func (o obstacle) err() error {
 func (p *mover) obstacleOn(n *node) obstacle {
 	at := func(c *counts) int { return c.in(c.domainOf[n.index]) }
 	switch {
-	case slices.ContainsFunc(p.pod.HostPorts, n.uses):
+	case slices.ContainsFunc(p.tenant.spec.HostPorts, n.uses):
 		return portObstacle
 	case slices.ContainsFunc(p.avoids, func(c *counter) bool { return at(&c.counts) > 0 }),
 		slices.ContainsFunc(p.repelledBy, func(r *repeller) bool { return at(&r.counts) > 0 }):
@@ -92,8 +92,8 @@ func (p *mover) obstacleOn(n *node) obstacle {
 
 // opensWithout reports whether a node would take a pod's replacement once the pod is gone.
 func (m *Model) opensWithout(p *mover, origin, n *node) bool {
-	m.topology.move(p.pod, origin, -1)
-	defer m.topology.move(p.pod, origin, 1)
+	m.topology.move(p.tenant, origin, -1)
+	defer m.topology.move(p.tenant, origin, 1)
 	return p.obstacleOn(n) == noObstacle
 }
 

@@ -13,13 +13,12 @@ import (
 type topology struct {
 	view       *live.View
 	nodes      []*node
-	byName     map[string]*node
 	partitions map[string]*partition
 	layouts    map[string]*layout
 
-	// census is nil until a pod that moves has such a rule of its own. Until then moves are only noted.
 	census *census
-	moves  []move
+	// restood holds the standings that the model has replaced, in order.
+	restood []restanding
 
 	repellers map[string]*repeller
 	held      map[holder][]*repeller
@@ -27,10 +26,11 @@ type topology struct {
 	byTarget map[label][]*repeller
 }
 
-type move struct {
-	pod   *live.Pod
+// restanding is the standing that a node had until a number of steps had been taken.
+type restanding struct {
 	node  *node
-	delta int
+	was   standing
+	steps int
 }
 
 type label struct{ name, value string }
@@ -48,7 +48,7 @@ type holder struct {
 
 func newTopology(view *live.View, nodes []*node, byName map[string]*node) topology {
 	return topology{
-		view: view, nodes: nodes, byName: byName, partitions: map[string]*partition{}, layouts: map[string]*layout{},
+		view: view, nodes: nodes, census: newCensus(view, byName), partitions: map[string]*partition{}, layouts: map[string]*layout{},
 		repellers: map[string]*repeller{}, held: map[holder][]*repeller{}, byTarget: map[label][]*repeller{},
 	}
 }
@@ -60,49 +60,64 @@ func (t *topology) partition(label string) *partition {
 	return t.partitions[label]
 }
 
-// move notes that a pod has come to a node (1) or left it (-1).
-func (t *topology) move(pod *live.Pod, n *node, delta int) {
-	t.repel(pod, n, delta)
-	if t.census == nil {
-		t.moves = append(t.moves, move{pod, n, delta})
-		return
+// house counts a pod that the view has put on a node (1) or taken off it (-1).
+func (t *topology) house(pod *live.Pod, n *node, delta int) {
+	for _, r := range t.repellersOf(pod) {
+		r.add(n, delta)
 	}
-	t.census.move(pod, n, delta)
+	t.census.house(pod, n, delta)
+}
+
+// move notes that the model has brought a pod to a node (1) or taken it away (-1).
+func (t *topology) move(pod *tenant, n *node, delta int) {
+	s := step{kind: pod.kind, node: n, delta: int8(delta), terminating: pod.terminating}
+	s.take()
+	t.census.note(s)
+}
+
+func (s step) take() {
+	for _, r := range s.repellers {
+		r.add(s.node, int(s.delta))
+	}
+	for _, counter := range s.group.counters {
+		counter.count(s)
+	}
 }
 
 // change gives a node another standing and other pods. Whether a pod counts for a spread depends on
 // its node's taints, so all leave under the old standing and arrive under the new.
-func (t *topology) change(n *node, old []*live.Pod, s standing, pods []*live.Pod) {
+func (t *topology) change(n *node, old []*tenant, s standing, pods []*tenant) {
 	for _, pod := range old {
 		t.move(pod, n, -1)
 	}
-	for _, l := range t.layouts {
-		l.add(n, -1)
-	}
-	n.standing = s
-	for _, l := range t.layouts {
-		l.add(n, 1)
-	}
+	t.restood = append(t.restood, restanding{n, n.standing, len(t.census.steps)})
+	t.restand(n, s)
 	for _, pod := range pods {
 		t.move(pod, n, 1)
 	}
 }
 
-func (t *topology) counter(want counter) *counter {
-	if t.census == nil {
-		t.census = newCensus(t.view, t.byName)
-		for _, m := range t.moves {
-			t.census.move(m.pod, m.node, m.delta)
-		}
-		t.moves = nil
-	}
-	return t.census.counter(want)
+func (t *topology) restand(n *node, s standing) {
+	t.include(n, -1)
+	n.standing = s
+	t.include(n, 1)
 }
 
-func (t *topology) repel(pod *live.Pod, n *node, delta int) {
-	for _, r := range t.repellersOf(pod) {
-		r.add(n, delta)
+// include counts a node in (1) or out (-1) of the layouts.
+func (t *topology) include(n *node, delta int) {
+	for _, l := range t.layouts {
+		l.add(n, int32(delta))
 	}
+}
+
+// rewind undoes every move and change, the last first.
+func (t *topology) rewind() {
+	for _, r := range slices.Backward(t.restood) {
+		t.census.rewind(r.steps)
+		t.restand(r.node, r.was)
+	}
+	t.census.rewind(0)
+	t.restood = t.restood[:0]
 }
 
 // repellersOf returns a pod's own required anti-affinity terms, and files those that are new.

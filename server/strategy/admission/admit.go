@@ -27,6 +27,8 @@ type Controller struct {
 	placement placement
 	window    *window
 	budgets   []selectorBudget
+	// entries is nil until entriesOf is asked.
+	entries map[string][]*cked.Entry
 	// misfitting holds the entries whose forecast the capacity gate has stopped.
 	misfitting map[*round.Entry]bool
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/capacity"
 	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/rules/roster"
 )
@@ -14,6 +15,7 @@ import (
 type Cache struct {
 	state        cked.StateID
 	managed, all []nodeFacts
+	capacity     capacity.Cache
 }
 
 // nodeFacts is what the census reads of one version of a Node.
@@ -25,7 +27,7 @@ type nodeFacts struct {
 // factsOf brings some facts in step with a list of Nodes.
 func (c *Cache) factsOf(facts *[]nodeFacts, nodes []*corev1.Node, state cked.StateID) []nodeFacts {
 	if c.state != state {
-		*c = Cache{state: state}
+		c.state, c.managed, c.all = state, nil, nil
 	}
 	if len(*facts) != len(nodes) {
 		*facts = make([]nodeFacts, len(nodes))

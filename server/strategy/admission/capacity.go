@@ -15,7 +15,8 @@ type placement struct {
 	emptying []*round.Entry
 	// alone says that the queued entries take no room from each other.
 	alone bool
-	// model is nil until it is needed.
+	// model is nil until it is needed. It is made from cache, which serves one placement at a time.
+	cache *capacity.Cache
 	model *capacity.Model
 	// afterReturns is the cluster once the admitted nodes that come back by themselves have.
 	afterReturns *capacity.Model
@@ -39,14 +40,24 @@ func (c *Controller) checkCapacity(p *placement, e *round.Entry) round.Outcome {
 }
 
 func misfitBlockers(e *round.Entry, misfits []capacity.Misfit) (out round.Outcome) {
-	for _, misfit := range misfits {
-		reason, lead := cked.ReasonCapacity, "it fits on no other node: "
-		if misfit.Pinned {
-			reason, lead = cked.ReasonLocalVolume, ""
-		}
-		out = out.And(round.Stuck(reason, misfit.Pod.String(), "%s%s%s", lead, misfit.Why, e.Waiver(reason))).Watching(round.WatchCluster)
+	if len(misfits) == 0 {
+		return out
 	}
-	return out
+	blockers := make([]cked.Blocker, len(misfits))
+	for i, misfit := range misfits {
+		b := &blockers[i]
+		b.Reason, b.Object, b.NeedsAction = cked.ReasonCapacity, misfit.Pod.String(), true
+		lead := "it fits on no other node: "
+		if misfit.Pinned {
+			b.Reason, lead = cked.ReasonLocalVolume, ""
+		}
+		if i > 0 && misfit.Why == misfits[i-1].Why {
+			b.Message = blockers[i-1].Message
+		} else {
+			b.Message = lead + misfit.Why + e.Waiver(b.Reason)
+		}
+	}
+	return round.Outcome{Stop: true, Blockers: blockers, Watch: round.WatchCluster}
 }
 
 // placeIn takes room for some pods of an entry's node, unless there are misfits that stand in its way.
@@ -87,7 +98,7 @@ func (c *Controller) build(p *placement) {
 	if p.model != nil {
 		return
 	}
-	p.model = capacity.New(c.View, c.Leaving)
+	p.model = p.cache.Model(c.View, c.Leaving)
 	misfits := c.reserve(p.model, p.emptying)
 	if p.alone {
 		p.model.JudgeEachAlone()
@@ -136,9 +147,9 @@ func (c *Controller) neededByOthers(p *placement, e *round.Entry) round.Outcome 
 		if b.Reason != cked.ReasonCapacity {
 			continue
 		}
-		for _, other := range c.State.Entries {
+		for _, other := range c.entriesOf(b.Object) {
 			bound := other.FinishedAt.Add(bindingTime)
-			if other.Node == b.Object && other.Queue == e.Queue && (other.Status == cked.Draining || other.Status == cked.Removing || c.Now.Before(bound)) {
+			if other.Queue == e.Queue && (other.Status == cked.Draining || other.Status == cked.Removing || c.Now.Before(bound)) {
 				return round.Block(&b).And(c.WakeAt(bound))
 			}
 		}
@@ -155,6 +166,17 @@ func (c *Controller) neededByOthers(p *placement, e *round.Entry) round.Outcome 
 		e.Waiver(cked.ReasonCapacity))
 }
 
+// entriesOf returns the stored entries of a node, oldest first.
+func (c *Controller) entriesOf(node string) []*cked.Entry {
+	if c.entries == nil {
+		c.entries = make(map[string][]*cked.Entry, len(c.State.Entries))
+		for _, e := range c.State.Entries {
+			c.entries[e.Node] = append(c.entries[e.Node], e)
+		}
+	}
+	return c.entries[node]
+}
+
 // StillFits asks the capacity gate again for an entry that has been admitted.
 func StillFits(c *Controller, e *round.Entry) round.Outcome {
 	return misfitBlockers(e, c.placeIn(capacity.New(c.View, c.Admitted), e, c.drainer.Pods.Rescheduled(e)))
@@ -163,5 +185,5 @@ func StillFits(c *Controller, e *round.Entry) round.Outcome {
 // capacityWithout returns what the capacity gate would say of an entry if another gave up its slot.
 func (c *Controller) capacityWithout(e, holder *round.Entry) round.Outcome {
 	others := slices.DeleteFunc(slices.Clone(c.placement.emptying), func(other *round.Entry) bool { return other == holder })
-	return c.checkCapacity(&placement{emptying: others}, e)
+	return c.checkCapacity(&placement{emptying: others, cache: &capacity.Cache{}}, e)
 }

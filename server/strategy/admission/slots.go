@@ -95,7 +95,7 @@ func (c *Controller) census() *census {
 
 // countAfresh counts the nodes and the slots as the entries' stages have left them.
 func (c *Controller) countAfresh() {
-	c.counted, c.placement = nil, placement{}
+	c.counted, c.placement = nil, placement{cache: &c.cache.capacity}
 	c.slots = newSlots()
 	for _, e := range c.State.Entries {
 		if c.Now.Sub(e.AdmittedAt) < time.Hour {

@@ -3,8 +3,12 @@ package drain
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/server/strategy/round"
 )
 
@@ -17,20 +21,39 @@ type Cache struct {
 	// exhausted is shared by the blocked drains, and round counts the rounds.
 	exhausted map[budgetAndOwner]*exhaustedPDB
 	round     int
+	// witnesses holds one for each controller that has been asked about, and witnessNodes their nodes.
+	witnesses    map[types.UID]*witness
+	witnessNodes map[string]*witnessNode
 }
 
 // judgement is what has been found of the pods on an entry's node.
 type judgement struct {
+	// pods has the pod of each verdict, and movable is what Movable returns.
+	pods     []*live.Pod
 	verdicts []podVerdict
+	movable  int
 	blocked  *blockedDrain
+	// lasting says that every verdict lasts. rescheduled and replicas are nil until they are asked for.
+	lasting     bool
+	rescheduled *rescheduled
+	replicas    []replica
 	// data is nil until it is asked for, and volumeChanges is the view's when the pods were judged.
 	data          *nodeData
 	volumeChanges int
 }
 
+// rescheduled is what Rescheduled has returned for one version of a Node.
+type rescheduled struct {
+	node *corev1.Node
+	pods []*live.Pod
+}
+
 func (c *Cache) renew(view *live.View) {
 	c.lastJudged, c.judged = c.judged, make(map[*cked.Entry]*judgement, len(c.judged))
 	c.round++
+	if c.witnesses == nil || len(c.witnesses) > view.Pods.Len() || len(c.witnessNodes) > 2*view.Nodes.Len() {
+		c.witnesses, c.witnessNodes = map[types.UID]*witness{}, map[string]*witnessNode{}
+	}
 	if c.exhausted == nil || len(c.exhausted) > 4*view.Budgets.Len() {
 		c.exhausted = map[budgetAndOwner]*exhaustedPDB{}
 	}
@@ -44,15 +67,23 @@ func (judge *Judge) judgement(e *round.Entry) *judgement {
 		return j
 	}
 	view := judge.r.View
-	j, present, rules := judge.cache.lastJudged[e.Entry], view.PodsOn(e.Node), judge.Rules(e)
-	if j == nil || j.volumeChanges != view.VolumeChanges() ||
-		!slices.EqualFunc(j.verdicts, present, func(v podVerdict, pod *live.Pod) bool { return v.pod == pod }) {
-		j = &judgement{verdicts: make([]podVerdict, len(present)), volumeChanges: view.VolumeChanges()}
+	j, present := judge.cache.lastJudged[e.Entry], view.PodsOn(e.Node)
+	if j == nil || j.volumeChanges != view.VolumeChanges() || !slices.Equal(j.pods, present) {
+		j = &judgement{pods: slices.Clone(present), verdicts: make([]podVerdict, len(present)), volumeChanges: view.VolumeChanges()}
 	}
-	for i, pod := range present {
-		if v := &j.verdicts[i]; !v.lasts {
-			*v, j.data = newVerdict(pod, rules.Judge(pod)), nil
-			v.lasts = rules.Lasts(pod, v.Verdict)
+	if !j.lasting {
+		rules := judge.Rules(e)
+		j.lasting, j.movable = true, 0
+		for i, pod := range present {
+			v := &j.verdicts[i]
+			if !v.lasts {
+				*v, j.data, j.rescheduled = newVerdict(pod, rules.Judge(pod)), nil, nil
+				v.lasts = rules.Lasts(pod, v.Verdict)
+			}
+			j.lasting = j.lasting && v.lasts
+			if v.Action != pods.Leave && !v.Daemon && v.Reason != cked.ReasonTerminating {
+				j.movable++
+			}
 		}
 	}
 	judge.cache.judged[e.Entry] = j

@@ -36,7 +36,7 @@ func OutageEvent(d *Drainer, e *round.Entry, absence Absence) *cked.Event {
 	}
 	var clauses []string
 	event := d.r.Event(cked.EventOutage, "")
-	for _, w := range endangeredOn(d.r.View, e.Node, absence) {
+	for _, w := range d.endangeredOn(e, absence) {
 		if o := outageOf(d, w, absence); o != nil {
 			clauses = append(clauses, w.Describe()+" will have no Ready replica: "+o.why)
 			event.Pods = append(event.Pods, podNames(o.ready)...)
@@ -70,18 +70,13 @@ func workloadsOn(view *live.View, node string) (found []*live.Workload) {
 }
 
 // endangeredOn is workloadsOn without those that have a Ready replica on a node that stays, as most do.
-func endangeredOn(view *live.View, node string, absence Absence) (found []*live.Workload) {
-	for _, pod := range view.PodsOn(node) {
-		if !serving(pod) || pod.Owner.Group != "apps" || pod.Owner.Kind == "DaemonSet" {
+func (d *Drainer) endangeredOn(e *round.Entry, absence Absence) (found []*live.Workload) {
+	view := d.r.View
+	for _, r := range d.Pods.replicasOn(e) {
+		if d.servesElsewhere(r, absence) {
 			continue
 		}
-		safe := slices.ContainsFunc(view.PodsOf(pod.Owner.UID), func(other *live.Pod) bool {
-			return other != pod && serving(other) && absence.EntryOf(other.Node) == nil && view.Node(other.Node) != nil
-		})
-		if safe {
-			continue
-		}
-		if w := view.WorkloadOf(pod); w != nil && !slices.Contains(found, w) {
+		if w := view.WorkloadOf(r.pod); w != nil && !slices.Contains(found, w) {
 			found = append(found, w)
 		}
 	}

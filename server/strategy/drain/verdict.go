@@ -85,19 +85,19 @@ func (d *Drainer) judgeReturn(e *round.Entry, v *podVerdict) *podVerdict {
 }
 
 // Movable counts the pods on an entry's node that another node will have to take.
-func (judge *Judge) Movable(e *round.Entry) (count int) {
-	verdicts := judge.verdicts(e)
-	for i := range verdicts {
-		if v := &verdicts[i]; v.Action != pods.Leave && !v.Daemon && v.Reason != cked.ReasonTerminating {
-			count++
-		}
-	}
-	return count
-}
+func (judge *Judge) Movable(e *round.Entry) int { return judge.judgement(e).movable }
 
 // Rescheduled returns the pods of an entry's node that will be started again, and have not been
-// yet. One that a waived local volume ties to the node is known to fit nowhere.
-func (judge *Judge) Rescheduled(e *round.Entry) (found []*live.Pod) {
+// yet. One that a waived local volume ties to the node is known to fit nowhere. It must not be changed.
+func (judge *Judge) Rescheduled(e *round.Entry) []*live.Pod {
+	j := judge.judgement(e)
+	if j.rescheduled == nil || j.rescheduled.node != e.Live {
+		j.rescheduled = &rescheduled{e.Live, slices.Clip(judge.findRescheduled(e))}
+	}
+	return j.rescheduled.pods
+}
+
+func (judge *Judge) findRescheduled(e *round.Entry) (found []*live.Pod) {
 	local, rules := judge.abandonedVolumes(e), judge.Rules(e)
 	for _, v := range judge.verdicts(e) {
 		switch pod := v.pod; {

@@ -26,6 +26,7 @@ type Entry struct {
 	// Unrecorded says that it only stands in for a declared taint, and is not stored.
 	Unrecorded bool
 
+	binding             binding
 	podsLeft            int
 	blockers, condensed []cked.Blocker
 }
@@ -34,7 +35,19 @@ type Entry struct {
 func (e *Entry) Ready() bool { return e.Live != nil && live.Ready(e.Live) }
 
 // Bound reports whether the Node is the very one that the entry was made for.
-func (e *Entry) Bound() bool { return e.Machine.Is(e.Live) }
+func (e *Entry) Bound() bool {
+	if b := &e.binding; b.entry != e.Entry || b.node != e.Live {
+		*b = binding{e.Entry, e.Live, e.Machine.Is(e.Live)}
+	}
+	return e.binding.bound
+}
+
+// binding is Bound's answer for one version of an entry and of its Node, as many stages ask.
+type binding struct {
+	entry *cked.Entry
+	node  *corev1.Node
+	bound bool
+}
 
 // Blocked reports whether this round has found a blocker for the entry so far.
 func (e *Entry) Blocked() bool { return len(e.blockers)+len(e.condensed) > 0 }

@@ -125,5 +125,5 @@ func (r *Round) Admitted(node string) bool {
 // Leaving reports whether a node is no place for pods. A queued one that will return is.
 func (r *Round) Leaving(node string) bool {
 	owner := r.owners[node]
-	return r.Admitted(node) || owner != nil && !owner.Policy.Returns && (owner.Planned || owner.Status != cked.Held)
+	return owner != nil && (owner.Attempt != nil && !owner.Back() || !owner.Policy.Returns && (owner.Planned || owner.Status != cked.Held))
 }

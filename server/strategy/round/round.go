@@ -59,14 +59,16 @@ type request struct {
 
 // New starts a round.
 func New(s Snapshot, nodes *roster.Roster, policyOf func(cked.Queue) *Policy, now time.Time) *Round {
+	// Nearly every open entry has some progress.
+	open := len(s.State.Progress)
 	r := &Round{
 		Snapshot: s, Now: now, Settings: &s.State.Cluster.Decommission, Roster: nodes, Declaration: declare.New(s.State.Cluster),
 		Ledger:   Ledger{state: s.State, view: s.View, memory: s.Memory, now: now, lanes: map[work.Lane]string{}, tasksLeft: maxTasks, spent: s.Memory.Spent(s.View)},
-		policyOf: policyOf, owners: map[string]*Entry{}, finished: map[string][]*cked.Entry{},
-		entered: map[*corev1.Node]bool{}, unprepared: map[request]bool{},
+		policyOf: policyOf, owners: make(map[string]*Entry, open), finished: map[string][]*cked.Entry{},
+		entered: make(map[*corev1.Node]bool, open), unprepared: map[request]bool{},
 	}
 	r.Assets, r.memberNodes = matchAssets(r), matchMembers(r)
-	r.decision.Focus = live.Focus{Nodes: map[string]bool{}, Owners: map[types.UID]bool{}, Budgets: make(map[live.Key]bool, min(s.View.Budgets.Len(), budgetsPerEntry*len(s.State.Progress)))}
+	r.decision.Focus = live.Focus{Nodes: make(map[string]bool, open), Owners: map[types.UID]bool{}, Budgets: make(map[live.Key]bool, min(s.View.Budgets.Len(), budgetsPerEntry*open))}
 	for run := range s.Memory.Runs() {
 		r.decision.Focus.Nodes[run.Node] = true
 		if slow := run.Started.Add(slowAfter); !run.Background && now.Before(slow) {
