@@ -5,7 +5,9 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/server/strategy"
 )
@@ -62,4 +64,52 @@ func TestADrainThatStandsStillCountsAllThatItWaitsOn(t *testing.T) {
 		}
 	}
 	check(t, []rule{{"ten, and the others", append(facts, remembered, asIfAfresh), want + "n1 waits on pdb others"}})
+}
+
+func TestManyDrainsTakeTurnsToAskClosedBudgets(t *testing.T) {
+	const drains, cycle = 20, 32 * time.Second
+	asked := func(closed func(app string) fact, after time.Duration) (nodes int) {
+		var facts []fact
+		for i := range drains {
+			name := fmt.Sprint("m", i)
+			facts = append(facts, registers(name, name), pod(name+"-1", name), closed(name),
+				entry(name, secured, func(e *cked.Entry) { e.Attempt.CordonedAt = now.Add(-5 * time.Second) }))
+		}
+		s := newScene(t, facts...)
+		for _, b := range slices.Collect(s.View.Budgets.All()) {
+			longClosed := *b
+			longClosed.ClosedSince = earlier
+			s.View.Budgets.Put(&longClosed)
+		}
+		remembered(s)
+		return len(strategy.DecideOps(s.Snapshot, s.cache, now.Add(after)).Tasks)
+	}
+	neverOpens := func(app string) fact { return budget(app, 0) }
+	if got := asked(closedForNow, 3*time.Second); got > 4 {
+		t.Errorf("%d drains asked within 3 s; want one a second", got)
+	}
+	if got := asked(closedForNow, cycle); got != drains {
+		t.Errorf("%d of %d drains have had a turn in a whole cycle", got, drains)
+	}
+	if got := asked(neverOpens, 0); got != drains {
+		t.Errorf("%d of %d budgets that never open were asked at once", got, drains)
+	}
+}
+
+func TestAnOutageIsForeseenOnceTheReplicaThatServedElsewhereIsLost(t *testing.T) {
+	for name, loss := range map[string]fact{
+		"it fails":         pod("web-2", "n2", func(p *live.Pod) { p.Ready = false }),
+		"its Node is gone": deleted("n2"),
+	} {
+		s := newScene(t, replica("web-1", "n1", 2), replica("web-2", "n2", 2), budget("web", 5), entry("n1", marked), remembered)
+		foreseen := func() bool {
+			admitted := strategy.DecideOps(s.Snapshot, s.cache, now).Entries[0]
+			return slices.ContainsFunc(admitted.Timeline, func(e cked.Event) bool { return e.Kind == cked.EventOutage })
+		}
+		before := foreseen()
+		loss(s)
+		if after := foreseen(); before || !after {
+			t.Errorf("when %s: an outage was foreseen before: %t, and after: %t; want only after", name, before, after)
+		}
+	}
 }

@@ -1,11 +1,11 @@
 package live
 
 import (
-	"cmp"
 	"iter"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Key names an object of a known kind.
@@ -20,7 +20,10 @@ func (k Key) String() string {
 
 // Compare orders keys by namespace, then name.
 func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
+	if k.Namespace != other.Namespace {
+		return strings.Compare(k.Namespace, other.Namespace)
+	}
+	return strings.Compare(k.Name, other.Name)
 }
 
 // Version is a resourceVersion. Those of one kind of object grow with every change.

@@ -97,8 +97,9 @@ func (c *Controller) census() *census {
 func (c *Controller) countAfresh() {
 	c.counted, c.placement = nil, placement{cache: &c.cache.capacity}
 	c.slots = newSlots()
+	hourAgo := c.Now.Add(-time.Hour)
 	for _, e := range c.State.Entries {
-		if c.Now.Sub(e.AdmittedAt) < time.Hour {
+		if e.AdmittedAt.After(hourAgo) {
 			c.slots.admissions = append(c.slots.admissions, e.AdmittedAt)
 		}
 	}

@@ -38,8 +38,8 @@ func New(r *round.Round, drainer *drain.Drainer, cache *Cache) *Reconciler {
 // Reconcile tends every Node, and reports whether some are not as declared yet.
 func (a *Reconciler) Reconcile() (updating bool) {
 	r := a.r
-	for _, node := range r.View.AllNodes() {
-		if a.cache.idle[node] && !r.HasEntry(node) {
+	for i, node := range r.View.AllNodes() {
+		if a.cache.isIdle(i, node) && !r.HasEntry(node) {
 			continue
 		}
 		if !r.Scope.Has(node.Name) {

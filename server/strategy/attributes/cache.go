@@ -18,6 +18,8 @@ type Cache struct {
 	// converged holds the Nodes that were as declared, and idle those that needed nothing at all.
 	converged map[*corev1.Node]declare.Subject
 	idle      map[*corev1.Node]bool
+	// idleAt has those of idle that were last seen at each place among all Nodes, which is quicker to ask.
+	idleAt    []*corev1.Node
 	idleUnder circumstances
 	provided  map[string]cked.Attributes
 }
@@ -37,7 +39,18 @@ func (c *Cache) renew(r *round.Round) {
 	sameReply := reflect.ValueOf(c.provided).Pointer() == reflect.ValueOf(st.Provided).Pointer()
 	if c.idleUnder != now || !sameReply || len(c.idle) > 2*nodes {
 		c.idle, c.idleUnder, c.provided = map[*corev1.Node]bool{}, now, st.Provided
+		c.idleAt = nil
 	}
+	if len(c.idleAt) != nodes {
+		c.idleAt = make([]*corev1.Node, nodes)
+	}
+}
+
+func (c *Cache) isIdle(place int, node *corev1.Node) bool {
+	if c.idleAt[place] != node && c.idle[node] {
+		c.idleAt[place] = node
+	}
+	return c.idleAt[place] == node
 }
 
 func (c *Cache) hasConverged(node *corev1.Node, s declare.Subject, cluster *cked.Cluster) bool {

@@ -34,6 +34,9 @@ func (d *Drainer) offer(b *batch, next *nextMove) round.Outcome {
 	}
 	subject := next.Subject()
 	due, out := d.r.Ledger.Due(subject)
+	if d.r.Now.Before(next.notBefore) {
+		due, out.Wake = false, next.notBefore
+	}
 	if !due {
 		// Its budget may close meanwhile, and then calls for another kind of request.
 		out = out.Watching(round.WatchCluster)

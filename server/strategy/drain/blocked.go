@@ -16,6 +16,7 @@ import (
 type blockedDrain struct {
 	node      *corev1.Node
 	selectors live.Digest
+	turns     turns
 	budgets   []*exhaustedPDB
 
 	staying []*live.Pod
@@ -34,7 +35,8 @@ type exhaustedPDB struct {
 // stillBlocked returns the last finding of an entry's drain, if that still holds.
 func (d *Drainer) stillBlocked(e *round.Entry) *blockedDrain {
 	b := d.Pods.judgement(e).blocked
-	if b == nil || !b.outcome.Wake.IsZero() && !d.r.Now.Before(b.outcome.Wake) || b.node != e.Live || b.selectors != d.r.View.BudgetSelectors() || slices.ContainsFunc(b.budgets, d.outdated) {
+	if b == nil || !b.outcome.Wake.IsZero() && !d.r.Now.Before(b.outcome.Wake) || b.node != e.Live ||
+		b.turns != d.PDBs.turns || b.selectors != d.r.View.BudgetSelectors() || slices.ContainsFunc(b.budgets, d.outdated) {
 		return nil
 	}
 	return b
@@ -76,7 +78,7 @@ func (d *Drainer) noteIfBlocked(e *round.Entry, first pods.Rank, b *batch, out r
 		}
 	}
 	out.Blockers, out.Condensed = nil, round.Condense(out.Blockers)
-	j.blocked = &blockedDrain{e.Live, d.r.View.BudgetSelectors(), budgets, d.staying[e], out}
+	j.blocked = &blockedDrain{e.Live, d.r.View.BudgetSelectors(), d.PDBs.turns, budgets, d.staying[e], out}
 }
 
 // exhaustedFor returns what keeps a pod, or nil if that rests on more than an exhaustedPDB can tell.

@@ -21,6 +21,9 @@ type Cache struct {
 	// exhausted is shared by the blocked drains, and round counts the rounds.
 	exhausted map[budgetAndOwner]*exhaustedPDB
 	round     int
+	// budgets and explanations are emptied for each round, and kept only to save growing them again.
+	budgets      map[live.LabelSetID][]*live.Budget
+	explanations map[budgetAndOwner]*cked.Blocker
 	// witnesses holds one for each controller that has been asked about, and witnessNodes their nodes.
 	witnesses    map[types.UID]*witness
 	witnessNodes map[string]*witnessNode
@@ -51,6 +54,11 @@ type rescheduled struct {
 func (c *Cache) renew(view *live.View) {
 	c.lastJudged, c.judged = c.judged, make(map[*cked.Entry]*judgement, len(c.judged))
 	c.round++
+	if c.budgets == nil {
+		c.budgets, c.explanations = map[live.LabelSetID][]*live.Budget{}, map[budgetAndOwner]*cked.Blocker{}
+	}
+	clear(c.budgets)
+	clear(c.explanations)
 	if c.witnesses == nil || len(c.witnesses) > view.Pods.Len() || len(c.witnessNodes) > 2*view.Nodes.Len() {
 		c.witnesses, c.witnessNodes = map[types.UID]*witness{}, map[string]*witnessNode{}
 	}

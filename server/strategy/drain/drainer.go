@@ -45,7 +45,7 @@ type Drainer struct {
 // New returns the drainer of a round.
 func New(r *round.Round, cache *Cache) *Drainer {
 	cache.renew(r.View)
-	pdbs := newPDBs(r)
+	pdbs := newPDBs(r, cache)
 	return &Drainer{
 		r: r, Pods: &Judge{r, cache}, PDBs: pdbs, replicas: newReplicas(r, pdbs),
 		surgeObstacles: map[ownerOnNode]error{}, surgeModel: capacity.New(r.View, r.Leaving),

@@ -16,6 +16,9 @@ type extension struct {
 }
 
 func extensionsOf(view *live.View) (found []*extension) {
+	if len(view.Extensions) == 0 {
+		return nil
+	}
 	byNamespace := map[string][]*extension{}
 	for _, x := range view.Extensions {
 		found = append(found, &extension{Extension: x})

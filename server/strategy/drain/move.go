@@ -2,6 +2,7 @@ package drain
 
 import (
 	"errors"
+	"time"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
@@ -14,6 +15,8 @@ import (
 type nextMove struct {
 	work.Move
 	wait round.Outcome
+	// notBefore is when a probe has its turn.
+	notBefore time.Time
 	// surges says that the pod leaves only after its replacement is available, and noSurge why it
 	// does not although that was wanted.
 	surges  bool
@@ -38,7 +41,10 @@ func (d *Drainer) chooseMove(e *round.Entry, pod *live.Pod) nextMove {
 	// Most pods wait for a budget, and then nothing need be known about their workload.
 	case len(d.PDBs.BudgetsOf(pod)) > 0 && !d.Pods.Rules(e).AsksForSurge(pod):
 		next := d.PDBs.evictOrAsk(e, pod)
-		if w := d.guarded(e, pod); w != nil && next.Method != "" {
+		if next.Method == "" {
+			return next
+		}
+		if w := d.guarded(e, pod); w != nil {
 			next.Baseline = d.replicas.baselineOf(w, !hasMoved(e, pod) && d.foreseenStranded(e, w))
 		}
 		return next

@@ -23,10 +23,17 @@ type PDBs struct {
 	// nodeless are the pods whose Node is gone, and discounted those whose nodes are going down. Both
 	// have been taken from their budgets.
 	nodeless, discounted map[types.UID]bool
+	// lastPod is the pod that BudgetsOf was last asked about, which is as a rule the next one too.
+	lastPod     *live.Pod
+	lastBudgets []*live.Budget
+	turns       turns
 }
 
-func newPDBs(r *round.Round) *PDBs {
-	p := &PDBs{r, map[live.LabelSetID][]*live.Budget{}, map[budgetAndOwner]*cked.Blocker{}, map[types.UID]bool{}, map[types.UID]bool{}}
+func newPDBs(r *round.Round, cache *Cache) *PDBs {
+	p := &PDBs{
+		r: r, budgets: cache.budgets, explanations: cache.explanations, turns: turnsAmong(r.Open),
+		nodeless: map[types.UID]bool{}, discounted: map[types.UID]bool{},
+	}
 	p.discountNodeless()
 	p.discountGoingDown()
 	return p
@@ -56,11 +63,15 @@ func (p *PDBs) allowance(pod *live.Pod) (*live.Budget, round.Outcome) {
 
 // BudgetsOf matches the PodDisruptionBudgets once for all the replicas of a workload.
 func (p *PDBs) BudgetsOf(pod *live.Pod) []*live.Budget {
+	if pod == p.lastPod {
+		return p.lastBudgets
+	}
 	budgets, known := p.budgets[pod.LabelSetID()]
 	if !known {
 		budgets = p.r.View.BudgetsOf(pod)
 		p.budgets[pod.LabelSetID()] = budgets
 	}
+	p.lastPod, p.lastBudgets = pod, budgets
 	return budgets
 }
 
@@ -159,11 +170,16 @@ func (p *PDBs) evictOrAsk(e *round.Entry, pod *live.Pod) nextMove {
 	if closed := budgets[0].ClosedSince; closed.After(since) {
 		since = closed
 	}
-	if due := since.Add(askAfter); p.r.Now.Before(due) {
+	due := since.Add(askAfter)
+	if p.r.Now.Before(due) {
 		next.wait.Wake = due
-	} else {
-		next.Move = work.Move{Pod: pod, Method: work.Evict, Probe: true}
+		return next
 	}
+	next.Move = work.Move{Pod: pod, Method: work.Evict, Probe: true}
+	if backoff := p.r.Memory.Backoff(next.Subject()); backoff != nil && backoff.RetryAt.After(due) {
+		due = backoff.RetryAt
+	}
+	next.notBefore = p.turnToAsk(e, budgets[0], due)
 	return next
 }
 

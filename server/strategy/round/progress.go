@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cked/cked"
@@ -51,27 +52,40 @@ func (r *Round) Decision(updating bool) *Decision {
 }
 
 // Condense sorts blockers, drops repeats and sums up long runs of one reason.
-func Condense(blockers []cked.Blocker) []cked.Blocker {
-	if len(blockers) < 2 {
-		return blockers
+func Condense(all []cked.Blocker) []cked.Blocker {
+	if len(all) < 2 {
+		return all
 	}
-	blockers = slices.Clone(blockers)
-	order := func(a, b cked.Blocker) int {
-		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Workload, b.Workload))
+	// Blockers are large, so it is pointers that are sorted.
+	blockers := make([]*cked.Blocker, len(all))
+	for i := range all {
+		blockers[i] = &all[i]
 	}
-	slices.SortStableFunc(blockers, func(a, b cked.Blocker) int { return cmp.Or(order(a, b), cmp.Compare(a.Pod, b.Pod)) })
-	blockers = slices.CompactFunc(blockers, func(a, b cked.Blocker) bool { return order(a, b) == 0 })
-	var condensed []cked.Blocker
+	slices.SortStableFunc(blockers, func(a, b *cked.Blocker) int {
+		switch {
+		case a.Reason != b.Reason:
+			return cmp.Compare(a.Reason, b.Reason)
+		case a.Object != b.Object:
+			return strings.Compare(a.Object, b.Object)
+		}
+		return cmp.Or(cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Pod, b.Pod))
+	})
+	blockers = slices.CompactFunc(blockers, func(a, b *cked.Blocker) bool {
+		return a.Reason == b.Reason && a.Object == b.Object && a.Workload == b.Workload
+	})
+	condensed := make([]cked.Blocker, 0, min(len(blockers), maxPerReason+1))
 	for len(blockers) > 0 {
 		n := 1
 		for n < len(blockers) && blockers[n].Reason == blockers[0].Reason {
 			n++
 		}
-		condensed = append(condensed, blockers[:min(n, maxPerReason)]...)
+		for _, b := range blockers[:min(n, maxPerReason)] {
+			condensed = append(condensed, *b)
+		}
 		if n > maxPerReason {
 			condensed = append(condensed, cked.Blocker{
 				Reason: blockers[0].Reason, Object: "others", Message: fmt.Sprintf("and %d more", n-maxPerReason),
-				NeedsAction: slices.ContainsFunc(blockers[maxPerReason:n], func(b cked.Blocker) bool { return b.NeedsAction }),
+				NeedsAction: slices.ContainsFunc(blockers[maxPerReason:n], func(b *cked.Blocker) bool { return b.NeedsAction }),
 			})
 		}
 		blockers = blockers[n:]

@@ -129,6 +129,9 @@ func (r *Round) Owner(node string) *Entry { return r.owners[node] }
 // Finished returns the entries of an existing Node that are over, oldest first.
 func (r *Round) Finished(node string) []*cked.Entry { return r.finished[node] }
 
+// AnyFinished reports whether some existing Node has such an entry.
+func (r *Round) AnyFinished() bool { return len(r.finished) > 0 }
+
 // HasEntry reports whether a Node has an entry, open or not.
 func (r *Round) HasEntry(node *corev1.Node) bool { return r.entered[node] }
 

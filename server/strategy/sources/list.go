@@ -14,15 +14,18 @@ import (
 // nodeList wants entries for the Nodes that the node list leaves out, and withdraws those that it
 // names again.
 func nodeList(r *round.Round) (w wants) {
-	listings := make([]state.Listing, len(r.State.Cluster.Nodes))
-	for i := range listings {
-		listings[i] = state.ListingOf(&r.State.Cluster.Nodes[i])
+	var listings []state.Listing
+	nodes, changed := r.State.Cluster.Nodes, len(r.State.Cluster.Nodes) != len(r.State.Listed)
+	for i := 0; i < len(nodes) && !changed; i++ {
+		changed = state.ListingOf(&nodes[i]) != r.State.Listed[i]
 	}
-	changed := !slices.Equal(listings, r.State.Listed)
 	imported := slices.ContainsFunc(r.State.Listed, func(l state.Listing) bool { return l.Imported })
 	var wasListed map[string]bool
 	if changed {
-		wasListed = r.Roster.Named(r.State.Listed)
+		wasListed, listings = r.Roster.Named(r.State.Listed), make([]state.Listing, len(nodes))
+		for i := range nodes {
+			listings[i] = state.ListingOf(&nodes[i])
+		}
 	}
 	for _, e := range r.Open {
 		if why := listedAfterAll(r, e); why != "" {

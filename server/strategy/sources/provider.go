@@ -20,6 +20,9 @@ func providerInstances(r *round.Round) (w wants) {
 		}
 	}
 	own := func(past *cked.Entry) bool { return past.Source == cked.FromProvider }
+	if r.State.Cluster.Provider == nil && !r.AnyFinished() {
+		return w
+	}
 	for _, node := range r.Roster.Managed {
 		for _, past := range r.Finished(node.Name) {
 			if why := notGone(r, node); why != "" && own(past) && cancelStands(past) {
