@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -29,7 +30,14 @@ type options struct {
 	allowUnknownKeys     bool
 }
 
+// gcPercent is how far the heap grows between collections, unless GOGC is set. Nearly all of it is the
+// view of the cluster, which Go's default would have take twice its size.
+const gcPercent = 65
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	// well would wait five seconds before it passed a signal on, and the lead must be given up at once.
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	os.Exit(cli.Execute(ctx, newRoot(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

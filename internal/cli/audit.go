@@ -88,7 +88,10 @@ func (s *session) audit(c choice, namespace string) (*audit, error) {
 		return nil, err
 	}
 	report := &audit{Nodes: len(nodes), Workloads: []auditWorkload{}}
-	for _, harms := range byWorkload(strategy.Audit(round.Snapshot{State: s.state, View: view}, nodes, time.Now())) {
+	done := showBusy(s, func() string { return "Judging " + phrase.Count(len(nodes), "node") })
+	found := strategy.Audit(round.Snapshot{State: s.state, View: view}, nodes, time.Now())
+	done()
+	for _, harms := range byWorkload(found) {
 		if namespace == "" || harms[0].Namespace == namespace {
 			row := newAuditWorkload(harms)
 			report.Workloads, report.NeedsAction = append(report.Workloads, row), report.NeedsAction || row.NeedsAction

@@ -169,7 +169,7 @@ func (s *session) view(whole bool) (*live.View, error) {
 		return nil, err
 	}
 	if whole {
-		return s.kube.View(s.ctx)
+		return wholeView(s)
 	}
 	return s.kube.NodeView(s.ctx)
 }

@@ -52,7 +52,7 @@ func podsLeft(s *session, e *cked.Entry) ([]drain.PodForecast, error) {
 		return nil, err
 	}
 	// What becomes of a pod depends on its siblings and on the room that other nodes have.
-	view, err := s.kube.View(s.ctx)
+	view, err := wholeView(s)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/cked/cked/internal/model/live"
@@ -34,7 +33,7 @@ func (c *Client) Watch(ctx context.Context) (*Cache, error) {
 	c.watches.change(func() { c.watches.listeners = append(c.watches.listeners, func() { cache.showOutage(c) }) })
 	failed := make(chan error, 1)
 	var filled []<-chan struct{}
-	for _, f := range cache.feeds(c.api) {
+	for _, f := range cache.feeds(c) {
 		filled = append(filled, f.watch(ctx, c, failed))
 	}
 	for _, done := range filled {
@@ -91,8 +90,10 @@ func (c *Client) ViewAround(ctx context.Context, node string) (*live.View, error
 
 func (c *Client) read(ctx context.Context, wanted func(resource string) bool) (*live.View, error) {
 	cache := newCache()
+	c.reading.Store(cache)
+	defer c.reading.Store(nil)
 	group, ctx := errgroup.WithContext(ctx)
-	for _, f := range cache.feeds(c.api) {
+	for _, f := range cache.feeds(c) {
 		if wanted(f.resource) {
 			group.Go(func() error { return f.list(ctx) })
 		}
@@ -101,6 +102,16 @@ func (c *Client) read(ctx context.Context, wanted func(resource string) bool) (*
 		return nil, explainRead(err)
 	}
 	return cache.view, nil
+}
+
+// Progress returns how many Nodes and pods a read that is under way has got so far.
+func (c *Client) Progress() (nodes, pods int, reading bool) {
+	cache := c.reading.Load()
+	if cache == nil {
+		return 0, 0, false
+	}
+	cache.Peek(func(view *live.View) { nodes, pods = view.Nodes.Len(), view.Pods.Len() })
+	return nodes, pods, true
 }
 
 func explainRead(err error) error {
@@ -151,12 +162,13 @@ func (c *Cache) signal(urgency live.Urgency) {
 	}
 }
 
-// feeds lists what is watched. With a nil api it serves only to name the resources.
-func (c *Cache) feeds(api kubernetes.Interface) []feed {
+// feeds lists what is watched. With a nil client it serves only to name the resources.
+func (c *Cache) feeds(client *Client) []feed {
 	var core, apps, policy, storage rest.Interface
 	v := live.NewView()
-	if api != nil {
-		v, core, apps = c.view, api.CoreV1().RESTClient(), api.AppsV1().RESTClient()
+	if client != nil {
+		api := client.api
+		v, core, apps = c.view, client.pruning, api.AppsV1().RESTClient()
 		policy, storage = api.PolicyV1().RESTClient(), api.StorageV1().RESTClient()
 	}
 	return []feed{

@@ -35,6 +35,10 @@ type Client struct {
 	api kubernetes.Interface
 	// unpaced shares api's connection, and does not queue behind its requests.
 	unpaced kubernetes.Interface
+	// pruning is for the feeds of the core group.
+	pruning rest.Interface
+	// reading is what View is filling, if anything.
+	reading atomic.Pointer[Cache]
 	census  nodeCensus
 	watches *watches
 	check   *crossCheck
@@ -69,10 +73,11 @@ func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
 	login := &credentials{pacer: newPacer(), upkeep: c.upkeep}
 	paced, unpaced := &http.Client{Transport: transport{login, true}}, &http.Client{Transport: transport{login, false}}
 	first, err := login.newIdentity(config)
-	var errs [3]error
+	var errs [4]error
 	c.api, errs[0] = kubernetes.NewForConfigAndClient(config, paced)
 	c.unpaced, errs[1] = kubernetes.NewForConfigAndClient(config, unpaced)
 	c.requests, errs[2] = newNodeRequests(config, paced)
+	c.pruning, errs[3] = newPruningClient(config, paced)
 	if err = cmp.Or(err, cmp.Or(errs[:]...)); err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w; check that kubectl works with it", err)
 	}
