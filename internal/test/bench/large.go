@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
+	"os"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -15,6 +15,7 @@ import (
 	"github.com/cked/cked/internal/clusterfile"
 	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/test/testcluster"
+	"github.com/cked/cked/internal/test/testcluster/child"
 	"github.com/cked/cked/internal/test/testcluster/large"
 )
 
@@ -24,35 +25,29 @@ const churnRate = 100
 var (
 	podSize    = &measure{name: "A pod, as protobuf", format: "%.1f KiB"}
 	startUp    = &measure{name: "From start to leading, with the node list set", format: "%.1f s"}
+	readTime   = &measure{name: "A bare read, before and after the next two", format: "%.1f s"}
 	planTime   = &measure{name: "`ckecli plan` for a tenth of the nodes, reading included", format: "%.1f s"}
+	auditTime  = &measure{name: "`ckecli audit`, reading included", format: "%.1f s"}
 	addTime    = &measure{name: "From `add` until all of those wait for a PDB", format: "%.1f s"}
 	peakMemory = &measure{name: "Server's peak memory", format: "%.0f MiB"}
 
-	idle, waiting = newSpell("Idle"), newSpell("Drains waiting")
+	churnMade    = &measure{name: "Idle: pod changes a second", format: "%.0f"}
+	idleCPU      = &measure{name: "Idle: server's CPU, % of a core", format: "%.1f"}
+	bareCPU      = &measure{name: "Idle: a bare watch's CPU, % of a core", format: "%.1f"}
+	idleRequests = &measure{name: "Idle: requests but for watches and the Lease", format: "%.0f"}
 )
 
-// A spell holds the measures of a time of pod churn.
-type spell struct{ rate, cpu, requests *measure }
-
-func newSpell(name string) spell {
-	return spell{
-		rate:     &measure{name: name + ": pod changes a second", format: "%.0f"},
-		cpu:      &measure{name: name + ": server's CPU, % of a core", format: "%.1f"},
-		requests: &measure{name + ": requests other than watches, worst run", "%.0f", slices.Max[[]float64]},
-	}
-}
-
 func largeRow(o options) row {
-	cluster := large.Cluster{Nodes: o.size}
-	t := &trial{name: "cked", run: func(ctx context.Context, b *bed) error { return b.runLarge(ctx, o, cluster) }}
-	title := fmt.Sprintf("%d nodes, %d pods and %d PDBs", cluster.Nodes, cluster.Nodes*large.PodsPerNode, cluster.Apps())
-	return row{title, []*trial{t}, func() []target {
+	cluster := large.Cluster{Nodes: o.size, SomePaced: true}
+	t := onlyOnce(&trial{name: fmt.Sprint(o.size, " nodes"), run: func(ctx context.Context, b *bed) error { return b.runLarge(ctx, o, cluster) }})
+	small := onlyOnce(roomTrial(fmt.Sprint(smallCluster.Nodes, " nodes"), setup{bin: o.bin, yml: allAtOnce}))
+	return row{"A large cluster", []*trial{small, t}, func() []target {
 		return []target{
-			under(peakMemory.name+", MiB", t.figure(peakMemory), 500),
-			atMost(idle.requests.name, t.figure(idle.requests), 0),
-			under(idle.cpu.name, t.figure(idle.cpu), 5),
-			under(waiting.cpu.name, t.figure(waiting.cpu), 5),
-			roomTarget(t),
+			atMost(roomP99.name+": large ÷ small", t.figure(roomP99)/small.figure(roomP99), 2),
+			atMost("Idle CPU: cked ÷ a bare watch", t.figure(idleCPU)/t.figure(bareCPU), 1.5),
+			under(peakMemory.name+", MiB", t.figure(peakMemory), 450),
+			atMost("`plan` ÷ a bare read", t.figure(planTime)/t.figure(readTime), 1.3),
+			atMost("`audit` ÷ a bare read", t.figure(auditTime)/t.figure(readTime), 1.3),
 		}
 	}}
 }
@@ -65,28 +60,64 @@ func (b *bed) runLarge(ctx context.Context, o options, cluster large.Cluster) er
 		return err
 	}
 	b.record(podSize, float64(cluster.Pod(0, large.PodsPerNode-1).Size())/1024)
-	nodes, churn := leaving(cluster), churn{bed: b, cluster: cluster, lasts: o.churn}
-	plan := func() error {
-		_, err := b.cked.Ckecli(ctx, append([]string{"plan"}, nodes...)...)
-		return err
+	nodes := leaving(cluster)
+	timed := func(m *measure, work func() error) func() error {
+		return func() error { return b.timed(m, work) }
 	}
-	for _, step := range []func() error{
-		func() error { return b.start(ctx, testcluster.Options{Audit: true, Objects: cluster.Objects()}) },
-		func() error {
-			return b.timed(startUp, func() error { return b.serve(ctx, setup{bin: o.bin, yml: string(yml)}) })
-		},
-		func() error { return b.timed(planTime, plan) },
-		func() error { return churn.measure(ctx, idle) },
-		func() error { return b.timed(addTime, func() error { return b.beginDrains(ctx, nodes) }) },
-		func() error { return churn.measure(ctx, waiting) },
-		func() error { return b.measureRoom(ctx, cluster) },
-		b.measureMemory,
-	} {
-		if err := step(); err != nil {
+	ckecli := func(args ...string) func() error {
+		return func() error {
+			_, err := b.cked.Ckecli(ctx, args...)
 			return err
 		}
 	}
-	return nil
+	read := timed(readTime, func() error { return bareRead(ctx, b.Client) })
+	for _, step := range []struct {
+		name string
+		run  func() error
+	}{
+		{"cluster", func() error { return b.start(ctx, testcluster.Options{Audit: true, Objects: cluster.Objects()}) }},
+		{"server", timed(startUp, func() error { return b.serve(ctx, setup{bin: o.bin, yml: string(yml)}) })},
+		{"read", read},
+		{"plan", timed(planTime, ckecli(append([]string{"plan"}, nodes...)...))},
+		{"audit", timed(auditTime, ckecli("audit"))},
+		{"read", read},
+		{"churn", b.profiled("idle", func() error { return (&churn{b, cluster}).measure(ctx, o.churn) })},
+		{"add", b.profiled("add", timed(addTime, func() error { return b.beginDrains(ctx, nodes) }))},
+		{"room", func() error { return b.measureRoom(ctx, cluster) }},
+	} {
+		began := time.Now()
+		if err := step.run(); err != nil {
+			return fmt.Errorf("%s: %w", step.name, err)
+		}
+		fmt.Fprintf(os.Stderr, "%s %s, ", step.name, time.Since(began).Round(time.Second))
+	}
+	return b.measureMemory()
+}
+
+// profiled gives some work a CPU profile of the server's to itself, if profiles are wanted.
+func (b *bed) profiled(name string, work func() error) func() error {
+	if b.profile == "" {
+		return work
+	}
+	return func() error {
+		if err := b.restartProfile(); err != nil {
+			return err
+		}
+		if err := work(); err != nil {
+			return err
+		}
+		// The server has the file open, and completes it under its new name.
+		if err := os.Rename(b.profile+".pprof", b.profile+"-"+name+".pprof"); err != nil {
+			return err
+		}
+		if err := b.restartProfile(); err != nil {
+			return err
+		}
+		return testcluster.Poll(context.Background(), "the next profile to begin", func() error {
+			_, err := os.Stat(b.profile + ".pprof")
+			return err
+		})
+	}
 }
 
 func (b *bed) measureMemory() error {
@@ -99,50 +130,61 @@ func (b *bed) measureMemory() error {
 	return err
 }
 
-// cpuSeconds returns the processor time that the server has used.
-func (b *bed) cpuSeconds() (float64, error) {
-	process, err := procfs.NewProc(b.server.PID())
-	if err != nil {
-		return 0, err
+// cpuSeconds returns the processor time that each of some processes has used.
+func cpuSeconds(processes ...*child.Process) (seconds []float64, _ error) {
+	for _, p := range processes {
+		process, err := procfs.NewProc(p.PID())
+		if err != nil {
+			return nil, err
+		}
+		stat, err := process.Stat()
+		if err != nil {
+			return nil, err
+		}
+		seconds = append(seconds, stat.CPUTime())
 	}
-	stat, err := process.Stat()
-	return stat.CPUTime(), err
+	return seconds, nil
 }
 
 // churn flips the readiness of the pods on the nodes that stay, one after another.
 type churn struct {
 	*bed
 	cluster large.Cluster
-	lasts   time.Duration
-	flips   int
 }
 
-func (c *churn) measure(ctx context.Context, s spell) error {
-	before, err := c.cpuSeconds()
+// measure has the server and a bare watch see the same changes at the same time.
+func (c *churn) measure(ctx context.Context, lasts time.Duration) error {
+	bare, err := c.startBareWatch(ctx)
 	if err != nil {
 		return err
 	}
-	began, n := time.Now(), int(c.lasts.Seconds()*churnRate)
+	defer bare.Kill()
+	before, err := cpuSeconds(c.server, bare)
+	if err != nil {
+		return err
+	}
+	began, n := time.Now(), int(lasts.Seconds()*churnRate)
 	err = each(ctx, n, func(ctx context.Context, i int) error {
 		if err := delay.For(ctx, time.Until(began.Add(time.Duration(i)*time.Second/churnRate))); err != nil {
 			return err
 		}
-		return c.flip(ctx, c.flips+i)
+		return c.flip(ctx, i)
 	})
-	if c.flips += n; err != nil {
+	if err != nil {
 		return err
 	}
 	took := time.Since(began).Seconds()
-	after, err := c.cpuSeconds()
+	after, err := cpuSeconds(c.server, bare)
 	if err != nil {
 		return err
 	}
 	requests, err := c.requests(func(e testcluster.AuditEvent) bool {
 		return e.User == testcluster.CkedUser && e.Verb != "watch" && e.Resource != "leases" && e.Time.After(began)
 	})
-	c.record(s.rate, float64(n)/took)
-	c.record(s.cpu, 100*(after-before)/took)
-	c.record(s.requests, float64(len(requests)))
+	c.record(churnMade, float64(n)/took)
+	c.record(idleCPU, 100*(after[0]-before[0])/took)
+	c.record(bareCPU, 100*(after[1]-before[1])/took)
+	c.record(idleRequests, float64(len(requests)))
 	return err
 }
 

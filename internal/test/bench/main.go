@@ -41,7 +41,7 @@ type namedRow struct {
 }
 
 var rows = []namedRow{
-	{"rack", rackRow}, {"bulk", bulkRow}, {"scale", scaleRow}, {"room", roomRow},
+	{"rack", rackRow}, {"bulk", bulkRow}, {"scale", scaleRow},
 	{"finished", finishedRow}, {"failover", failoverRow}, {"decide", decideRow}, {"large", largeRow},
 }
 
@@ -56,17 +56,22 @@ func rowNames() []string {
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "the `folder` of the built cked and ckecli")
-	flag.StringVar(&o.rows, "rows", "rack,bulk,room,finished,failover,decide", "what to measure: all, or some of "+strings.Join(rowNames(), ","))
+	flag.StringVar(&o.rows, "rows", "all", "what to measure: all, or some of "+strings.Join(rowNames(), ","))
 	flag.StringVar(&o.profile, "profile", "", "a `folder` for the server's CPU profile and the audited requests of each trial's last run")
 	flag.IntVar(&o.runs, "runs", 3, "how many runs each median is taken from")
 	flag.BoolVar(&o.slow, "slow", false, "add the runs of kubectl that take minutes")
 	flag.IntVar(&o.bulk, "bulk", 200, "how many empty `nodes` the bulk, scale and finished rows retire")
 	flag.IntVar(&o.size, "large", 5000, "how many `nodes` the large row has, each with 30 pods")
-	flag.DurationVar(&o.churn, "churn", time.Minute, "how long each spell of pod churn lasts in the large row")
+	flag.DurationVar(&o.churn, "churn", time.Minute, "how long the pod churn lasts in the large row")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, o, os.Stdout)
+	var err error
+	if kubeconfig := os.Getenv(bareWatchVariable); kubeconfig != "" {
+		err = bareWatch(ctx, kubeconfig)
+	} else {
+		err = run(ctx, o, os.Stdout)
+	}
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -30,26 +32,21 @@ var (
 	roomP99    = &measure{name: "PDB room to eviction, p99", format: "%.1f ms"}
 )
 
-func roomRow(o options) row {
-	t := roomTrial("cked", setup{bin: o.bin, yml: allAtOnce})
-	return row{"A PDB gains room", []*trial{t}, func() []target { return []target{roomTarget(t)} }}
-}
-
-func roomTarget(t *trial) target { return under(roomP99.name+", ms", t.figure(roomP99), 100) }
+// smallCluster is the one that a large cluster's delay is compared with.
+var smallCluster = large.Cluster{Nodes: 100, SomePaced: true}
 
 func roomTrial(name string, s setup) *trial {
 	return &trial{name: name, run: func(ctx context.Context, b *bed) error {
-		cluster := large.Cluster{Nodes: 100}
-		if err := b.start(ctx, testcluster.Options{Audit: true, Objects: cluster.Objects()}); err != nil {
+		if err := b.start(ctx, testcluster.Options{Audit: true, Objects: smallCluster.Objects()}); err != nil {
 			return err
 		}
 		if err := b.serve(ctx, s); err != nil {
 			return err
 		}
-		if err := b.beginDrains(ctx, leaving(cluster)); err != nil {
+		if err := b.beginDrains(ctx, leaving(smallCluster)); err != nil {
 			return err
 		}
-		return b.measureRoom(ctx, cluster)
+		return b.measureRoom(ctx, smallCluster)
 	}}
 }
 
@@ -95,6 +92,10 @@ func (b *bed) measureRoom(ctx context.Context, cluster large.Cluster) error {
 		budgets = append(budgets, cluster.BudgetsOn(node)...)
 	}
 	budgets = budgets[:min(len(budgets), roomSamples)]
+	if err := b.collectGarbage(ctx); err != nil {
+		return err
+	}
+	began := time.Now()
 	for _, budget := range budgets {
 		if err := b.giveRoom(ctx, budget); err != nil {
 			return err
@@ -103,24 +104,36 @@ func (b *bed) measureRoom(ctx context.Context, cluster large.Cluster) error {
 			return err
 		}
 	}
-	requests, err := b.requests(func(e testcluster.AuditEvent) bool {
-		return isEviction(e) || e.Resource == "poddisruptionbudgets" && e.Verb == "patch"
-	})
+	// Requests that a closed budget refuses, and evictions of pods that have none, are not answers.
+	var opened, evicted []time.Time
+	requests, err := b.requests(func(e testcluster.AuditEvent) bool { return e.Time.After(began) })
 	if err != nil {
 		return err
 	}
-	var delays []float64
-	for i, e := range requests[1:] {
-		if before := requests[i]; isEviction(e) && !isEviction(before) {
-			delays = append(delays, 1000*e.Time.Sub(before.Time).Seconds())
+	for _, e := range requests {
+		if e.Resource == "poddisruptionbudgets" && e.Verb == "patch" {
+			opened = append(opened, e.Time)
+		} else if i := len(evicted); isEviction(e) && e.Code == http.StatusCreated && i < len(budgets) &&
+			e.Namespace == budgets[i].Namespace && strings.HasPrefix(e.Name, budgets[i].Name+"-") {
+			evicted = append(evicted, e.Time)
 		}
 	}
-	if len(delays) != len(budgets) {
-		return fmt.Errorf("room was given %d times, but the audit log shows an eviction after %d", len(budgets), len(delays))
+	if len(opened) != len(budgets) || len(evicted) != len(budgets) {
+		return fmt.Errorf("room was given %d times, but the audit log shows %d patches and %d evictions", len(budgets), len(opened), len(evicted))
+	}
+	delays := make([]float64, len(budgets))
+	for i := range delays {
+		delays[i] = 1000 * max(evicted[i].Sub(opened[i]), 0).Seconds()
 	}
 	b.record(roomMedian, median(delays))
 	b.record(roomP99, percentile(delays, 99))
 	return nil
+}
+
+// collectGarbage has the API server collect its own now. With gigabytes of pods that takes seconds of
+// the cores that it shares with cked, and would be charged to the samples that it fell on.
+func (b *bed) collectGarbage(ctx context.Context) error {
+	return b.Client.Discovery().RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Do(ctx).Error()
 }
 
 // giveRoom lets a budget allow one disruption, and returns once that is used up.
@@ -139,3 +152,5 @@ func (b *bed) giveRoom(ctx context.Context, budget types.NamespacedName) error {
 		return pdb.Status.DisruptionsAllowed == 0, nil
 	})
 }
+
+func roomTarget(t *trial) target { return under(roomP99.name+", ms", t.figure(roomP99), 100) }

@@ -106,7 +106,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	run := func(name string, args ...string) error {
 		cmd := child.Command(filepath.Join(bin, name), args...)
 		if c.opts.Objects != nil {
-			cmd.Env = []string{"GOGC=50"} // these take gigabytes
+			cmd.Env = []string{"GOGC=100"} // these take gigabytes
 		}
 		p, err := child.Start(cmd, filepath.Join(c.dir, name+".log"), abort)
 		if err == nil {

@@ -35,9 +35,13 @@ type Cluster struct {
 	Nodes int
 	// Room is how many disruptions each PodDisruptionBudget allows.
 	Room int
+	// SomePaced leaves one application in twenty with no PodDisruptionBudget.
+	SomePaced bool
 }
 
-// Apps counts the Deployments. Each has a PodDisruptionBudget.
+func (c Cluster) hasBudget(a app) bool { return !c.SomePaced || a.number%20 != 7 }
+
+// Apps counts the Deployments.
 func (c Cluster) Apps() int { return c.Nodes * 2 / 5 }
 
 // Objects yields the whole cluster.
@@ -48,7 +52,7 @@ func (c Cluster) Objects() iter.Seq[runtime.Object] {
 			if i%appsPerNamespace == 0 && !yield(a.namespaceObject()) {
 				return
 			}
-			if !yield(a.deployment()) || !yield(a.replicaSet()) || !yield(a.budget(c.Room)) {
+			if !yield(a.deployment()) || !yield(a.replicaSet()) || c.hasBudget(a) && !yield(a.budget(c.Room)) {
 				return
 			}
 		}
@@ -66,11 +70,11 @@ func (c Cluster) Objects() iter.Seq[runtime.Object] {
 }
 
 // BudgetsOn names the PodDisruptionBudget of each pod on a node that has one.
-func (c Cluster) BudgetsOn(node int) []types.NamespacedName {
-	budgets := make([]types.NamespacedName, replicasPerNode)
-	for i := range budgets {
-		a := c.appOn(node, i)
-		budgets[i] = types.NamespacedName{Namespace: a.namespace, Name: a.name}
+func (c Cluster) BudgetsOn(node int) (budgets []types.NamespacedName) {
+	for i := range replicasPerNode {
+		if a := c.appOn(node, i); c.hasBudget(a) {
+			budgets = append(budgets, types.NamespacedName{Namespace: a.namespace, Name: a.name})
+		}
 	}
 	return budgets
 }
