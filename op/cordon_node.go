@@ -10,7 +10,7 @@ import (
 const cordonNode = "cordon-node"
 
 // CordonNode makes a Node unschedulable.
-func CordonNode(node *corev1.Node) cked.Operator {
+func CordonNode(node *corev1.Node) *NodeEdit {
 	return nodeEditor(cordonNode, "cordon", node, marks.Cordon)
 }
 

@@ -85,13 +85,47 @@ func readAdmitted(ctx context.Context, inf cked.Infrastructure, e *cked.Entry, c
 	return node, err
 }
 
-// nodeEditor returns an operator that makes one edit, which cannot fail.
-func nodeEditor(name, commandName string, node *corev1.Node, edit func(*corev1.Node)) cked.Operator {
-	return newOperator(name, node.Name, cked.Command{Name: commandName, Target: node.Name},
-		func(ctx context.Context, inf cked.Infrastructure, _ string) error {
-			return editNode(ctx, inf, node, func(n *corev1.Node) error {
-				edit(n)
-				return nil
-			})
+// NodeEdit is an operator that makes one edit, which cannot fail.
+type NodeEdit struct {
+	cked.Operator
+	node        *corev1.Node
+	commandName string
+	edit        func(*corev1.Node)
+	carried     []cked.Operator
+}
+
+func nodeEditor(name, commandName string, node *corev1.Node, edit func(*corev1.Node)) *NodeEdit {
+	run := func(ctx context.Context, inf cked.Infrastructure, _ string) error {
+		return editNode(ctx, inf, node, func(n *corev1.Node) error {
+			edit(n)
+			return nil
 		})
+	}
+	return &NodeEdit{
+		Operator: newOperator(name, node.Name, cked.Command{Name: commandName, Target: node.Name}, run),
+		node:     node, commandName: commandName, edit: edit,
+	}
+}
+
+// Together makes several edits of one Node in one patch. It goes by the name of the first.
+func Together(edits ...*NodeEdit) *NodeEdit {
+	first := edits[0]
+	all := nodeEditor(first.Name(), first.commandName, first.node, func(n *corev1.Node) {
+		for _, e := range edits {
+			e.edit(n)
+		}
+	})
+	for _, e := range edits[1:] {
+		all.carried = append(all.carried, e)
+	}
+	return all
+}
+
+// Carried returns the operators whose work another does along with its own. They are not run, but
+// each has its record in the history.
+func Carried(operator cked.Operator) []cked.Operator {
+	if e, ok := operator.(*NodeEdit); ok {
+		return e.carried
+	}
+	return nil
 }

@@ -13,8 +13,13 @@ import (
 const markNode = "mark-node"
 
 // MarkNode ties a Node to its entry, and asks the scheduler to prefer other nodes.
-func MarkNode(node *corev1.Node, id cked.EntryID, owner marks.Owner, now time.Time) cked.Operator {
+func MarkNode(node *corev1.Node, id cked.EntryID, owner marks.Owner, now time.Time) *NodeEdit {
 	return nodeEditor(markNode, "mark", node, func(n *corev1.Node) { marks.Mark(n, id, owner, now) })
+}
+
+// TieNode is MarkNode without the condition, which takes a request of its own.
+func TieNode(node *corev1.Node, id cked.EntryID, owner marks.Owner) *NodeEdit {
+	return nodeEditor(markNode, "mark", node, func(n *corev1.Node) { marks.Tie(n, id, owner) })
 }
 
 // ShowBlockers says in a Node's condition what its entry needs. No decision depends on that, so it is

@@ -58,7 +58,7 @@ func (r Removal) remove(ctx context.Context, inf cked.Infrastructure, leaderKey 
 		switch err := inf.Nodes().Delete(ctx, node); {
 		case apierrors.IsConflict(err):
 		case err == nil:
-			return noteRemoved(ctx, inf, leaderKey, e)
+			return noteRemoved(ctx, inf, leaderKey, e, node)
 		case apierrors.IsNotFound(err):
 			return fmt.Errorf("someone else has deleted Node %s: %w", e.Node, work.ErrStale)
 		default:
@@ -119,12 +119,14 @@ func confirmEmpty(ctx context.Context, inf cked.Infrastructure, node string, sta
 	return err
 }
 
-// noteRemoved sets the result, unless a finalizer holds the Node. If it fails, the next decision
-// comes to the same end.
-func noteRemoved(ctx context.Context, inf cked.Infrastructure, leaderKey string, e *cked.Entry) error {
-	node, err := inf.Nodes().Get(ctx, e.Node)
-	if !apierrors.IsNotFound(err) && (err != nil || node.UID == e.Machine.UID) {
-		return err
+// noteRemoved sets the result, unless a finalizer holds the Node. deleted is the very version that the
+// delete applied to, so without a finalizer it is gone. If this fails, the next decision comes to the same end.
+func noteRemoved(ctx context.Context, inf cked.Infrastructure, leaderKey string, e *cked.Entry, deleted *corev1.Node) error {
+	if len(deleted.Finalizers) > 0 {
+		node, err := inf.Nodes().Get(ctx, e.Node)
+		if !apierrors.IsNotFound(err) && (err != nil || node.UID == e.Machine.UID) {
+			return err
+		}
 	}
 	return amend(ctx, inf, leaderKey, e, func(e *cked.Entry) { e.Result, e.Attempt = cked.Removed, nil })
 }

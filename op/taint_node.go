@@ -25,7 +25,7 @@ type Isolation struct {
 }
 
 // TaintNode keeps new pods off a Node.
-func TaintNode(node *corev1.Node, c Isolation, now time.Time) cked.Operator {
+func TaintNode(node *corev1.Node, c Isolation, now time.Time) *NodeEdit {
 	return nodeEditor(taintNode, "taint", node, func(n *corev1.Node) {
 		marks.Taint(n)
 		marks.Shield(n, c.Returns, now)

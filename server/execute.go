@@ -15,6 +15,7 @@ import (
 	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/storage"
 	"github.com/cked/cked/internal/text/phrase"
+	"github.com/cked/cked/op"
 	"github.com/cked/cked/server/loop"
 )
 
@@ -29,16 +30,16 @@ var errInterrupted = errors.New("its entry has moved on")
 // Start records a decision's tasks, and starts them side by side.
 func (t *term) Start(ctx context.Context, basis *state.State, tasks []work.Task) (started []loop.Started, err error) {
 	tasks = slices.DeleteFunc(slices.Clone(tasks), func(work.Task) bool { return !t.working.TryRLock() })
-	maps.DeleteFunc(t.refused, func(_ work.Subject, r *cked.Record) bool { return time.Since(r.EndAt) > time.Hour })
+	maps.DeleteFunc(t.refused, func(_ work.Subject, r []*cked.Record) bool { return time.Since(r[0].EndAt) > time.Hour })
 	starts, commands := make([]*storage.Start, len(tasks)), make([]cked.Commander, len(tasks))
 	for i, task := range tasks {
 		commands[i] = task.Operator.NextCommand()
-		starts[i] = &storage.Start{Record: t.record(task, commands[i]), Entry: task.Entry}
+		starts[i] = &storage.Start{Records: t.records(task, commands[i]), Entry: task.Entry}
 	}
 	err = t.history.Begin(ctx, basis, starts)
 	for i, task := range tasks {
 		if starts[i].Recorded {
-			interrupt := t.launch(ctx, task, commands[i], starts[i].Record)
+			interrupt := t.launch(ctx, task, commands[i], starts[i].Records)
 			started = append(started, loop.Started{Task: task, Interrupt: func() { interrupt(errInterrupted) }})
 		} else {
 			t.working.RUnlock()
@@ -47,21 +48,32 @@ func (t *term) Start(ctx context.Context, basis *state.State, tasks []work.Task)
 	return started, err
 }
 
-func (t *term) record(task work.Task, first cked.Commander) *cked.Record {
+// records returns the record of a task's operator, and then those of the operators that it carries.
+func (t *term) records(task work.Task, first cked.Commander) []*cked.Record {
+	records := []*cked.Record{t.record(task, task.Operator, first)}
+	for _, carried := range op.Carried(task.Operator) {
+		records = append(records, t.record(task, carried, carried.NextCommand()))
+	}
+	return records
+}
+
+func (t *term) record(task work.Task, operator cked.Operator, first cked.Commander) *cked.Record {
 	r := &cked.Record{
-		Status: cked.RecordRunning, Operation: task.Operator.Name(), Command: first.Command(),
-		Targets: task.Operator.Targets(), Info: task.Info, StartAt: time.Now().UTC(),
+		Status: cked.RecordRunning, Operation: operator.Name(), Command: first.Command(),
+		Targets: operator.Targets(), Info: task.Info, StartAt: time.Now().UTC(),
 	}
 	for _, move := range task.Moves[:min(len(task.Moves), maxRecordPods)] {
 		r.Pods = append(r.Pods, move.Pod.String())
 	}
-	if last := t.refused[task.Subject("")]; last != nil && task.Retry {
-		r.ID, r.StartAt, r.Info = last.ID, last.StartAt, "tried again after: "+last.Error
+	for _, last := range t.refused[task.Subject("")] {
+		if task.Retry && last.Operation == r.Operation {
+			r.ID, r.StartAt, r.Info = last.ID, last.StartAt, "tried again after: "+last.Error
+		}
 	}
 	return r
 }
 
-func (t *term) launch(ctx context.Context, task work.Task, first cked.Commander, record *cked.Record) context.CancelCauseFunc {
+func (t *term) launch(ctx context.Context, task work.Task, first cked.Commander, records []*cked.Record) context.CancelCauseFunc {
 	taskCtx, interrupt := context.WithCancelCause(ctx)
 	repeat := t.refused[task.Subject("")]
 	t.spawn(ctx, func() func() {
@@ -69,13 +81,15 @@ func (t *term) launch(ctx context.Context, task work.Task, first cked.Commander,
 		defer interrupt(nil)
 		inf, effects := work.Track(t.inf)
 		began := time.Now()
-		err := t.runOperator(taskCtx, inf, task.Operator, first, record)
-		t.metrics.Operation(record.Operation, time.Since(began), cmp.Or(taskCtx.Err(), err))
-		t.closeRecord(ctx, record, repeat, err)
+		err := t.runOperator(taskCtx, inf, task.Operator, first, records[0])
+		for _, record := range records {
+			t.metrics.Operation(record.Operation, time.Since(began), cmp.Or(taskCtx.Err(), err))
+		}
+		t.closeRecords(ctx, records, repeat, err)
 		return func() {
 			t.loop.Finish(task.Lane, effects, err)
 			if err != nil {
-				t.refused[task.Subject("")] = record
+				t.refused[task.Subject("")] = records
 			} else if task.Retry {
 				delete(t.refused, task.Subject(""))
 			}
@@ -114,8 +128,18 @@ func (t *term) runCommand(ctx context.Context, inf cked.Infrastructure, command 
 	return command.Run(ctx, inf, t.lease.Key)
 }
 
-// closeRecord stores and logs how an operation ended. last is the record of its last failure.
-func (t *term) closeRecord(ctx context.Context, record, last *cked.Record, err error) {
+// closeRecords stores and logs how a task ended. last are the records of its last failure.
+func (t *term) closeRecords(ctx context.Context, records, last []*cked.Record, err error) {
+	for _, record := range records {
+		t.endRecord(ctx, record, last, err)
+	}
+	// A leader that is stopping closes what it can; its successor closes the rest.
+	if err := t.history.Update(context.WithoutCancel(ctx), records...); err != nil && ctx.Err() == nil {
+		t.log.Warn("cannot close a record", "record", records[0].ID, "error", err)
+	}
+}
+
+func (t *term) endRecord(ctx context.Context, record *cked.Record, last []*cked.Record, err error) {
 	record.Status, record.EndAt = cked.RecordCompleted, time.Now().UTC()
 	level, attrs := slog.LevelInfo, []slog.Attr{
 		slog.Int64("record", record.ID), slog.Any("targets", record.Targets),
@@ -124,13 +148,9 @@ func (t *term) closeRecord(ctx context.Context, record, last *cked.Record, err e
 	if err != nil {
 		record.Status, record.Error = cked.RecordCancelled, phrase.Clip(err.Error())
 		level, attrs = slog.LevelWarn, append(attrs, slog.String("error", record.Error))
-		if work.Raced(err) || last != nil && last.Error == record.Error {
+		if work.Raced(err) || last != nil && last[0].Error == record.Error {
 			level = slog.LevelDebug
 		}
 	}
 	t.log.LogAttrs(ctx, level, record.Operation, attrs...)
-	// A leader that is stopping closes what it can; its successor closes the rest.
-	if err := t.history.Update(context.WithoutCancel(ctx), record); err != nil && ctx.Err() == nil {
-		t.log.Warn("cannot close a record", "record", record.ID, "error", err)
-	}
 }

@@ -32,8 +32,8 @@ type term struct {
 	inf     cked.Infrastructure
 
 	loop *loop.Loop
-	// refused holds the record of each operation that failed last time, for its retries to share.
-	refused     map[work.Subject]*cked.Record
+	// refused holds the records of each operation that failed last time, for its retries to share.
+	refused     map[work.Subject][]*cked.Record
 	alerts      alertSource
 	inventories inventories
 	events      *announcer
@@ -61,7 +61,7 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 	ctx, stop := context.WithCancel(lease.Context())
 	t := &term{
 		Server: s, lease: lease, cache: cache, inf: infrastructure{s, lease},
-		refused: map[work.Subject]*cked.Record{}, inbox: make(chan func(), 1024),
+		refused: map[work.Subject][]*cked.Record{}, inbox: make(chan func(), 1024),
 	}
 	t.loop = loop.New(loop.Config{
 		Host: t, Decide: t.decide, Scope: s.scope, Interval: s.interval, RereadAfter: rereadAfter, HasMembers: t.inf.Members() != nil,

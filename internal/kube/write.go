@@ -88,6 +88,18 @@ func conditionChanges(before, after []corev1.NodeCondition) []conditionPatch {
 	return changes
 }
 
+// withCordonTaint returns a Node's taints as kube-controller-manager would leave them, given its cordon. That
+// spares it a write of its own, which would make cked's next write or delete start again on a conflict.
+func withCordonTaint(spec *corev1.NodeSpec) []corev1.Taint {
+	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	taints := slices.DeleteFunc(slices.Clone(spec.Taints), func(t corev1.Taint) bool { return cordon.MatchTaint(&t) })
+	if spec.Unschedulable {
+		cordon.TimeAdded = new(metav1.Now())
+		taints = append(taints, cordon)
+	}
+	return taints
+}
+
 type nodes struct {
 	client *Client
 	api    typedcorev1.NodeInterface
@@ -112,7 +124,7 @@ func (n nodes) Patch(ctx context.Context, before, after *corev1.Node) (*corev1.N
 		p.Spec.Taints = &after.Spec.Taints
 	}
 	if before.Spec.Unschedulable != after.Spec.Unschedulable {
-		p.Spec.Unschedulable = &after.Spec.Unschedulable
+		p.Spec.Unschedulable, p.Spec.Taints = &after.Spec.Unschedulable, new(withCordonTaint(&after.Spec))
 	}
 	// Conditions go first, so that an undo cut short leaves the annotation that calls for another.
 	if changes := conditionChanges(before.Status.Conditions, after.Status.Conditions); len(changes) > 0 {

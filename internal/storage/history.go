@@ -174,8 +174,9 @@ func (s *Store) OpenHistory(ctx context.Context, leaderKey string, now time.Time
 
 // Start is an operation that is about to run.
 type Start struct {
-	// Record gets the next ID, unless it has one that is still kept.
-	Record *cked.Record
+	// Records are its own, and those of the operations that it carries. Each gets the next ID, unless
+	// it has one that is still kept.
+	Records []*cked.Record
 	// Entry, if set, is what the operation was decided from.
 	Entry *cked.Entry
 	// Recorded is set by Begin. An operation without it must not run.
@@ -185,18 +186,24 @@ type Start struct {
 // Begin records operations, except those whose entry, or whose settings, have changed since basis.
 // It is not safe for concurrent use.
 func (h *History) Begin(ctx context.Context, basis *state.State, starts []*Start) error {
-	fresh := make([]bool, len(starts))
-	for i, start := range starts {
-		fresh[i] = start.Record.ID == 0 || start.Record.ID < h.counter.next-maxRecords/2
+	fresh := map[*cked.Record]bool{}
+	for _, start := range starts {
+		for _, r := range start.Records {
+			fresh[r] = r.ID == 0 || r.ID < h.counter.next-maxRecords/2
+		}
 	}
 	err := h.store.commitRecords(ctx, h.leaderKey, &h.counter, guardsOf(basis, settingKeys()...), func(nextID func() int64) (writes []write, _ error) {
-		for i, start := range starts {
-			if fresh[i] {
-				start.Record.ID = nextID()
-			}
-			w, err := put(numbered(prefixRecords, start.Record.ID), start.Record)
-			if err != nil {
-				return nil, err
+		for _, start := range starts {
+			var w write
+			for _, r := range start.Records {
+				if fresh[r] {
+					r.ID = nextID()
+				}
+				one, err := put(numbered(prefixRecords, r.ID), r)
+				if err != nil {
+					return nil, err
+				}
+				w.size, w.ops = w.size+one.size, append(w.ops, one.ops...)
 			}
 			if start.Entry != nil {
 				w.guards = entryUnchanged(start.Entry)

@@ -12,7 +12,7 @@ import (
 func starts(n int) []*Start {
 	all := make([]*Start, n)
 	for i := range all {
-		all[i] = &Start{Record: &cked.Record{Status: cked.RecordRunning, Operation: "cordon-node", StartAt: noon}}
+		all[i] = &Start{Records: []*cked.Record{{Status: cked.RecordRunning, Operation: "cordon-node", StartAt: noon}}}
 	}
 	return all
 }
@@ -36,8 +36,8 @@ func TestANewLeaderCancelsOpenRecordsAndCountsOn(t *testing.T) {
 	f := setUp(t)
 	h, ops := f.history(), starts(2)
 	must(t, h.Begin(f.ctx, f.load(), ops))
-	ops[0].Record.Status = cked.RecordCompleted
-	must(t, h.Update(f.ctx, ops[0].Record))
+	ops[0].Records[0].Status = cked.RecordCompleted
+	must(t, h.Update(f.ctx, ops[0].Records[0]))
 	f.put("records/0000000000000003", "junk")
 
 	must(t, f.history().Begin(f.ctx, f.load(), starts(1)))

@@ -39,7 +39,7 @@ func behindCordon(checks ...stage) stage {
 		case !out.Stop || !wasCordoned(g, e):
 			return out
 		case !marks.Marked(e.Live, e.ID()):
-			return out.And(secure(g, e))
+			return out.And(markNode(g, e))
 		case !e.Live.Spec.Unschedulable:
 			return out.And(g.Run(e, op.CordonNode(e.Live)))
 		default:

@@ -51,6 +51,7 @@ func DecideOps(s round.Snapshot, cache *Cache, now time.Time) *round.Decision {
 		}
 	}
 	g.admission.Admit()
+	markWaiting(g)
 	for _, e := range g.Open {
 		g.Apply(e, completeProgress(g, e))
 	}

@@ -20,10 +20,15 @@ func awaitRecovery(g *engine, e *entry) outcome      { return g.drainer.AwaitRec
 func awaitLoadBalancers(g *engine, e *entry) outcome { return g.drainer.AwaitLoadBalancers(e) }
 
 func reportDrained(g *engine, e *entry) outcome {
-	if marks.SaysDrained(e.Live, true) {
+	if marks.SaysDrained(e.Live, true) || brief(g, e) {
 		return round.Proceed()
 	}
-	return g.Run(e, op.ReportDrained(e.Live, true, g.Now))
+	out := g.Run(e, op.ReportDrained(e.Live, true, g.Now))
+	if len(out.Blockers) == 0 && len(e.Attempt.Owners) == 0 && nothingToAwait(g, e) {
+		// The report may be one that was put off until a later stage stopped, whose blockers must keep their age.
+		out.Condensed = g.State.Progress[e.ID()].Blockers
+	}
+	return out
 }
 
 // settle gives bindings that were under way at the cordon time to land.

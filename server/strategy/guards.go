@@ -38,22 +38,36 @@ func keepSlot(g *engine, e *entry) outcome {
 
 // secure keeps an admitted node marked, cordoned and tainted, whoever undoes that.
 func secure(g *engine, e *entry) outcome {
-	switch cordoned := e.Live.Spec.Unschedulable; {
-	case !marks.Marked(e.Live, e.ID()):
-		return g.Run(e, op.MarkNode(e.Live, e.ID(), g.Stamp(e.Entry), g.Now))
-	case !cordoned && !e.Attempt.CordonedAt.IsZero():
+	switch edits := dueEdits(g, e); {
+	case !e.Live.Spec.Unschedulable && !e.Attempt.CordonedAt.IsZero():
 		return round.Update(e, func(next *cked.Entry) { next.Attempt.CordonedAt = time.Time{} })
-	case !cordoned:
-		return g.Run(e, op.CordonNode(e.Live))
-	case !marks.Tainted(e.Live) || !marks.Shielded(e.Live, e.Policy.Returns) || !marks.Excluded(e.Live) && !g.drainer.Pods.NeedsTraffic(e):
-		isolation := op.Isolation{HasPods: g.drainer.Pods.Movable(e) > 0, Returns: e.Policy.Returns, KeepsTraffic: g.drainer.Pods.NeedsTraffic(e)}
-		return g.Run(e, op.TaintNode(e.Live, isolation, g.Now))
+	case len(edits) > 0:
+		return requeueIfRefused(g, e, g.Run(e, op.Together(edits...)))
 	case e.Attempt.CordonedAt.IsZero():
 		return round.Update(e, func(next *cked.Entry) {
 			next.Attempt.CordonedAt, next.Attempt.Prepared = g.Now.UTC(), e.Attempt.Prepared || !e.Policy.Returns || len(g.steps(e, cked.OnCancel)) > 0
 		})
 	}
 	return round.Proceed()
+}
+
+// dueEdits returns what an admitted node lacks of its mark, cordon and taint.
+func dueEdits(g *engine, e *entry) (edits []*op.NodeEdit) {
+	switch {
+	case marks.Marked(e.Live, e.ID()):
+	case !brief(g, e):
+		edits = append(edits, op.MarkNode(e.Live, e.ID(), g.Stamp(e.Entry), g.Now))
+	case !marks.Tied(e.Live, e.ID()):
+		edits = append(edits, op.TieNode(e.Live, e.ID(), g.Stamp(e.Entry)))
+	}
+	if !e.Live.Spec.Unschedulable {
+		edits = append(edits, op.CordonNode(e.Live))
+	}
+	if !marks.Tainted(e.Live) || !marks.Shielded(e.Live, e.Policy.Returns) || !marks.Excluded(e.Live) && !g.drainer.Pods.NeedsTraffic(e) {
+		isolation := op.Isolation{HasPods: g.drainer.Pods.Movable(e) > 0, Returns: e.Policy.Returns, KeepsTraffic: g.drainer.Pods.NeedsTraffic(e)}
+		edits = append(edits, op.TaintNode(e.Live, isolation, g.Now))
+	}
+	return edits
 }
 
 // honourOptOut sends a drain back to the queue if its Node has opted out since it was admitted. A

@@ -4,7 +4,6 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/rules/marks"
 	"github.com/cked/cked/internal/rules/roster"
-	"github.com/cked/cked/op"
 	"github.com/cked/cked/server/strategy/admission"
 	"github.com/cked/cked/server/strategy/round"
 )
@@ -55,9 +54,9 @@ func awaitNode(g *engine, e *entry) outcome {
 }
 
 func markAndAsk(g *engine, e *entry) outcome {
-	if !g.Drains(e) || marks.Marked(e.Live, e.ID()) {
+	if !g.Drains(e) || marks.Marked(e.Live, e.ID()) || marksWithCordon(g, e) {
 		return outcome{Stop: true, Admit: true}
 	}
 	// It keeps its place meanwhile, or a younger entry whose mark landed first would take its slot.
-	return outcome{Admit: g.Preparing(e)}.And(g.Run(e, op.MarkNode(e.Live, e.ID(), g.Stamp(e.Entry), g.Now)))
+	return outcome{Admit: g.Preparing(e)}.And(markNode(g, e))
 }

@@ -103,19 +103,28 @@ func lift(node *corev1.Node, marks ...mark) {
 	}
 }
 
-// Mark ties a Node to an entry and steers new pods away from it.
+// Mark is Tie, and also says in a condition that maintenance is planned.
 func Mark(node *corev1.Node, id cked.EntryID, owner Owner, now time.Time) {
-	node.Annotations[EntryAnnotation] = id.String()
-	Stamp(node, owner)
-	put(node, avoid)
+	Tie(node, id, owner)
 	setCondition(node, planned, corev1.ConditionTrue, now)
-	rewordConditions(node)
 }
 
 // Marked reports whether Mark has nothing to do.
-func Marked(node *corev1.Node, id cked.EntryID) bool {
-	return BelongTo(node, id) && avoid.present(node) && hasCondition(node, planned, corev1.ConditionTrue)
+func Marked(node *corev1.Node, id cked.EntryID) bool { return Tied(node, id) && SaysPlanned(node) }
+
+// SaysPlanned reports whether a Node has the condition that Mark sets.
+func SaysPlanned(node *corev1.Node) bool { return hasCondition(node, planned, corev1.ConditionTrue) }
+
+// Tie ties a Node to an entry and steers new pods away from it.
+func Tie(node *corev1.Node, id cked.EntryID, owner Owner) {
+	node.Annotations[EntryAnnotation] = id.String()
+	Stamp(node, owner)
+	put(node, avoid)
+	rewordConditions(node)
 }
+
+// Tied reports whether Tie has nothing to do.
+func Tied(node *corev1.Node, id cked.EntryID) bool { return BelongTo(node, id) && avoid.present(node) }
 
 // BelongTo reports whether a Node's marks are those of an entry. Every state counts its entries from
 // zero, so this means nothing on a Node that has an OtherOwner.

@@ -36,6 +36,7 @@ func reporting(complete bool) step {
 
 var steps = map[string]step{
 	"mark":     {func(n *corev1.Node) { Mark(n, id, owner, now) }, func(n *corev1.Node) bool { return Marked(n, id) }},
+	"tie":      {func(n *corev1.Node) { Tie(n, id, owner) }, func(n *corev1.Node) bool { return Tied(n, id) }},
 	"cordon":   {Cordon, cordon.present},
 	"taint":    {Taint, Tainted},
 	"drained":  reporting(true),

@@ -88,8 +88,8 @@ func deleteNode(w *world, name string) error {
 }
 
 func TestANodeDeletedBeforeAnyStepIsAlreadyGone(t *testing.T) {
-	// An empty node takes six writes and a read before its last look. nK goes just before the K-th.
-	doomed := []string{"n1", "n2", "n3", "n4", "n5", "n6", "n7"}
+	// An empty node that waits its turn takes four writes, a read and the delete. nK goes just before the K-th.
+	doomed := []string{"n1", "n2", "n3", "n4", "n5", "n6"}
 	w := newWorld(t, append(doomed, "last", "stays")...)
 	var mu sync.Mutex
 	requests := map[string]int{}

@@ -260,7 +260,7 @@ func (l *workload) answer(e *cked.Entry, b cked.Blocker) {
 		l.do(waive)
 	case b.Reason == cked.ReasonControlPlane && b.NeedsAction && b.Object != e.Node && l.machine(b.Object) != nil:
 		l.do(pick(l.world, waive, "uncordon "+b.Object))
-	case b.NeedsAction && b.Reason == cked.ReasonNodeUnreachable && e.Queue == cked.Maintenances:
+	case b.NeedsAction && e.Queue == cked.Maintenances && (b.Reason == cked.ReasonNodeUnreachable || b.Reason == cked.ReasonNodeNotWorking && l.machine(e.Node).power != up):
 		l.do(pick(l.world, "bring-back ", "cancel queue=maintenance ") + e.Node)
 	case b.Reason == cked.ReasonAddress || b.Reason == cked.ReasonHook && l.misdirected(e):
 		l.mendAddress(e, b)

@@ -49,6 +49,9 @@ type Round struct {
 	blockedAfterEnd []*Entry
 }
 
+// BriefSettle is the longest settle with which an empty node goes without conditions, and with one Event.
+const BriefSettle = time.Second
+
 // budgetsPerEntry is a guess, which saves growing a map.
 const budgetsPerEntry = 8
 
@@ -149,7 +152,7 @@ func (r *Round) Preparing(e *Entry) bool {
 	if other := r.OtherOwner(e.Live); other != nil && other.State != e.Adopts {
 		return false
 	}
-	if e.OutOfScope || !r.Marking(e) || marks.Marked(e.Live, e.ID()) && (e.Status == cked.Queued || e.Live.Spec.Unschedulable) {
+	if e.OutOfScope || !r.Marking(e) || marks.Tied(e.Live, e.ID()) && (e.Status == cked.Queued || e.Live.Spec.Unschedulable) {
 		return false
 	}
 	if run := r.Memory.Running(e.Lane()); run != nil {
