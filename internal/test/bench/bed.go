@@ -6,12 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cked/cked/internal/config"
-	"github.com/cked/cked/internal/model/state"
-	"github.com/cked/cked/internal/storage"
 	"github.com/cked/cked/internal/test/testcluster"
 	"github.com/cked/cked/internal/test/testcluster/child"
-	"github.com/cked/cked/internal/test/testcluster/large"
 )
 
 // A bed is what one run of a trial works on. No run shares a cluster with another.
@@ -46,8 +42,6 @@ type setup struct {
 	bin string
 	// yml is the content of cluster.yml.
 	yml string
-	// finished is how many finished entries its state starts with.
-	finished int
 	// endpoints are those of an outside etcd, if it uses one.
 	endpoints []string
 }
@@ -63,33 +57,10 @@ func (b *bed) serve(ctx context.Context, s setup) (err error) {
 	if b.server, err = b.cked.Serve(ctx, testcluster.CkedUser, b.fail); err != nil {
 		return err
 	}
-	if s.finished > 0 {
-		if err := b.storeFinished(ctx, s.finished); err != nil {
-			return err
-		}
-	}
 	if err := b.cked.SetCluster(ctx, []byte(s.yml)); err != nil {
 		return err
 	}
 	return b.restartProfile()
-}
-
-// storeFinished writes to etcd itself, because retiring that many nodes would take minutes.
-func (b *bed) storeFinished(ctx context.Context, n int) error {
-	c, err := config.Flags{File: b.cked.ConfigFile, DataDir: b.cked.DataDir}.Load()
-	if err != nil {
-		return err
-	}
-	store, err := storage.Open(ctx, c)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	basis, err := store.Load(ctx)
-	if err != nil {
-		return err
-	}
-	return store.Commit(ctx, "", basis, state.Change{Entries: large.Finished(n, time.Now())})
 }
 
 // add runs `ckecli decommission add`.

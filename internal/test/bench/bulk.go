@@ -3,72 +3,72 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cked/cked/internal/test/testcluster"
 	"github.com/cked/cked/internal/test/testcluster/large"
 )
 
-var perNode = &measure{name: "Time per node", format: "%.1f ms"}
+var requestsPerNode = &measure{"Requests per node, worst run", "%.2f", slices.Max[[]float64]}
 
 func bulkRow(o options) row {
-	plain := bulkTrial("cked", o.bulk, withCked(setup{bin: o.bin, yml: allAtOnce}))
+	plain := countedTrial("cked", o.bulk, withCked(setup{bin: o.bin, yml: allAtOnce}))
 	eager := bulkTrial("cked, `settle: 0s`", o.bulk, withCked(setup{bin: o.bin, yml: noSettle}))
-	floor, peer := bulkTrial("Floor", o.bulk, withFloor), bulkTrial("kubectl", o.bulk, withKubectl(oneDrain))
-	r := row{title: fmt.Sprintf("Bulk, %d empty nodes", o.bulk), trials: []*trial{plain, eager, floor}}
-	if o.slow {
-		r.trials = append(r.trials, peer)
-	}
-	r.targets = func() []target {
-		targets := []target{atMost("cked with `settle: 0s` ÷ floor", ratio(eager, floor), 5)}
-		if o.slow {
-			targets = append(targets, atLeast("kubectl ÷ cked", ratio(peer, plain), 20))
+	floor := bulkTrial("Floor", o.bulk, withFloor(floor.evictWithinBudget))
+	peer := onlyOnce(bulkTrial("kubectl", o.bulk, withKubectl(oneDrain)))
+	return row{fmt.Sprintf("Bulk, %d empty nodes", o.bulk), []*trial{plain, eager, floor, peer}, func() []target {
+		return []target{
+			atMost("Requests per node", plain.figure(requestsPerNode), 6),
+			atMost("cked with `settle: 0s` ÷ floor", ratio(eager, floor), 2.5),
+			atLeast("kubectl ÷ cked", ratio(peer, plain), 20),
 		}
-		return targets
-	}
-	return r
-}
-
-func scaleRow(o options) row {
-	sized := func(name string, nodes int, m method) *trial {
-		return bulkTrial(fmt.Sprintf("%s, %d nodes", name, nodes), nodes, m)
-	}
-	m := withCked(setup{bin: o.bin, yml: noSettle})
-	few, many := sized("cked", o.bulk, m), sized("cked", 10*o.bulk, m)
-	return row{"Bulk at ten times the size", []*trial{few, many, sized("Floor", 10*o.bulk, withFloor)}, func() []target {
-		return []target{atMost("Time per node, larger ÷ smaller", many.figure(perNode)/few.figure(perNode), 1.5)}
 	}}
 }
 
-// finishedRow runs the two workloads that turn the loop fastest.
-func finishedRow(o options) row {
-	const finished = 10_000
-	// leeway is what "no slower" allows for the noise between runs.
-	const leeway = 1.25
-	none, many := setup{bin: o.bin, yml: noSettle}, setup{bin: o.bin, yml: noSettle, finished: finished}
-	before, after := bulkTrial("Bulk, none", o.bulk, withCked(none)), bulkTrial("Bulk, 10,000", o.bulk, withCked(many))
-	room := roomTrial("Room, 10,000", many)
-	return row{"Finished entries", []*trial{before, after, room}, func() []target {
-		return []target{atMost("Bulk with 10,000 ÷ with none", ratio(after, before), leeway), roomTarget(room)}
-	}}
-}
-
-// bulkTrial retires n empty nodes, and leaves a tenth as many.
 func bulkTrial(name string, n int, m method) *trial {
 	return &trial{name: name, run: func(ctx context.Context, b *bed) error {
-		if err := b.start(ctx, testcluster.Options{}); err != nil {
-			return err
-		}
-		nodes := nodeNames(n + max(n/10, 1))
-		if err := b.AddNodes(ctx, testcluster.Machines(nodes...)...); err != nil {
-			return err
-		}
-		if err := b.retire(ctx, m, nodes[:n]); err != nil {
-			return err
-		}
-		times := b.values[elapsed]
-		b.record(perNode, 1000*times[len(times)-1]/float64(n))
-		return nil
+		_, err := b.retireEmpty(ctx, testcluster.Options{}, n, m)
+		return err
 	}}
+}
+
+// countedTrial is bulkTrial with an audit log, in which it counts all that the server sends until its last Event.
+func countedTrial(name string, n int, m method) *trial {
+	return &trial{name: name, run: func(ctx context.Context, b *bed) error {
+		s, err := b.retireEmpty(ctx, testcluster.Options{Audit: true}, n, m)
+		if err != nil {
+			return err
+		}
+		err = testcluster.Poll(ctx, "the last Event", func() error {
+			events, err := b.Client.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{FieldSelector: "reason=DecommissionDone"})
+			if err == nil && len(events.Items) < n {
+				return fmt.Errorf("%d of %d nodes have theirs", len(events.Items), n)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		sent, err := b.requests(func(e testcluster.AuditEvent) bool { return e.User == testcluster.CkedUser && e.Time.After(s.began) })
+		b.record(requestsPerNode, float64(len(sent))/float64(n))
+		return err
+	}}
+}
+
+// retireEmpty retires n empty nodes, and leaves a tenth as many.
+func (b *bed) retireEmpty(ctx context.Context, opts testcluster.Options, n int, m method) (s span, err error) {
+	if err := b.start(ctx, opts); err != nil {
+		return s, err
+	}
+	nodes := nodeNames(n + max(n/10, 1))
+	if err := b.AddNodes(ctx, testcluster.Machines(nodes...)...); err != nil {
+		return s, err
+	}
+	s, err = b.retire(ctx, m, nodes[:n])
+	b.record(elapsed, s.ended.Sub(s.began).Seconds())
+	return s, err
 }
 
 func nodeNames(n int) []string {

@@ -30,13 +30,14 @@ func failoverRow(o options) row {
 }
 
 func failoverTrial(name, bin string, signal syscall.Signal) *trial {
-	return &trial{name: name, run: func(ctx context.Context, b *bed) error {
-		return b.onRack(ctx, func(nodes []string) error {
+	return &trial{name: name, once: true, run: func(ctx context.Context, b *bed) error {
+		_, err := b.onRack(ctx, withPDBs, func(nodes []string) error {
 			if err := b.servePair(ctx, bin); err != nil {
 				return err
 			}
 			return b.failOver(ctx, nodes, signal)
 		})
+		return err
 	}}
 }
 

@@ -23,7 +23,7 @@ type options struct {
 	bin, rows  string
 	profile    string
 	runs       int
-	slow       bool
+	rollout    int
 	bulk, size int
 	churn      time.Duration
 }
@@ -41,8 +41,8 @@ type namedRow struct {
 }
 
 var rows = []namedRow{
-	{"rack", rackRow}, {"bulk", bulkRow}, {"scale", scaleRow},
-	{"finished", finishedRow}, {"failover", failoverRow}, {"decide", decideRow}, {"large", largeRow},
+	{"rack", rackRow}, {"paced", pacedRow}, {"bulk", bulkRow}, {"rollout", rolloutRow},
+	{"failover", failoverRow}, {"decide", decideRow}, {"large", largeRow},
 }
 
 func rowNames() []string {
@@ -58,9 +58,9 @@ func main() {
 	flag.StringVar(&o.bin, "bin", "bin", "the `folder` of the built cked and ckecli")
 	flag.StringVar(&o.rows, "rows", "all", "what to measure: all, or some of "+strings.Join(rowNames(), ","))
 	flag.StringVar(&o.profile, "profile", "", "a `folder` for the server's CPU profile and the audited requests of each trial's last run")
-	flag.IntVar(&o.runs, "runs", 3, "how many runs each median is taken from")
-	flag.BoolVar(&o.slow, "slow", false, "add the runs of kubectl that take minutes")
-	flag.IntVar(&o.bulk, "bulk", 200, "how many empty `nodes` the bulk, scale and finished rows retire")
+	flag.IntVar(&o.runs, "runs", 3, "how many runs each median is taken from; what mostly sleeps runs once")
+	flag.IntVar(&o.bulk, "bulk", 200, "how many empty `nodes` the bulk row retires")
+	flag.IntVar(&o.rollout, "rollout", 100, "how many `nodes` the rollout row has")
 	flag.IntVar(&o.size, "large", 5000, "how many `nodes` the large row has, each with 30 pods")
 	flag.DurationVar(&o.churn, "churn", time.Minute, "how long the pod churn lasts in the large row")
 	flag.Parse()
@@ -111,8 +111,8 @@ func run(ctx context.Context, o options, out io.Writer) error {
 
 func (o options) choose() ([]row, error) {
 	switch {
-	case o.runs < 1 || o.bulk < 1 || o.churn < time.Second:
-		return nil, fmt.Errorf("-runs is %d, -bulk %d and -churn %s; use at least 1, 1 and 1s", o.runs, o.bulk, o.churn)
+	case o.runs < 1 || o.bulk < 1 || o.rollout < 1 || o.churn < time.Second:
+		return nil, fmt.Errorf("-runs is %d, -bulk %d, -rollout %d and -churn %s; use at least 1, 1, 1 and 1s", o.runs, o.bulk, o.rollout, o.churn)
 	case o.size < large.MinNodes || o.size%10 != 0:
 		return nil, fmt.Errorf("-large is %d; use a multiple of ten, from %d", o.size, large.MinNodes)
 	}

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,25 +26,30 @@ var elapsed = &measure{name: "Time", format: "%.2f s"}
 // A method gets ready to retire nodes, off the clock, and returns the function that does it.
 type method func(ctx context.Context, b *bed, nodes []string) (retire func() error, err error)
 
+// A span is the time that a method took.
+type span struct{ began, ended time.Time }
+
 // retire times a method, and checks that the nodes are gone.
-func (b *bed) retire(ctx context.Context, m method, nodes []string) error {
+func (b *bed) retire(ctx context.Context, m method, nodes []string) (s span, err error) {
 	retire, err := m(ctx, b, nodes)
 	if err != nil {
-		return err
+		return s, err
 	}
-	if err := b.timed(elapsed, retire); err != nil {
-		return err
+	s.began = time.Now()
+	if err := retire(); err != nil {
+		return s, err
 	}
+	s.ended = time.Now()
 	left, err := b.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return err
+		return s, err
 	}
 	for i := range left.Items {
 		if name := left.Items[i].Name; slices.Contains(nodes, name) {
-			return fmt.Errorf("%s has left Node %s in the cluster", b.name, name)
+			return s, fmt.Errorf("%s has left Node %s in the cluster", b.name, name)
 		}
 	}
-	return nil
+	return s, nil
 }
 
 func withCked(s setup, flags ...string) method {
@@ -97,13 +103,4 @@ func oneDrain(run kubectl, nodes []string) error {
 		return err
 	}
 	return run(deleteNode, nodes...)
-}
-
-func nodeByNode(run kubectl, nodes []string) error {
-	for node := range slices.Chunk(nodes, 1) {
-		if err := oneDrain(run, node); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -50,9 +50,9 @@ func TestPercentile(t *testing.T) {
 
 func TestBadOptionsAreNamed(t *testing.T) {
 	for want, o := range map[string]options{
-		`"rak" is not a row`: {rows: "bulk,rak", runs: 1, bulk: 1, size: 100, churn: time.Second},
-		"-runs is 0":         {rows: "all", bulk: 1, size: 100, churn: time.Second},
-		"-large is 105":      {rows: "all", runs: 1, bulk: 1, size: 105, churn: time.Second},
+		`"rak" is not a row`: {rows: "bulk,rak", runs: 1, bulk: 1, rollout: 1, size: 100, churn: time.Second},
+		"-runs is 0":         {rows: "all", bulk: 1, rollout: 1, size: 100, churn: time.Second},
+		"-large is 105":      {rows: "all", runs: 1, bulk: 1, rollout: 1, size: 105, churn: time.Second},
 	} {
 		if _, err := o.choose(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want an error with %q", o, err, want)

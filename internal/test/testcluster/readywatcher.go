@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strconv"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +35,8 @@ type ReadyReport struct {
 	Fewest  map[string]int // pods that were Ready and not terminating at one time
 	Most    map[string]int // pods that were not terminating at one time
 	Created map[string]int
+	// LastReady is when a pod of any of them was last seen to become Ready.
+	LastReady time.Time
 }
 
 // WatchReady starts a ReadyWatcher that lasts until the lease ends or the cluster stops.
@@ -92,7 +95,9 @@ func (w *ReadyWatcher) Report(ctx context.Context) (ReadyReport, error) {
 	if w.ended {
 		err = errors.New("the watch of pods has ended, and may have missed changes")
 	}
-	return ReadyReport{Fewest: maps.Clone(w.report.Fewest), Most: maps.Clone(w.report.Most), Created: maps.Clone(w.report.Created)}, err
+	report := w.report
+	report.Fewest, report.Most, report.Created = maps.Clone(report.Fewest), maps.Clone(report.Most), maps.Clone(report.Created)
+	return report, err
 }
 
 // hasSeen compares pods as well as revisions, because a list's revision moves with objects of other kinds.
@@ -112,7 +117,11 @@ func (w *ReadyWatcher) observe(change watch.EventType, pod *corev1.Pod) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.revision = revision(pod.ResourceVersion)
-	if old := w.pods[pod.UID]; old != nil {
+	old := w.pods[pod.UID]
+	if IsReady(pod) && (old == nil || !IsReady(old)) {
+		w.report.LastReady = time.Now()
+	}
+	if old != nil {
 		w.count(old, -1)
 		delete(w.pods, pod.UID)
 	}
