@@ -1,4 +1,4 @@
-# From the root of the repository:
+# For those who build with Docker; `make image` needs none. From the root of the repository:
 #   docker build -f deploy/Dockerfile --build-arg VERSION=v1.2.3 -t cked .
 FROM golang:1.26 AS build
 WORKDIR /src
@@ -9,7 +9,7 @@ ARG VERSION
 RUN CGO_ENABLED=0 go build -trimpath -o /out/ \
     -ldflags "-s -w -X $(go list -m)/internal/version.version=$VERSION" ./cmd/cked ./cmd/ckecli
 
-# There is no shell. For hooks, copy the two programs into an image that has what the hooks need.
+# There is no shell. docs/helm.md shows how to build an image for hooks that need one.
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/ /usr/bin/

@@ -1,4 +1,4 @@
-# One cked, with its embedded etcd on a PersistentVolumeClaim. See docs/running.md.
+# One cked, with its embedded etcd on a PersistentVolumeClaim. See docs/running.md, or docs/helm.md for the chart.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: cked
@@ -10,4 +10,5 @@ resources:
 # components: [outside-etcd]
 images:
   - name: cked
-    newName: registry.example/cked # where you pushed the image of deploy/Dockerfile
+    newName: registry.example/cked # where you pushed the image
+    newTag: latest

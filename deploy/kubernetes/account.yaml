@@ -1,3 +1,4 @@
+# Rendered from deploy/helm/cked by scripts/generate. Do not edit.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -16,4 +17,5 @@ metadata:
   name: cked
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cked}
 subjects:
-  - {kind: ServiceAccount, name: cked}
+  - kind: ServiceAccount
+    name: cked

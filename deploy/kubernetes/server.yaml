@@ -1,7 +1,11 @@
+# Rendered from deploy/helm/cked by scripts/generate. Do not edit.
+---
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   name: cked-state
+  annotations:
+    helm.sh/resource-policy: keep # it may be the only record of what cked did to the Nodes
 spec:
   accessModes: [ReadWriteOnce]
   resources:
@@ -18,21 +22,27 @@ spec:
     matchLabels: {app.kubernetes.io/name: cked}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: cked}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "10180"}
+      labels:
+        app.kubernetes.io/name: cked
+      annotations:
+        prometheus.io/port: "10180"
+        prometheus.io/scrape: "true"
     spec:
       serviceAccountName: cked
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
       containers:
         - name: cked
-          image: cked
-          args: ["--http=:10180", --logformat=json]
+          image: "cked:latest"
+          args:
+            - --http=:10180
+            - --logformat=json
           env:
             # cked closes this folder to others, which it could not do to the volume's root.
             - {name: CKED_DATA_DIR, value: /var/lib/cked/state}
@@ -51,7 +61,9 @@ spec:
             httpGet: {path: /health, port: http}
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
+            requests:
+              cpu: 100m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -61,6 +73,6 @@ spec:
             - {name: state, mountPath: /var/lib/cked}
       volumes:
         - name: config
-          secret: {secretName: cked-config, optional: true, defaultMode: 0440}
+          secret: {secretName: "cked-config", optional: true, defaultMode: 0440}
         - name: state
-          persistentVolumeClaim: {claimName: cked-state}
+          persistentVolumeClaim: {claimName: "cked-state"}

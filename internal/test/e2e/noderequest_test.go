@@ -34,6 +34,12 @@ func kubectlWith(w *world, kubeconfig, input string, args ...string) (string, er
 // installNodeRequests returns once the policy is in force.
 func installNodeRequests(w *world) {
 	w.t.Helper()
+	removeNodeRequestsAfterTest(w)
+	kubectl(w, "apply", "-f", deployFolder+"/requests")
+	awaitNodeRequestPolicy(w)
+}
+
+func removeNodeRequestsAfterTest(w *world) {
 	// The finalizers would keep the CRD. The requests are deleted first, so that a server that still runs cannot put them back.
 	w.t.Cleanup(func() {
 		run := func(args ...string) ([]byte, error) {
@@ -45,7 +51,10 @@ func installNodeRequests(w *world) {
 			_, _ = run(append([]string{"patch", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`}, strings.Fields(string(names))...)...)
 		}
 	})
-	kubectl(w, "apply", "-f", deployFolder+"/requests")
+}
+
+func awaitNodeRequestPolicy(w *world) {
+	w.t.Helper()
 	w.eventually("the policy is in force", func() error {
 		out, _ := kubectlWith(w, w.Kubeconfig, requestManifest("probe", "nodeName: n1, action: Reboot, requestedBy: other"), "create", "--dry-run=server", "-f-")
 		return contains(out, "must be your own name, admin")
