@@ -120,6 +120,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	}
 	steps := []func() error{
 		func() error { return c.startAPIServer(ctx, run) },
+		c.checkVersion,
 		func() error { return c.bindAdmins(ctx) },
 	}
 	if c.opts.Objects == nil {

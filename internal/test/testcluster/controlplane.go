@@ -2,10 +2,13 @@ package testcluster
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/cked/cked/internal/test/testcluster/loopback"
 	"github.com/cked/cked/internal/test/testcluster/testetcd"
@@ -114,6 +117,23 @@ func (c *Cluster) awaitAPIServer(ctx context.Context) error {
 	return Poll(ctx, "the API server to be ready", func() error {
 		return c.system.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	})
+}
+
+// checkVersion refuses programs of another version than the one asked for. Reading the variable here
+// also keeps `go test` from reusing the results of another version.
+func (c *Cluster) checkVersion() error {
+	want := os.Getenv("CKED_KUBE_VERSION")
+	if want == "" {
+		return nil
+	}
+	got, err := c.system.Discovery().ServerVersion()
+	if err != nil {
+		return err
+	}
+	if v, err := version.ParseGeneric(got.GitVersion); err != nil || v.String() != want {
+		return fmt.Errorf("CKED_KUBE_VERSION is %s, but the API server is %s; unset it, or CKED_KUBE_BIN", want, got.GitVersion)
+	}
+	return nil
 }
 
 func (c *Cluster) startControllers(run runner) error {
