@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [mtest]
+  build-tags: [mtest, dist]
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

@@ -41,6 +41,7 @@ func (w *world) deployWithoutPDB(app string, replicas int, mutate ...func(*appsv
 	meta, selector := metav1.ObjectMeta{Name: app}, testcluster.Selector(app)
 	template := testcluster.PodTemplate(app)
 	template.Spec.TerminationGracePeriodSeconds = new(int64(w.patience().Seconds()))
+	template.Spec.AutomountServiceAccountToken = new(false)
 	template.Spec.Containers = []corev1.Container{{
 		Name: app, Image: image, ImagePullPolicy: corev1.PullNever,
 		Command: []string{"/busybox", "sh", "-c", string(w.read("testdata/serve.sh"))},

@@ -39,7 +39,6 @@ func (w *world) startControlPlane() {
 		"--tls-cert-file=/etc/tls/host.crt", "--tls-private-key-file=/etc/tls/host.key", "--client-ca-file=/etc/tls/ca.crt",
 		"--authorization-mode=Node,RBAC",
 		"--service-account-issuer=mtest", "--service-account-key-file=/etc/tls/host.key", "--service-account-signing-key-file=/etc/tls/host.key",
-		"--disable-admission-plugins=ServiceAccount",
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--audit-policy-file=/etc/audit-policy.yml", "--audit-log-path=/var/log/audit.log",
 	))
@@ -68,6 +67,7 @@ func (w *world) startControlPlane() {
 func grantRole(w *world) {
 	var role rbacv1.ClusterRole
 	w.must(yaml.Unmarshal(w.read("../deploy/rbac.yaml"), &role))
+	role.Name = "cked-servers" // the chart brings its own
 	_, err := w.kube.RbacV1().ClusterRoles().Create(w.ctx, &role, metav1.CreateOptions{})
 	w.must(err)
 	_, err = w.kube.RbacV1().ClusterRoleBindings().Create(w.ctx, &rbacv1.ClusterRoleBinding{

@@ -35,6 +35,9 @@ func TestHosts(t *testing.T) {
 	w.run("worker partitioned", workerPartitioned)
 	w.run("worker powered off and fenced", workerPoweredOff)
 	w.run("kubelet restarted after removal", kubeletRestarted)
+	w.run("chart with two replicas", chartRetiresItsLeadersNode)
+	// This one is last, because its volume stays on a worker.
+	w.run("chart with one replica", chartKeepsItsStateOnAVolume)
 }
 
 func TestVirtualMachines(t *testing.T) {

@@ -118,21 +118,32 @@ func (w *world) awaitMembers() {
 	}
 }
 
-// awaitElection waits until the candidates pass a check, and returns them. The first one leads.
-func (w *world) awaitElection(what string, check func(candidates []*lab.Host) bool) (candidates []*lab.Host) {
+// awaitCandidateNames waits until the names of the candidates pass a check, and returns them. The first one leads.
+func (w *world) awaitCandidateNames(what string, check func(names []string) bool) (names []string) {
 	w.t.Helper()
 	w.askEtcd(what, func(ctx context.Context) error {
 		keys, err := w.etcd.Get(ctx, leaderKeys, clientv3.WithPrefix(), clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortAscend))
 		if err != nil {
 			return err
 		}
-		var names []string
-		candidates = nil
+		names = nil
 		for _, kv := range keys.Kvs {
 			names = append(names, string(kv.Value))
-			candidates = append(candidates, named(w.servers, string(kv.Value)))
 		}
-		return expect(len(candidates) > 0 && check(candidates), "the candidates are %q", names)
+		return expect(len(names) > 0 && check(names), "the candidates are %q", names)
+	})
+	return names
+}
+
+// awaitElection is awaitCandidateNames for when all the candidates are servers.
+func (w *world) awaitElection(what string, check func(candidates []*lab.Host) bool) (candidates []*lab.Host) {
+	w.t.Helper()
+	w.awaitCandidateNames(what, func(names []string) bool {
+		candidates = nil
+		for _, name := range names {
+			candidates = append(candidates, named(w.servers, name))
+		}
+		return !slices.Contains(candidates, nil) && check(candidates)
 	})
 	return candidates
 }
@@ -158,6 +169,10 @@ func (w *world) expectStepDown(h *lab.Host) (await func()) {
 	}
 }
 
+// named returns the host of that name, or nil.
 func named(hosts []*lab.Host, name string) *lab.Host {
-	return hosts[slices.IndexFunc(hosts, func(h *lab.Host) bool { return h.Name == name })]
+	if i := slices.IndexFunc(hosts, func(h *lab.Host) bool { return h.Name == name }); i >= 0 {
+		return hosts[i]
+	}
+	return nil
 }

@@ -12,7 +12,7 @@ import (
 func TestReleaseBuildsSetTheVersion(t *testing.T) {
 	const want = "v9.8.7"
 	module := goCommand(t, "list", "-m")
-	for _, path := range []string{"../../scripts/dist", "../../deploy/Dockerfile"} {
+	for _, path := range []string{"../../scripts/release.bash", "../../deploy/Dockerfile"} {
 		recipe, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

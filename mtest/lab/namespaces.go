@@ -58,5 +58,10 @@ func (h *Host) Stop(service string, signal syscall.Signal) error {
 }
 
 func (h *Host) control(args ...string) error {
-	return run(exec.Command("nsenter", append([]string{"--target", h.pid(), "--all", "/lab/service"}, args...)...))
+	return h.Run(append([]string{"/lab/service"}, args...)...)
+}
+
+// Run runs a command to its end on a host in namespaces.
+func (h *Host) Run(command ...string) error {
+	return run(exec.Command("nsenter", append([]string{"--target", h.pid(), "--all"}, command...)...))
 }
