@@ -86,7 +86,7 @@ func (r *Registration) renew(ctx context.Context) error {
 	if r.lease == 0 {
 		grant, err := r.store.client.Grant(ctx, runTTL)
 		if err != nil {
-			return err
+			return r.store.explain(ctx, err)
 		}
 		r.lease = grant.ID
 	} else if _, err := r.store.client.KeepAliveOnce(ctx, r.lease); err != nil {
