@@ -14,6 +14,8 @@ type Blocker struct {
 	Since   time.Time `json:"since"`
 	// NeedsAction says that waiting will not help: someone has to change something.
 	NeedsAction bool `json:"needs_action,omitempty"`
+	// Failing says that the last run of a hook or step failed, and did not only ask for more time.
+	Failing bool `json:"failing,omitempty"`
 	// Workload is whose pods are in the way, as in "Deployment shop/web". It is empty if nobody's are.
 	Workload string `json:"workload,omitempty"`
 	// Pod is one of those pods, as in "shop/web-5d9c7-x2x8k".

@@ -89,10 +89,7 @@ func (e *entry) StatusLook() look {
 	return e.Look
 }
 
-// hookFailed tells a hook's blocker from that of a reboot, repair or procedure, which has the same reason.
-func hookFailed(b cked.Blocker) bool {
-	return b.Reason == cked.ReasonHook && b.NeedsAction && slices.Contains(cked.HookPoint("").Choices(), b.Object)
-}
+func hookFailed(b cked.Blocker) bool { return b.Failing }
 
 // OutcomeLook colours the Word of a finished entry.
 func (e *entry) OutcomeLook() look {

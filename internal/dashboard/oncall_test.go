@@ -165,14 +165,17 @@ func whatNeedsActionIsCounted(t *testing.T, browser *rod.Browser) {
 		guarded = append(guarded, s.entry(i, cked.Held))
 	}
 	s.save(guarded, cked.Blocker{Reason: cked.ReasonMassRemoval, Object: "cluster.yml", NeedsAction: true})
-	s.save([]*cked.Entry{s.entry(40, cked.Draining)}, cked.Blocker{Reason: cked.ReasonHook, Object: "pre_drain", Message: "exit status 1", NeedsAction: true})
+	s.save([]*cked.Entry{s.entry(40, cked.Draining)}, cked.Blocker{Reason: cked.ReasonHook, Object: "pre_drain", Message: "exit status 1", Failing: true, NeedsAction: true})
 	s.save([]*cked.Entry{s.entry(41, cked.Held)}, cked.Blocker{Reason: cked.ReasonHold, NeedsAction: true})
 	// One that has stalled waits for something that will clear.
 	stalled := s.entry(42, cked.Draining)
 	stalled.Attempt.Stalled = true
 	s.save([]*cked.Entry{stalled}, budget)
+	// A hook that has only just failed needs nobody yet.
+	s.save([]*cked.Entry{s.entry(43, cked.Draining)}, cked.Blocker{Reason: cked.ReasonHook, Object: "pre_drain", Failing: true})
 	b := s.open(browser, "")
 	b.Shows("#totals", "Need action 41")
+	b.Shows(`#decommission [data-key="43"] .failed`, "draining, hook failed")
 	// The many of one cause do not push the one of another out of sight.
 	b.Shows("#action", "mass-removal 40", nodeName(40), "draining, hook failed", "exit status 1")
 

@@ -39,7 +39,7 @@ type page struct {
 	Fleet    fleet
 	Finished list[*entry]
 	Chart    chart
-	History  list[*cked.Record]
+	History  list[record]
 	// Match is the node that the filter means, and Detail the one that the query names. Either may be nil.
 	Match, Detail *node
 }
@@ -113,7 +113,7 @@ func newPage(s snapshot, q query) *page {
 	slices.SortStableFunc(finished, func(a, b *entry) int { return b.EndedAt().Compare(a.EndedAt()) })
 	p.Finished = filtered("finished", matchFirst(finished, p.Match), entryShown, fewRows, q)
 	p.Chart = chartOf(where(entries, entryShown), s.now, q)
-	p.History = filtered("history", s.records, func(r *cked.Record) bool { return !q.Filters() || slices.ContainsFunc(r.Targets, shown) }, fewRows, q)
+	p.History = historyOf(s.records, shown, q)
 	return p
 }
 

@@ -92,6 +92,13 @@ func rolloutViewOf(r *cked.Rollout, s snapshot) *rolloutView {
 	return v
 }
 
+// Request is what was asked for. Its batch is left out, as that only repeats the rollout's name.
+func (v *rolloutView) Request() *cked.Entry {
+	request := *v.Template
+	request.Batch = ""
+	return &request
+}
+
 // WaveNumber is that of the current one.
 func (v *rolloutView) WaveNumber() int { return v.Wave + 1 }
 

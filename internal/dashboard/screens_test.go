@@ -15,7 +15,7 @@ import (
 func busySite(t *testing.T, size int) *site {
 	s := newSite(t, size)
 	s.put("cluster", `{"name": "tokyo"}`)
-	ago := func(minutes time.Duration) time.Time { return time.Now().Add(-minutes * time.Minute) }
+	ago := func(minutes int) time.Time { return time.Now().Add(-time.Duration(minutes) * time.Minute) }
 	for i := range size {
 		s.node(i).Name, s.node(i).Labels[corev1.LabelTopologyZone] = fmt.Sprintf("node-%c%d", 'a'+i%3, i/3+1), fmt.Sprintf("tokyo-%c", 'a'+i%3)
 	}
@@ -38,7 +38,7 @@ func busySite(t *testing.T, size int) *site {
 
 	reboots := s.rollout(cked.Rollout{Name: "kernel-6.12", Status: cked.RolloutRunning, Wave: 1, WaveEnds: []int{1, 3, 4}}, 1, cked.Done, cked.Done, cked.Draining)
 	reboots[0].FinishedAt, reboots[1].FinishedAt = ago(21), ago(8)
-	for i, minutes := range []time.Duration{27, 15, 4} {
+	for i, minutes := range []int{27, 15, 4} {
 		reboots[i].AdmittedAt, reboots[i].Timeline[1].At, reboots[i].Reason = ago(minutes), ago(minutes), "kernel update"
 	}
 	s.save(reboots, cked.Blocker{
@@ -70,7 +70,7 @@ func everyScreen(t *testing.T, browser *rod.Browser) {
 			}
 		}
 		b.Click("#action .name")
-		b.Shows("#detail", "evicted 4 pods")
+		b.Shows("#detail", "moved evicted 4 pods")
 		b.Picture(fmt.Sprintf("-%d-detail", size))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"embed"
 	"html/template"
 	"regexp"
+	"strings"
 	"time"
 
 	"golang.org/x/text/language"
@@ -47,14 +48,14 @@ type run struct {
 	Code bool
 }
 
-var quotedCommand = regexp.MustCompile("`((?:ckecli|cked|kubectl|etcdctl) [^`]+)`")
+var commandOrFlag = regexp.MustCompile("`(?:ckecli|cked|kubectl|etcdctl) [^`]+`|\\B--[a-z]+(?:-[a-z]+)*")
 
-// runs picks out the commands, which messages put in backquotes. Other backquotes stay, as a message may quote a program.
+// runs picks out flags, and the commands that messages put in backquotes. Other backquotes stay, as a message may quote a program.
 func runs(text string) (all []run) {
 	text = phrase.Plain(text)
 	end := 0
-	for _, m := range quotedCommand.FindAllStringSubmatchIndex(text, -1) {
-		all, end = append(all, run{Text: text[end:m[0]]}, run{text[m[2]:m[3]], true}), m[1]
+	for _, m := range commandOrFlag.FindAllStringIndex(text, -1) {
+		all, end = append(all, run{Text: text[end:m[0]]}, run{strings.Trim(text[m[0]:m[1]], "`"), true}), m[1]
 	}
 	return append(all, run{Text: text[end:]})
 }

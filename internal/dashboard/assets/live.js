@@ -50,8 +50,8 @@ function showBanner() {
   if (silent || refusal) {
     const old = element("b", `${age(Math.min(currentAt, fetchedAt))} old`);
     old.ariaLive = "off";
-    const headline = element("b", silent ? "cked does not answer." : "This page is not being updated.");
-    fresh.append(element("p", headline, " What it shows is ", old, ". ", element("small", silent ? "It keeps trying." : refusal)));
+    const headline = element("b", silent ? "cked does not answer." : "Updates have stopped.");
+    fresh.append(element("p", headline, " The data on this page is ", old, ". ", element("small", silent ? "The page will recover by itself." : refusal)));
   }
   patch(banner, fresh);
   // A phone shows a node over the whole page, but not over this.
@@ -85,7 +85,7 @@ async function poll() {
 setInterval(() => {
   if (document.hidden) return;
   if (!polling) poll();
-  if (request && Date.now() - fetchedAt > longestLag) refusal ||= "cked is slow to send it";
+  if (request && Date.now() - fetchedAt > longestLag) refusal ||= "cked is slow to send the page.";
   showBanner();
 }, 1000);
 
@@ -113,7 +113,7 @@ export async function refresh() {
     }
   } catch {
     if (signal.aborted) return "overtaken";
-    refusal = "The last request for it failed.";
+    refusal = "The last request for the page failed.";
   }
   request = undefined;
   showBanner();

@@ -143,6 +143,7 @@ func (m *Memory) note(run *Run, subject Subject, err error, now time.Time) {
 	if s.failures++; refusal.NotYet || Raced(err) {
 		s.failures = 0
 	}
+	s.Failing = refusal.Reason == cked.ReasonHook && s.failures > 0
 	s.judge(refusal)
 	first, longest := time.Second, 30*time.Second
 	switch raced := Raced(err); {

@@ -131,6 +131,7 @@ func TestTheDashboardShowsAFailingHookAndFindsTheWorkloadThatHoldsADrain(t *test
 
 	w.add("n1", "n2")
 
-	awaitPage(w, "http://"+address, "<title>(2) ", "draining, hook failed", "run `ceph -s` first")
+	awaitPage(w, "http://"+address, "draining, hook failed", "run `ceph -s` first")
+	equal(w, "the hook is failing", w.awaitBlocker("n2", cked.ReasonHook).Failing, true)
 	awaitPage(w, "http://"+address+"/?q=deployment+ledger", "Open n1", "Deployment "+w.Namespace+"/ledger", `class="copy"`)
 }

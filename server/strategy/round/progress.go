@@ -115,7 +115,7 @@ func (r *Round) Blockers(e *Entry) []cked.Blocker {
 // describes reports whether a stored blocker is what Describe has made of b, which spares doing that in every round.
 func describes(stored, b *cked.Blocker) bool {
 	return stored.Command != "" && *stored == cked.Blocker{
-		Reason: b.Reason, Object: b.Object, Message: b.Message, Since: b.Since, NeedsAction: b.NeedsAction,
+		Reason: b.Reason, Object: b.Object, Message: b.Message, Since: b.Since, NeedsAction: b.NeedsAction, Failing: b.Failing,
 		Workload: cmp.Or(b.Workload, stored.Workload), Pod: cmp.Or(b.Pod, stored.Pod), Command: cmp.Or(b.Command, stored.Command),
 	}
 }

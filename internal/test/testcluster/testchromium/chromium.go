@@ -58,7 +58,7 @@ func Start(t *testing.T) *rod.Browser {
 		url, err = launcher.ResolveURL(port.String())
 		return err
 	})
-	browser := rod.New().Context(t.Context()).ControlURL(url)
+	browser := rod.New().ControlURL(url)
 	must(browser.Connect())
 	return browser
 }
