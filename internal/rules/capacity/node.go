@@ -67,7 +67,8 @@ var (
 
 // read takes in a Node and its pods.
 func (n *node) read(object *corev1.Node, view *live.View) {
-	*n.record = record{name: object.Name, object: object, residents: slices.Clone(view.PodsOn(object.Name))}
+	// Each model looks all the names up, which is quicker when they lie side by side.
+	*n.record = record{name: strings.Clone(object.Name), object: object, residents: slices.Clone(view.PodsOn(object.Name))}
 	n.milliCPU, n.memory = object.Status.Allocatable.Cpu().MilliValue(), object.Status.Allocatable.Memory().Value()
 	// Equal strings at one address are compared without being read.
 	n.os = unique.Make(corev1.OSName(object.Labels[corev1.LabelOSStable])).Value()

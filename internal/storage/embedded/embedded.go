@@ -181,6 +181,8 @@ func run(ctx context.Context, dir string, log *slog.Logger, listen ...url.URL) (
 	c.EnableGRPCGateway = false
 	// A lone member has nobody to wait for before it elects itself.
 	c.TickMs, c.ElectionMs = 50, 250
+	// Nor has it followers, for which etcd would keep its last 5,000 writes in memory.
+	c.SnapshotCatchUpEntries = 100
 	c.AutoCompactionMode, c.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
 	crashes := &crashHook{dataDir: filepath.Dir(dir), log: log, starting: make(chan error, 1)}
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(bridge(log, &e.stopping).WithOptions(zap.WithFatalHook(crashes), zap.WithPanicHook(crashes)))

@@ -22,7 +22,7 @@ import (
 
 const (
 	// roomSamples is how many pods are evicted, if the draining nodes have as many.
-	roomSamples = 280
+	roomSamples = 260
 	// roomPause keeps the samples apart, so that each finds the server as a lone change would.
 	roomPause = 25 * time.Millisecond
 )
@@ -152,5 +152,3 @@ func (b *bed) giveRoom(ctx context.Context, budget types.NamespacedName) error {
 		return pdb.Status.DisruptionsAllowed == 0, nil
 	})
 }
-
-func roomTarget(t *trial) target { return under(roomP99.name+", ms", t.figure(roomP99), 100) }

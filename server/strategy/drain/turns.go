@@ -14,7 +14,7 @@ import (
 // of requests, and an eviction that can succeed would queue behind them. So many drains take turns.
 const (
 	// fewDrains is how many may ask whenever they are due.
-	fewDrains = 16
+	fewDrains = 4
 	// turnLength is the time between the turns of two drains.
 	turnLength = time.Second
 )
