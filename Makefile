@@ -55,7 +55,7 @@ test-dist:
 # They run the programs as they are released, on hosts and in the image.
 .PHONY: mtest mtest-vm mtest-image
 run-mtest = folders=$$(scripts/mtest-programs $(2)) && CKED_MTEST_PROGRAMS=$$(printf '%s\n' "$(CURDIR)/bin/$(host)" "$$folders") \
-	go test -tags mtest -count 1 -timeout 30m -v -run '$(1)/$(CASE)' ./mtest
+	go test -tags mtest -count 1 -timeout 30m -v -run '$(1)/($(CASE))' ./mtest
 
 mtest: mtest-image
 	$(call run-mtest,TestHosts)
