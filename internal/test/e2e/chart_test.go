@@ -137,11 +137,9 @@ func TestEveryOptionOfTheChartReachesTheCluster(t *testing.T) {
 		kubectl(w, "apply", "-f", w.file("crd.yaml", fmt.Sprintf(operatorCRD, kind, strings.ToLower(kind)+"s")))
 	}
 	w.eventually("the operator's kinds are served", func() error {
-		resources, err := w.Client.Discovery().ServerResourcesForGroupVersion("monitoring.coreos.com/v1")
-		if err != nil {
-			return err
-		}
-		return contains(resources.String(), "PodMonitor", "PrometheusRule")
+		// What kubectl lists is what Helm sees. It may fail over a group that another test has just removed.
+		kinds, _ := kubectlWith(w, w.Kubeconfig, "", "api-resources", "--api-group=monitoring.coreos.com")
+		return contains(kinds, "PodMonitor", "PrometheusRule")
 	})
 	const clusterFile = "name: 1.10 # {{ as typed }}\n"
 	digest := "sha256:" + strings.Repeat("a", 64)
