@@ -47,17 +47,17 @@ func decideRow(o options) row {
 	}}
 }
 
+// benchmarkTrial runs once, as each benchmark repeats itself and takes longer to set up than to time.
 func benchmarkTrial(o options, name string, build func(ctx context.Context, program string) error) *trial {
-	built := false
-	return &trial{name: name, run: func(ctx context.Context, b *bed) error {
+	return onlyOnce(&trial{name: name, run: func(ctx context.Context, b *bed) error {
 		program, err := filepath.Abs(filepath.Join(o.bin, "strategy-"+name+".test"))
-		if err == nil && !built {
-			built, err = true, build(ctx, program)
+		if err == nil {
+			err = build(ctx, program)
 		}
 		if err != nil {
 			return err
 		}
-		args := []string{"-test.run=^$", "-test.bench=(Decide|Plan)/./^5000$"}
+		args := []string{"-test.run=^$", "-test.benchtime=2s", "-test.bench=(Decide|Plan)/./^5000$"}
 		if b.profile != "" {
 			args = append(args, "-test.cpuprofile="+b.profile+".pprof")
 		}
@@ -66,7 +66,7 @@ func benchmarkTrial(o options, name string, build func(ctx context.Context, prog
 			return err
 		}
 		return b.recordBenchmarks(string(output))
-	}}
+	}})
 }
 
 func (b *bed) recordBenchmarks(output string) error {
