@@ -12,8 +12,8 @@ import (
 	"github.com/cked/cked/internal/rules/roster"
 )
 
-// restFactor is how many times as long as a list of all Nodes took the next one waits, so that many
-// hooks in a large cluster cannot keep the API server busy.
+// restFactor is how many times as long as a whole list took the next one waits, so that many hooks
+// or a failing watch in a large cluster cannot keep the API server busy.
 const restFactor = 3
 
 // nodeCensus lists all Nodes afresh, since the API server cannot select them by address. Callers

@@ -20,6 +20,9 @@ import (
 	"github.com/cked/cked/internal/delay"
 )
 
+// longestRest bounds the pause between two lists of a resource.
+const longestRest = time.Minute
+
 // source is something to list and watch.
 type source struct {
 	resource string
@@ -43,13 +46,18 @@ func (c *Client) follow(ctx context.Context, src source, store cache.Transformin
 		reflector := cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.open},
 			src.kind, f, cache.ReflectorOptions{Name: src.resource, Backoff: &retry})
 		err := reflector.ListAndWatchWithContext(f.ctx)
-		if err != nil && f.ctx.Err() == nil && (!src.optional || !apierrors.IsNotFound(err)) {
+		f.endRead()
+		switch {
+		case err == nil || f.ctx.Err() != nil:
+		case src.optional && apierrors.IsNotFound(err):
+			state.current(f.ctx)
+		default:
 			state.fail(f.ctx, faultOf(err))
 			if failed != nil {
 				failed(err)
 			}
 		}
-		if delay.For(ctx, backOff()) != nil {
+		if delay.For(ctx, max(backOff(), time.Until(f.restUntil))) != nil {
 			return
 		}
 	}
@@ -65,6 +73,22 @@ type follower struct {
 	ctx context.Context
 	// streaming says that the objects come through a watch, which stays open after them.
 	streaming atomic.Bool
+	// readSince is when the first object of a list came, and nil once that list has ended.
+	readSince atomic.Pointer[time.Time]
+	// restUntil is when the resource may be listed again.
+	restUntil time.Time
+}
+
+func (f *follower) beginRead(ctx context.Context) {
+	f.readSince.Store(new(time.Now()))
+	f.state.rereading(ctx)
+}
+
+// endRead keeps a large resource whose watch fails again and again from being listed back to back.
+func (f *follower) endRead() {
+	if since := f.readSince.Swap(nil); since != nil {
+		f.restUntil = time.Now().Add(min(restFactor*time.Since(*since), longestRest))
+	}
 }
 
 // list is for an API server that cannot stream a list. Left to itself, the reflector would gather
@@ -74,7 +98,7 @@ func (f *follower) list(ctx context.Context, _ metav1.ListOptions) (_ runtime.Ob
 	list, transform := &internalversion.List{}, f.Transformer()
 	list.ResourceVersion, err = eachItem(ctx, f.source.ListWithContext, func(o runtime.Object) error {
 		if len(list.Items) == 0 {
-			f.state.rereading(f.ctx)
+			f.beginRead(f.ctx)
 		}
 		kept, err := transform(o)
 		if err == nil {
@@ -86,6 +110,7 @@ func (f *follower) list(ctx context.Context, _ metav1.ListOptions) (_ runtime.Ob
 }
 
 func (f *follower) Replace(items []any, resourceVersion string) error {
+	f.endRead()
 	err := f.TransformingStore.Replace(items, resourceVersion)
 	if err == nil && f.streaming.Load() {
 		f.state.current(f.ctx)
@@ -212,7 +237,7 @@ func (a *attempt) judge(ctx context.Context, event watch.Event, first bool) {
 	a.state.heard()
 	switch {
 	case first && a.initial:
-		a.state.rereading(ctx)
+		a.beginRead(ctx)
 	case first && a.unproven:
 		a.state.current(ctx)
 	}
