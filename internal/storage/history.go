@@ -46,21 +46,23 @@ func decodeRecords(kvs ...*mvccpb.KeyValue) []*cked.Record {
 // FollowRecords passes each change to a record after a revision to see, until ctx ends or
 // something fails.
 func (s *Store) FollowRecords(ctx context.Context, after int64, see func(*cked.Record) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	for resp := range s.client.Watch(ctx, prefixRecords, clientv3.WithPrefix(), clientv3.WithRev(after+1), clientv3.WithFilterDelete()) {
-		if err := resp.Err(); err != nil {
-			return s.explain(ctx, err)
-		}
-		for _, event := range resp.Events {
-			for _, r := range decodeRecords(event.Kv) {
-				if err := see(r); err != nil {
-					return err
+	for {
+		err := s.follow(ctx, prefixRecords, after, func(events []*clientv3.Event) error {
+			for _, event := range events {
+				after = event.Kv.ModRevision
+				// A deletion has no value, and so gives no record.
+				for _, r := range decodeRecords(event.Kv) {
+					if err := see(r); err != nil {
+						return err
+					}
 				}
 			}
+			return nil
+		})
+		if !errors.Is(err, errSilent) {
+			return err
 		}
 	}
-	return ctx.Err()
 }
 
 // History writes the records of one leader.

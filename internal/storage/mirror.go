@@ -30,7 +30,7 @@ type Mirror struct {
 }
 
 // Watch reads the state, then follows it until ctx ends. As a backstop it reads everything again
-// at each interval, and whenever the watch fails, as it does after a compaction.
+// at each interval, and whenever the watch falls silent or fails, as it does after a compaction.
 func (s *Store) Watch(ctx context.Context, interval time.Duration) (*Mirror, error) {
 	m := &Mirror{store: s, image: newImage(), changed: make(chan struct{}, 1), urgent: make(chan struct{}, 1), advanced: make(chan struct{})}
 	if err := s.refresh(ctx, m.image); err != nil {
@@ -47,7 +47,7 @@ func (m *Mirror) Changed() <-chan struct{} { return m.changed }
 func (m *Mirror) Urgent() <-chan struct{} { return m.urgent }
 
 // State returns the state, once it includes all that the Store has written. It fails while etcd
-// is known to be out of reach.
+// is known to be out of reach, or the watch to have left changes out.
 func (m *Mirror) State(ctx context.Context) (*state.State, error) {
 	written := m.store.written.Load()
 	m.mu.Lock()
@@ -103,12 +103,9 @@ func (m *Mirror) follow(ctx context.Context, interval time.Duration, revision in
 	}
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), interval)
 	defer cancel()
-	for resp := range m.store.client.Watch(ctx, "", clientv3.WithPrefix(), clientv3.WithRev(revision+1)) {
-		if resp.Err() != nil {
-			break
-		}
+	err := m.store.follow(ctx, "", revision, func(events []*clientv3.Event) error {
 		m.update(func(im *image) (urgency live.Urgency) {
-			for _, event := range resp.Events {
+			for _, event := range events {
 				key, kv := string(event.Kv.Key), event.Kv
 				im.Revision = kv.ModRevision
 				part := partOf(key)
@@ -122,6 +119,13 @@ func (m *Mirror) follow(ctx context.Context, interval time.Duration, revision in
 				urgency = max(urgency, part.Urgency())
 			}
 			return urgency
+		})
+		return nil
+	})
+	if errors.Is(err, errSilent) || errors.Is(err, errRewound) {
+		m.update(func(*image) live.Urgency {
+			m.failure = err
+			return live.Urgent
 		})
 	}
 	return errors.Is(ctx.Err(), context.DeadlineExceeded)
