@@ -164,8 +164,8 @@ func (r *Rules) BatchOwner(pod *live.Pod) live.Owner {
 	return owner
 }
 
-// unstartedJob reports whether a pod is a Job's that a reboot or repair need not spare, as it has
-// done no work yet. It may never start, and must not start on a node that is about to go down.
+// unstartedJob reports whether a pod is a Job's that a reboot or repair need not spare, as its
+// main containers have not started. It may never start, and must not start on a node that is about to go down.
 func (r *Rules) unstartedJob(pod *live.Pod) bool {
 	return r.WaitsForJob != nil && pod.Phase == corev1.PodPending && r.BatchOwner(pod).Kind != ""
 }

@@ -45,9 +45,14 @@ func (w *world) job(name string) {
 
 func daemonSet(w *world, name string, nodes int, volumes ...corev1.Volume) {
 	w.t.Helper()
+	daemonSetWith(w, name, nodes, func(spec *corev1.PodSpec) { spec.Volumes = volumes })
+}
+
+func daemonSetWith(w *world, name string, nodes int, edit func(*corev1.PodSpec)) {
+	w.t.Helper()
 	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	set.Spec.Selector, set.Spec.Template = testcluster.Selector(name), testcluster.PodTemplate(name)
-	set.Spec.Template.Spec.Volumes = volumes
+	edit(&set.Spec.Template.Spec)
 	_, err := w.Client.AppsV1().DaemonSets(w.Namespace).Create(w.ctx, set, metav1.CreateOptions{})
 	w.must(err)
 	w.must(w.WaitReady(w.ctx, name, nodes))

@@ -22,13 +22,14 @@ func TestARebootEvictsThePodsOfOnDeleteDaemonSetsLastAndOnce(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.app("web", 1, annotated(live.SurgeAnnotation, "false"))
 	w.addNodes("n2")
-	for _, name := range []string{"cni", "agent", "rolling"} {
-		daemonSet(w, name, 2)
-	}
+	daemonSetWith(w, "cni", 2, func(spec *corev1.PodSpec) { spec.PriorityClassName = "system-node-critical" })
+	daemonSet(w, "agent", 2)
+	daemonSet(w, "rolling", 2)
 	// The next pod of cni starts on the node at once, and that of agent only after the reboot.
 	patchDaemonSet(w, "cni", `{"updateStrategy":{"type":"OnDelete"},"template":{"spec":{"tolerations":[{"operator":"Exists"}]}}}`)
 	patchDaemonSet(w, "agent", `{"updateStrategy":{"type":"OnDelete"}}`)
-	w.must(w.PDB(w.ctx, "cni", testcluster.MinAvailable("2")))
+	w.must(w.PDB(w.ctx, "agent", testcluster.MinAvailable("2")))
+	w.must(w.PDB(w.ctx, "cni", testcluster.MinAvailable("1")))
 	oldCNI, otherCNI := podOn(w, "cni", "n1"), podOn(w, "cni", "n2")
 	command := rebootsBy(w, "  restart_on_delete_daemonsets: true\n"+noSettle)
 	w.expect(2, "plan --action reboot --detail n1", "OnDelete", "cni")
@@ -36,10 +37,10 @@ func TestARebootEvictsThePodsOfOnDeleteDaemonSetsLastAndOnce(t *testing.T) {
 
 	w.reboot("n1")
 
-	awaitItems(w, cked.Reboots, "draining|pdb|cni")
-	w.eventually("agent follows web", func() error { return contains("["+podOn(w, "agent", "n1")+"]", "[]") })
+	awaitItems(w, cked.Reboots, "draining|pdb|agent")
 	equal(w, "reboots", command.calls(), nil)
-	kubectl(w, "patch", "pdb", "cni", "-n", w.Namespace, "--type=merge", "-p", `{"spec":{"minAvailable":1}}`)
+	equal(w, "the network plugin, while another pod has yet to go", podOn(w, "cni", "n1"), oldCNI)
+	kubectl(w, "patch", "pdb", "agent", "-n", w.Namespace, "--type=merge", "-p", `{"spec":{"minAvailable":1}}`)
 	command.awaitCalls(w.address("n1"))
 	equal(w, "the old pod is there at the reboot", podOn(w, "cni", "n1") == oldCNI, false)
 	w.must(w.Reboot(w.ctx, "n1"))

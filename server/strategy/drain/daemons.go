@@ -10,15 +10,21 @@ import (
 
 // RestartDaemons evicts the pods of OnDelete DaemonSets, and proceeds once they are gone. It comes
 // last of all, because they may be what gives the node its network, detaches its volumes, or takes
-// its load balancers' traffic.
+// its load balancers' traffic. For the same reason the critical ones among them wait for the others.
 func (d *Drainer) RestartDaemons(e *round.Entry) (out round.Outcome) {
-	b := d.newBatch(e, e.Node)
-	for _, pod := range d.r.View.PodsOn(e.Node) {
-		if !d.restarts(e, pod) {
+	left := slices.DeleteFunc(slices.Clone(d.r.View.PodsOn(e.Node)), func(pod *live.Pod) bool { return !d.restarts(e, pod) })
+	if len(left) == 0 {
+		return round.Proceed()
+	}
+	byRank := func(a, b *live.Pod) int {
+		return pods.RankOf(a, pods.Verdict{}).Compare(pods.RankOf(b, pods.Verdict{}))
+	}
+	first, b := slices.MinFunc(left, byRank), d.newBatch(e, e.Node)
+	out.Stop, out.PodsLeft = true, len(left)
+	for _, pod := range left {
+		if byRank(pod, first) > 0 {
 			continue
 		}
-		out.Stop = true
-		out.PodsLeft++
 		if pod.Terminating() {
 			out.Blockers = append(out.Blockers, podBlocker(e, &podVerdict{pod: pod, Verdict: pods.ShuttingDown(pod)}))
 			continue
