@@ -3,26 +3,33 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/cked/cked/internal/contact"
 	"github.com/cked/cked/internal/delay"
+	"github.com/cked/cked/internal/storage"
 	"github.com/cked/cked/server/loop"
 )
 
-// contact says whether what this server knows of Kubernetes and etcd is current. It returns within
-// contact.Timeout, and all callers together cause at most one request a second to each.
+// contact says whether what this server knows of Kubernetes, etcd and the leader is current. It returns within
+// contact.Timeout, and all callers together cause at most one check a second of each.
 func (s *Server) contact(ctx context.Context) (r contact.Report) {
-	var both sync.WaitGroup
-	both.Go(func() { r.Etcd = contact.Status{Err: s.etcdProbe.Check(ctx), CurrentAt: s.store.AnsweredAt()} })
+	var checks sync.WaitGroup
+	checks.Go(func() { r.Etcd = contact.Status{Err: s.etcdProbe.Check(ctx), CurrentAt: s.store.AnsweredAt()} })
+	checks.Go(func() {
+		if silent, ok := errors.AsType[*storage.SilentLeaderError](s.leaderProbe.Check(ctx)); ok {
+			r.Leader = contact.Status{Err: silent, CurrentAt: silent.RenewedAt}
+		}
+	})
 	r.Kubernetes = s.kube.Status()
 	if r.Kubernetes.Err == nil {
 		err := s.kubeProbe.Check(ctx)
 		r.Kubernetes = s.kube.Status()
 		r.Kubernetes.Err = cmp.Or(r.Kubernetes.Err, err)
 	}
-	both.Wait()
+	checks.Wait()
 	return r
 }
 

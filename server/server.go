@@ -61,8 +61,8 @@ type Server struct {
 	kube   *kube.Client
 	etcd   *embedded.Etcd
 	store  *storage.Store
-	// kubeProbe and etcdProbe ping for those who ask how the server is.
-	kubeProbe, etcdProbe *contact.Probe
+	// The probes ping for those who ask how the server is.
+	kubeProbe, etcdProbe, leaderProbe *contact.Probe
 	// stateHost is this machine, if the etcd is embedded.
 	stateHost state.Host
 
@@ -148,6 +148,7 @@ func (s *Server) connect(ctx context.Context, flags config.Flags) (err error) {
 		return err
 	}
 	s.kubeProbe, s.etcdProbe = contact.NewProbe(s.kube.Ping), contact.NewProbe(s.store.Ping)
+	s.leaderProbe = contact.NewProbe(s.store.CheckLeader)
 	return s.store.CheckBinding(ctx, s.kube.UID)
 }
 

@@ -23,9 +23,11 @@ type Status struct {
 	CurrentAt time.Time
 }
 
-// Report is the Status of both systems that a server depends on.
+// Report is the Status of each system that a server depends on.
 type Report struct {
 	Kubernetes, Etcd Status
+	// Leader has an error while a server that has stopped still holds the lead.
+	Leader Status
 }
 
 // Probe pings a system for any number of callers, and sends nothing while nobody asks.

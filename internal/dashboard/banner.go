@@ -3,6 +3,7 @@ package dashboard
 import (
 	"time"
 
+	"github.com/cked/cked"
 	"github.com/cked/cked/internal/contact"
 )
 
@@ -17,6 +18,9 @@ type outage struct {
 // AgeMillis lets the script go on counting without this server, and whatever its own clock says.
 func (o outage) AgeMillis() int64 { return time.Since(o.CurrentAt).Milliseconds() }
 
+// Why is the cause, which may quote the URL in a kubeconfig.
+func (o outage) Why() string { return cked.RedactURLs(o.Cause.Error()) }
+
 // bannerOf lists what is out of date. last is the latest reading of etcd, or nil.
 func bannerOf(report contact.Report, last *stored) (banner []outage) {
 	if k := report.Kubernetes; k.Err != nil {
@@ -27,6 +31,9 @@ func bannerOf(report contact.Report, last *stored) (banner []outage) {
 			e.CurrentAt = last.at
 		}
 		banner = append(banner, outage{"etcd", "The state of the queues", e.Err, e.CurrentAt})
+	}
+	if l := report.Leader; l.Err != nil {
+		banner = append(banner, outage{"its leader", "The progress of the entries", l.Err, l.CurrentAt})
 	}
 	return banner
 }

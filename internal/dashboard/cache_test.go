@@ -1,7 +1,9 @@
 package dashboard
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -59,6 +61,20 @@ func TestASlowViewerHoldsUpNoOther(t *testing.T) {
 	for _, path := range []string{"/?q=node", "/live"} {
 		if code, body := s.ask(http.MethodGet, "", path); code != http.StatusOK || !strings.Contains(body, "lost contact with Kubernetes") {
 			t.Errorf("%s got %d: %s", path, code, body)
+		}
+	}
+}
+
+func TestAViewerWhoLeavesGivesOthersNoFalseBanner(t *testing.T) {
+	s := newSite(t, 1)
+	gone, leave := context.WithCancel(t.Context())
+	leave()
+	// Whether such a request still makes its page is left to chance.
+	for i := range 20 {
+		path := fmt.Sprint("/?q=", i)
+		s.Config.Handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(gone, http.MethodGet, "http://localhost"+path, nil))
+		if _, body := s.ask(http.MethodGet, "", path); strings.Contains(body, "lost contact") {
+			t.Fatalf("%s has a banner: %.600s", path, body)
 		}
 	}
 }

@@ -39,7 +39,7 @@ type Config struct {
 	Store *storage.Store
 	// Nodes returns every Node, sorted by name, or false if they have not been read yet.
 	Nodes func() ([]*corev1.Node, bool)
-	// Contact says whether Kubernetes and etcd answer, and how old the data is if not. It takes at most contact.Timeout.
+	// Contact says whether Kubernetes, etcd and the leader answer, and how old the data is if not. It takes at most contact.Timeout.
 	Contact func(context.Context) contact.Report
 }
 
@@ -82,7 +82,8 @@ func (d *dashboard) answersTo(host string) bool {
 }
 
 func (d *dashboard) servePage(w http.ResponseWriter, r *http.Request) {
-	q, report := queryOf(r.URL.Query()), d.Contact(r.Context())
+	// Others may get this page, so a viewer who leaves must not pass for an outage.
+	q, report := queryOf(r.URL.Query()), d.Contact(context.WithoutCancel(r.Context()))
 	made, err := d.pages.get(r.Context(), q, func() (*response, error) { return d.render(q, report) })
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)

@@ -1,12 +1,14 @@
 package dashboard
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/contact"
 	"github.com/cked/cked/internal/test/testcluster"
 )
 
@@ -20,6 +22,14 @@ func TestItAnswersOnlyToItsOwnNames(t *testing.T) {
 		if (code == http.StatusOK) != allowed || strings.Contains(body, nodeName(0)) != allowed || !allowed && !strings.Contains(body, "--dashboard-host") {
 			t.Errorf("as %s it answered %d: %.200s", host, code, body)
 		}
+	}
+}
+
+func TestTheBannerHidesTheSecretsOfAURL(t *testing.T) {
+	s := newSite(t, 1)
+	s.report.Store(&contact.Report{Kubernetes: contact.Status{Err: errors.New(`Get "https://s3cret@api.example/livez": EOF`)}})
+	if _, body := s.ask(http.MethodGet, "", "/live"); strings.Contains(body, "s3cret") || !strings.Contains(body, "api.example") {
+		t.Errorf("the banner is %s", body)
 	}
 }
 

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -59,7 +60,11 @@ func newSite(t *testing.T, size int) *site {
 	s.report.Store(&contact.Report{})
 	s.Server = httptest.NewServer(New(t.Context(), Config{
 		Server: "ops2", Hosts: []string{"cked.example", ""}, Store: s.store, Nodes: s.allNodes,
-		Contact: func(context.Context) contact.Report { return *s.report.Load() },
+		Contact: func(ctx context.Context) contact.Report {
+			report := *s.report.Load()
+			report.Etcd.Err = cmp.Or(report.Etcd.Err, ctx.Err()) // as a Probe answers
+			return report
+		},
 	}))
 	t.Cleanup(s.Close)
 	return s

@@ -182,8 +182,18 @@ func (s *Store) CheckLeader(ctx context.Context) error {
 		return s.explain(ctx, err)
 	}
 	// It renews four times in a TTL, and what is left is rounded down to whole seconds.
-	if lease.GrantedTTL-lease.TTL > lease.GrantedTTL/4+2 {
-		return fmt.Errorf("the server on %s has stopped renewing its lease", leaders[0].Value)
+	if silence := lease.GrantedTTL - lease.TTL; silence > lease.GrantedTTL/4+2 {
+		return &SilentLeaderError{string(leaders[0].Value), time.Now().Add(-time.Duration(silence) * time.Second)}
 	}
 	return nil
+}
+
+// SilentLeaderError says that the leader has stopped, and that its lease has yet to run out.
+type SilentLeaderError struct {
+	Server    string
+	RenewedAt time.Time
+}
+
+func (e *SilentLeaderError) Error() string {
+	return fmt.Sprintf("the server on %s has stopped renewing its lease", e.Server)
 }

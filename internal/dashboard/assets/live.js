@@ -5,6 +5,7 @@
 
 import { keepingFocus, patch } from "./patch.js";
 
+const pollEvery = 1000;
 const patience = 7000;
 // A page that is older than this is said to be, even though cked answers.
 const longestLag = 20_000;
@@ -58,16 +59,18 @@ function showBanner() {
   document.documentElement.style.setProperty("--banner", `${banner.offsetHeight}px`);
 }
 
-function expectAnswer() {
+// An answer vouches for the time at which it was asked for, however late it has come.
+function expectAnswer(askedAt = Date.now()) {
   clearTimeout(watchdog);
   watchdog = setTimeout(() => {
     silent ||= !document.hidden;
     showBanner();
-  }, patience);
+  }, askedAt + pollEvery + patience - Date.now());
 }
 
 async function poll() {
   polling = true;
+  const askedAt = Date.now();
   try {
     const [, fresh] = await load("live", AbortSignal.timeout(patience));
     // A proxy in front of cked answers with a page of its own.
@@ -77,7 +80,7 @@ async function poll() {
   } catch {
     silent = true;
   }
-  expectAnswer();
+  expectAnswer(askedAt);
   showBanner();
   polling = false;
 }
@@ -87,7 +90,7 @@ setInterval(() => {
   if (!polling) poll();
   if (request && Date.now() - fetchedAt > longestLag) refusal ||= "cked is slow to send the page.";
   showBanner();
-}, 1000);
+}, pollEvery);
 
 // The page
 

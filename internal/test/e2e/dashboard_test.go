@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"regexp"
@@ -38,12 +39,13 @@ func crowd(w *world, address string) {
 	}
 }
 
-// bannerInTenSeconds is the banner as soon as it names a system, or else after ten seconds. It runs among
+// bannerInTenSeconds is the banner as soon as it names some systems, split by "|", or else after ten seconds. It runs among
 // the page's own timers, so a busy machine delays both alike, and may only make the banner blame cked.
 const bannerInTenSeconds = `new Promise((resolve) => {
 	const text = () => all("#failure")[0].innerText;
-	new MutationObserver(() => text().includes(%[1]q) && resolve(text())).observe(all("#failure")[0], {subtree: true, childList: true});
-	if (text().includes(%[1]q)) resolve(text());
+	const check = () => %q.split("|").every((system) => text().includes(system)) && resolve(text());
+	new MutationObserver(check).observe(all("#failure")[0], {subtree: true, childList: true});
+	check();
 	setTimeout(() => resolve(text()), 10000);
 })`
 
@@ -63,28 +65,47 @@ func TestTheDashboardSaysWithinTenSecondsWhatIsFrozenOrKilled(t *testing.T) {
 	b := testchromium.Open(t, testchromium.Start(t), "http://"+address)
 	apiServer := cluster.APIServer().PID()
 
-	expect := func(system string, pid int, signal syscall.Signal) {
+	// All the banner's lines count from the one signal.
+	expect := func(signal syscall.Signal, pids map[string]int) {
 		t.Helper()
-		w.must(syscall.Kill(pid, signal))
-		began := time.Now()
-		banner := b.Eval(fmt.Sprintf(bannerInTenSeconds, system))
-		t.Logf("%s (%s), %s later: %s", system, signal, time.Since(began).Round(100*time.Millisecond), banner)
+		for _, pid := range pids {
+			w.must(syscall.Kill(pid, signal))
+		}
+		systems, began := slices.Sorted(maps.Keys(pids)), time.Now()
+		banner := b.Eval(fmt.Sprintf(bannerInTenSeconds, strings.Join(systems, "|")))
+		t.Logf("%q (%s), %s later: %s", systems, signal, time.Since(began).Round(100*time.Millisecond), banner)
 		if !regexp.MustCompile(`\d[sm] old`).MatchString(banner) {
-			t.Errorf("%s (%s): after ten seconds the banner does not give the data's age: %q", system, signal, banner)
+			t.Errorf("%q (%s): after ten seconds the banner does not give the data's age: %q", systems, signal, banner)
 		} else {
-			b.Shows("#failure", system)
+			b.Shows("#failure", systems...)
 		}
 		b.Shows("#fleet", "n1")
 	}
-	for system, pid := range map[string]int{"with Kubernetes": apiServer, "with etcd": etcd.Process.Pid, "cked does not answer": server.Process.Pid} {
-		b.Counts("#failure:empty", 1)
-		expect(system, pid, syscall.SIGSTOP)
-		w.must(syscall.Kill(pid, syscall.SIGCONT))
-	}
 	b.Counts("#failure:empty", 1)
-	expect("with Kubernetes", apiServer, syscall.SIGKILL)
-	expect("with etcd", etcd.Process.Pid, syscall.SIGKILL)
-	expect("cked does not answer", server.Process.Pid, syscall.SIGKILL)
+	expect(syscall.SIGSTOP, map[string]int{"cked does not answer": server.Process.Pid})
+	w.must(server.Process.Signal(syscall.SIGCONT))
+	b.Counts("#failure:empty", 1)
+	// These two are waited for together, and are told apart when they are killed.
+	expect(syscall.SIGSTOP, map[string]int{"with Kubernetes": apiServer, "with etcd": etcd.Process.Pid})
+	w.must(errors.Join(syscall.Kill(apiServer, syscall.SIGCONT), etcd.Process.Signal(syscall.SIGCONT)))
+	b.Counts("#failure:empty", 1)
+	expect(syscall.SIGKILL, map[string]int{"with Kubernetes": apiServer})
+	expect(syscall.SIGKILL, map[string]int{"with etcd": etcd.Process.Pid})
+	expect(syscall.SIGKILL, map[string]int{"cked does not answer": server.Process.Pid})
+}
+
+func TestAStandbysDashboardSaysThatTheLeaderIsFrozen(t *testing.T) {
+	w := newWorld(t, "n1")
+	leader, address := spawn(w, "--session-ttl", "20s"), freeAddress(w)
+	awaitLeader(w)
+	spawn(w, "--dashboard", address)
+	awaitPage(w, "http://"+address, "n1")
+
+	w.must(leader.Process.Signal(syscall.SIGSTOP))
+
+	// Once the lease has ended, the standby leads and there is no such banner.
+	awaitPage(w, "http://"+address+"/live", "lost contact with its leader", "s old", "has stopped renewing its lease")
+	w.must(leader.Process.Signal(syscall.SIGCONT))
 }
 
 func TestTheRecordHasEveryMovedPodAndAHooksTrueTimeAndPlainOutput(t *testing.T) {
