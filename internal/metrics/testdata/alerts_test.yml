@@ -94,6 +94,25 @@ tests:
               description: "`ckecli repair-queue list` shows them. Mend the machine, then delete its entry."
       - {eval_time: 25m, alertname: CkedRepairFailed}
 
+  - name: a held entry or a failed repair fires only its own alert, and hides no other trouble
+    interval: 1m
+    input_series:
+      - {series: 'cked_entries_needing_action{queue="decommission", instance="a"}', values: 40x29 41x30}
+      - {series: 'cked_blockers{queue="decommission", reason="mass-removal", instance="a"}', values: 39x60}
+      - {series: 'cked_blockers{queue="decommission", reason="never-listed", instance="a"}', values: 1x60}
+      - {series: 'cked_blockers{queue="decommission", reason="hold", instance="a"}', values: 5x60}
+      - {series: 'cked_entries_needing_action{queue="repair", instance="a"}', values: 2x60}
+      - {series: 'cked_failed_repairs{instance="a"}', values: 2x60}
+    alert_rule_test:
+      - {eval_time: 44m, alertname: CkedEntryNeedsAction}
+      - eval_time: 45m
+        alertname: CkedEntryNeedsAction
+        exp_alerts:
+          - exp_labels: {queue: decommission, severity: warning}
+            exp_annotations:
+              summary: "Entries in the decommission queue that waiting will not help: 1."
+              description: cked's dashboard shows the blockers, and what would release each.
+
   - name: a leader in trouble
     interval: 1m
     input_series:

@@ -64,7 +64,13 @@ groups:
           description: cked keeps trying. Its dashboard shows the blockers, and what would release each.
 
       - alert: CkedEntryNeedsAction
-        expr: max without (instance, pod, node) (cked_entries_needing_action) > 0
+        # Held entries and failed repairs have alerts of their own, and so are subtracted.
+        expr: |
+          sum without (reason) (max without (instance, pod, node) (
+            cked_entries_needing_action
+            or -cked_blockers{reason=~"never-listed|mass-removal|missing-from-inventory|node-opt-out|restored"}
+            or label_replace(label_replace(-cked_failed_repairs, "queue", "repair", "", ""), "reason", "failed", "", "")
+          )) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
