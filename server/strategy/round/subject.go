@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 )
@@ -69,7 +71,13 @@ func (r *Round) describeObject(e *Entry, b *cked.Blocker) string {
 	if pod != nil {
 		b.Workload, b.Pod = r.View.DescribeOwner(pod), pod.String()
 	}
-	return "kubectl -n " + key.Namespace + " describe " + strings.ToLower(kind) + " " + key.Name
+	command := "kubectl -n " + key.Namespace + " describe " + strings.ToLower(kind)
+	// Kubernetes lets a PodDisruptionBudget or an owner have almost any name, which a shell could take
+	// for a command, and kubectl for a flag. With no name, kubectl describes all in the namespace.
+	if len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
+		return command
+	}
+	return command + " " + key.Name
 }
 
 // userOf returns a pod on an entry's node that uses a claim, or nil.
