@@ -50,6 +50,8 @@ type Loop struct {
 	memory     *work.Memory
 	cache      strategy.Cache
 	interrupts map[work.Lane]func()
+	// decided says that this leader has made a decision.
+	decided bool
 
 	alerts *meter[[]string]
 	// alertSettings are those that alerts is read with.
@@ -109,7 +111,11 @@ func (l *Loop) decide(st *state.State) (d *round.Decision) {
 		if l.config.HasMembers {
 			s.Members = &l.members.Of
 		}
-		d = l.config.Decide(s, &l.cache, now)
+		// Whoever runs a single command again has probably mended what failed, and is not told of it again.
+		if !l.decided && s.Scope == nil {
+			strategy.InheritFailures(s, now)
+		}
+		d, l.decided = l.config.Decide(s, &l.cache, now), true
 		l.wake, l.patient = Earliest(l.wake, d.Wake, refresh), d.Patient
 		l.took = l.host.Now().Sub(now)
 		l.rested = now.Add(l.took + l.took/4)

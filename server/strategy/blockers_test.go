@@ -3,6 +3,7 @@ package strategy_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -183,7 +184,58 @@ func TestAHookThatKeepsFailingNeedsAction(t *testing.T) {
 	}
 }
 
+func TestAFailureOutlastsAChangeOfLeader(t *testing.T) {
+	forbidden := apierrors.NewForbidden(schema.GroupResource{Resource: "nodes"}, "n1", errors.New("cannot patch nodes"))
+	hooked := given(settings("hooks: {pre_drain: {command: [announce]}}"), pod("web-1", "n1"), entry("n1", secured))
+	exited := errors.New("exit status 1")
+	for name, c := range map[string]struct {
+		given []fact
+		err   error
+	}{
+		"evictions":        {given(pod("web-1", "n1"), pod("web-2", "n1"), budget("web", 1), entry("n1", secured)), forbidden},
+		"a cordon":         {given(entry("n1", admitted)), forbidden},
+		"a hook":           {hooked, &work.Refusal{Reason: cked.ReasonHook, Object: "pre_drain", Err: exited}},
+		"a hook's not yet": {hooked, &work.Refusal{Reason: cked.ReasonHook, Object: "pre_drain", NotYet: true, Err: exited}},
+		"a hook's premise": {hooked, &work.Refusal{Reason: cked.ReasonAPIError, Object: "n1", NotYet: true, Err: forbidden}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, c.given...)
+			for after := time.Duration(0); after < time.Minute; after += time.Second {
+				s.fail(s.step(after), after, c.err, func() {})
+			}
+			stored := func() []cked.Blocker { return s.State.Progress[s.State.Entries[0].ID()].Blockers }
+			before := stored()
+			unchanged := func(after time.Duration) *round.Decision {
+				d := s.step(after)
+				if len(before) == 0 || !slices.EqualFunc(before, stored(), func(a, b cked.Blocker) bool {
+					return a.SameCause(b) && a.Since.Equal(b.Since) && a.NeedsAction == b.NeedsAction && a.Failing == b.Failing
+				}) {
+					t.Fatalf("after %s it waits on\n%+v, and before on\n%+v", after, stored(), before)
+				}
+				return d
+			}
+
+			s.Memory = work.NewMemory()
+			strategy.InheritFailures(s.Snapshot, now.Add(time.Minute))
+
+			if d := unchanged(time.Minute); len(d.Tasks) == 0 {
+				t.Fatal("the new leader does not try at once")
+			}
+			for after := time.Minute; after < 2*time.Minute; after += time.Second {
+				s.fail(unchanged(after), after, c.err, func() { unchanged(after) })
+			}
+		})
+	}
+}
+
 func TestABlockerNamesItsWorkloadAndACommand(t *testing.T) {
+	budgetNamed := func(name string) fact {
+		return func(s *scene) {
+			closedForNow("web")(s)
+			editBudget("web", func(b *live.Budget) { b.Name = name })(s)
+			s.View.Budgets.Delete(live.Key{Namespace: "shop", Name: "web"})
+		}
+	}
 	bare := func(p *live.Pod) { p.Owner = live.Owner{} }
 	held := func(e *cked.Entry) { e.Hold(cked.ReasonMassRemoval, cked.Event{At: earlier, Message: "too many"}) }
 	for _, c := range []struct {
@@ -193,6 +245,10 @@ func TestABlockerNamesItsWorkloadAndACommand(t *testing.T) {
 	}{
 		{given(pod("web-2", "n1"), pod("web-1", "n1"), closedForNow("web"), entry("n1", secured)), cked.ReasonPDB,
 			"shop/web (ReplicaSet shop/web) | shop/web-1 | kubectl -n shop describe pdb web"},
+		{given(pod("web-1", "n1"), budgetNamed("$(id)"), entry("n1", secured)), cked.ReasonPDB,
+			"shop/$(id) (ReplicaSet shop/web) | shop/web-1 | kubectl -n shop describe pdb"},
+		{given(pod("web-1", "n1"), budgetNamed("--server=x"), entry("n1", secured)), cked.ReasonPDB,
+			"shop/--server=x (ReplicaSet shop/web) | shop/web-1 | kubectl -n shop describe pdb"},
 		{given(pod("debug", "n1", bare), entry("n1", marked)), cked.ReasonBarePod, "shop/debug | shop/debug | kubectl -n shop describe pod debug"},
 		{given(entry("n1", requested, held)), cked.ReasonMassRemoval, "n1 |  | ckecli decommission approve n1"},
 		{given(entry("n1", marked), disabled), cked.ReasonPaused, "decommission |  | ckecli decommission enable"},

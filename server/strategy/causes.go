@@ -3,6 +3,7 @@ package strategy
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/rules/marks"
@@ -11,6 +12,18 @@ import (
 
 // lastAttempt starts the message of a failure that only another attempt can disprove.
 const lastAttempt = "in its last attempt: "
+
+// InheritFailures gives a new leader's memory the failures that the last leader has stored, so that
+// their blockers keep their cause and age. Those of an attempt that is over stay by lastingCauses.
+func InheritFailures(s round.Snapshot, now time.Time) {
+	for _, e := range s.State.Entries {
+		for _, b := range s.State.Progress[e.ID()].Blockers {
+			if !strings.HasPrefix(b.Message, lastAttempt) {
+				s.Memory.Inherit(e, b, s.View.PodsOn(e.Node), now)
+			}
+		}
+	}
+}
 
 // completeProgress adds to what is shown of an entry. It runs after admission, so nothing in this
 // round is decided by it.

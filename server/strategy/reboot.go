@@ -35,7 +35,7 @@ var reboot = workflow{
 		cked.Draining:  {awaitBackground, giveUpDrain, prepareForCommand, restartDaemons, runRebootCommand},
 		cked.Rebooting: {reportOverdue, awaitCommand, yieldToRepair, awaitBoot, when(booted, halted, returnToService(always(cked.Rebooted), checkBoot)), retryReboot},
 	},
-	cancel: sequence(interruptSteps, when(mayBeDown, reportOverdue, yieldToRepair, awaitEffect), cancel),
+	cancel: sequence(interruptSteps, when(mayBeDown, giveUpOnDeleted, reportOverdue, yieldToRepair, awaitEffect), cancel),
 }
 
 var rebootGates = slices.Concat(everyEntryGates, disruptionGates, returningGates, []admission.Gate{
@@ -111,7 +111,7 @@ func awaitBoot(g *engine, e *entry) outcome {
 		return round.Proceed()
 	}
 	out := round.Wait(cked.ReasonNodeUnreachable, e.Node,
-		"it is rebooting, and not Ready yet; if it stays down, repair it, or give up on it with %s", e.CancelCommand())
+		"it is rebooting, and not Ready yet; if it stays down, repair it, or give up on it with %s%s", e.CancelCommand(), onceOverdue(e))
 	if e.Attempt.Slot {
 		return out
 	}
@@ -119,6 +119,14 @@ func awaitBoot(g *engine, e *entry) outcome {
 		return out.WakeAt(deadline)
 	}
 	return g.RequeueWithBackoff(e, "it was down before, and has not come back")
+}
+
+// onceOverdue ends a sentence about a cancel, which does not free a slot any earlier.
+func onceOverdue(e *entry) string {
+	if e.Attempt.Slot && !e.Attempt.Run.Overdue {
+		return " once it is overdue"
+	}
+	return ""
 }
 
 func checkBoot(g *engine, e *entry) outcome {
@@ -151,7 +159,7 @@ func awaitShutdown(g *engine, e *entry) outcome {
 	switch late := !g.Now.Before(deadline); {
 	case run.Command == cked.OutcomeOK:
 		return round.Block(&cked.Blocker{Reason: cked.ReasonHook, Object: "reboot_command", NeedsAction: late, Command: string(e.CancelCommand()), Message: fmt.Sprintf(
-			"it exited 0 at %s, but the Node has no new bootID yet; reboot the machine, or give up on it with %s", round.Clock(run.EndedAt), e.CancelCommand()),
+			"it exited 0 at %s, but the Node has no new bootID yet; reboot the machine, or give up on it with %s%s", round.Clock(run.EndedAt), e.CancelCommand(), onceOverdue(e)),
 		}).And(g.WakeAt(deadline))
 	case late:
 		return g.RequeueWithBackoff(e, failure)
@@ -178,8 +186,20 @@ func nodeDeletedMeanwhile(g *engine, e *entry) bool {
 }
 
 func awaitMachine(g *engine, e *entry) outcome {
-	return round.Wait(cked.ReasonRebooting, e.Node, "its command has run, so it keeps its slot until the machine is back, or is overdue at %s",
+	return round.Wait(cked.ReasonRebooting, e.Node, "its command has run, so it keeps its slot until the machine is back; it is overdue at %s",
 		round.Clock(e.Attempt.Run.ReturnDue(g.State.Cluster.Reboot.ReturnWithin())))
+}
+
+// giveUpOnDeleted stops waiting for the machine of a cancelled reboot once it is overdue and has no
+// Node. Nothing is left to keep cordoned, and nobody wants the entry any more.
+func giveUpOnDeleted(g *engine, e *entry) outcome {
+	if e.Live != nil || g.Now.Before(e.Attempt.Run.ReturnDue(g.State.Cluster.Reboot.ReturnWithin())) {
+		return round.Proceed()
+	}
+	return round.Update(e, func(next *cked.Entry) {
+		next.Attempt.Run.Abandoned = true
+		next.Note(g.Event(cked.EventCancelling, "the machine is overdue and its Node is gone, so it is no longer waited for"))
+	}).AfterRead()
 }
 
 // awaitEffect keeps a cancelled reboot's node cordoned until it works again, or surely did not go down.

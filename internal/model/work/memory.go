@@ -26,6 +26,8 @@ const (
 type Memory struct {
 	runs     map[Lane]*Run
 	backoffs map[Subject]*Backoff
+	// inherited are the blockers that background tasks had under an earlier leader, by their objects.
+	inherited map[Subject]*Backoff
 	// failing holds when the last task on each node failed, if it did.
 	failing map[string]time.Time
 	// spent are the evictions of finished tasks, while their budgets look as they did before.
@@ -63,7 +65,10 @@ type Backoff struct {
 
 // NewMemory returns the memory of a leader that has done nothing yet.
 func NewMemory() *Memory {
-	return &Memory{runs: map[Lane]*Run{}, backoffs: map[Subject]*Backoff{}, failing: map[string]time.Time{}, writes: map[nodeField]fieldWrite{}}
+	return &Memory{
+		runs: map[Lane]*Run{}, backoffs: map[Subject]*Backoff{}, inherited: map[Subject]*Backoff{},
+		failing: map[string]time.Time{}, writes: map[nodeField]fieldWrite{},
+	}
 }
 
 // Running returns the task that has a lane, or nil.
@@ -96,7 +101,10 @@ func (m *Memory) UnderWay(info string) (nodes []string) {
 func (m *Memory) Failing(node string) bool { return !m.failing[node].IsZero() }
 
 // Start gives a task its lane.
-func (m *Memory) Start(t Task, now time.Time) { m.runs[t.Lane] = &Run{Task: t, Started: now} }
+func (m *Memory) Start(t Task, now time.Time) {
+	m.takeOver(&t)
+	m.runs[t.Lane] = &Run{Task: t, Started: now}
+}
 
 // Finish takes in how the task of a lane ended. It keeps the lane until the view shows its effects.
 func (m *Memory) Finish(lane Lane, effects *Effects, err error, now time.Time) {
@@ -180,7 +188,9 @@ func (m *Memory) Refresh(view *live.View, now time.Time) (next time.Time) {
 		b := view.Budgets.Get(s.Budget.Key)
 		return b == nil || b.Version != s.Budget.Version || !pending(s.until)
 	})
-	maps.DeleteFunc(m.backoffs, func(_ Subject, s *Backoff) bool { return now.Sub(s.RetryAt) > forgetAfter })
+	forgotten := func(_ Subject, s *Backoff) bool { return now.Sub(s.RetryAt) > forgetAfter }
+	maps.DeleteFunc(m.backoffs, forgotten)
+	maps.DeleteFunc(m.inherited, forgotten)
 	maps.DeleteFunc(m.failing, func(_ string, at time.Time) bool { return now.Sub(at) > forgetAfter })
 	m.forgetWrites(now)
 	return next

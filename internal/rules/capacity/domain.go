@@ -20,8 +20,8 @@ func newPartition(label string, nodes []*node) *partition {
 	p := &partition{
 		label: label, domainOf: make([]domain, len(nodes)),
 		unlabelled: lack(stageTopology, "the label "+label, "label a node, or add one"),
-		crowded:    would(stageTopology, "break its anti-affinity by "+label, "add a node in another "+label+relax),
-		repelled:   would(stageTopology, "break another pod's anti-affinity by "+label, "add a node in another "+label+relax),
+		crowded:    would(stageTopology, "break its anti-affinity by "+label, "add a node with another value of "+label+relax),
+		repelled:   would(stageTopology, "break another pod's anti-affinity by "+label, "add a node with another value of "+label+relax),
 		lonely:     lack(stageTopology, "the pods that its affinity by "+label+" asks for", "make room beside those pods"+relax),
 	}
 	domains := map[string]domain{}

@@ -219,7 +219,7 @@ func TestSpread(t *testing.T) {
 		{"both would have to change", nine(spreads(host, minDomains(3))), "so lower minDomains and set nodeTaintsPolicy: Honor"},
 		{"nodes without the label", nine(spreads(zone)), "2 nodes lack the label zone"},
 		{"a zone that the pod keeps out of", zones(), fits},
-		{"counts if node affinity is ignored", zones(ignoreAffinity), "add a node in the zone that has the fewest of these pods, or raise maxSkew"},
+		{"counts if node affinity is ignored", zones(ignoreAffinity), "add a node where there are the fewest of these pods, or raise maxSkew"},
 		{"all revisions count", rollout(revision("2"), spreads(host)), "its spread"},
 		{"matchLabelKeys counts one", rollout(revision("2"), spreads(host, perRevision)), fits},
 		{"terminating pods do not count", func(w *world) {

@@ -148,9 +148,9 @@ func (s *spread) breach() *reason {
 	what := "break its spread by " + s.label
 	switch {
 	case s.layout.domains < s.minDomains:
-		return would(stageSpread, what, "add a node in another "+s.label+", or lower minDomains")
+		return would(stageSpread, what, "add a node with another value of "+s.label+", or lower minDomains")
 	case !s.heldByCordon():
-		return would(stageSpread, what, "add a node in the "+s.label+" that has the fewest of these pods, or raise maxSkew")
+		return would(stageSpread, what, "add a node where there are the fewest of these pods, or raise maxSkew")
 	}
 	remedy := "set nodeTaintsPolicy: Honor on the constraint"
 	switch {

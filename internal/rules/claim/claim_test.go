@@ -40,3 +40,17 @@ func TestDecide(t *testing.T) {
 		}
 	}
 }
+
+func TestExplain(t *testing.T) {
+	for want, holder := range map[string]state.Holder{
+		"is being uninstalled; if that was interrupted, run `ckecli uninstall` again":                                                               {State: "a", Uninstalling: true},
+		"has the claim on this cluster, with a later copy of this state, so this one does no work; stop it, or export that copy and import it here": {State: "a"},
+		"has taken the claim on this cluster back, so this server does no work; " +
+			"to take it again, stop that one and run `kubectl -n kube-system delete lease cked`": {State: "b"},
+		"has the claim on this cluster, so this server does no work; use that one, or restart this one with --take-over=c if that one is gone for good": {State: "c"},
+	} {
+		if got := Explain(&holder, "a", state.Claim{Displaced: "b"}); got != holder.String()+" "+want {
+			t.Errorf("got %q, want it to end in %q", got, want)
+		}
+	}
+}

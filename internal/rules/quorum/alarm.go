@@ -28,7 +28,7 @@ func alarmOf(reporter cked.Member, members []cked.Member) error {
 	}
 	remedy := "replace that member or restore its data"
 	if alarm.Kind == "NOSPACE" {
-		remedy = "make room with `etcdctl compaction` and `etcdctl defrag --cluster`, or raise --quota-backend-bytes"
+		remedy = "make room with `etcdctl compaction REVISION` and `etcdctl defrag --cluster`, or raise --quota-backend-bytes"
 	}
 	return fmt.Errorf("%w, because member %s has raised the alarm %s; %s, and then run `etcdctl alarm disarm`", ErrAlarm, name, alarm.Kind, remedy)
 }

@@ -80,6 +80,21 @@ func TestASecondCancelEndsARebootThatHasBecomeOverdue(t *testing.T) {
 	equal(w, "n1", w.looks("n1"), before)
 }
 
+func TestOneCancelEndsARebootWhoseNodeIsDeletedOnceItIsOverdue(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	command := rebootsBy(w, noSettle)
+	w.serve()
+	w.reboot("n1")
+	awaitItems(w, cked.Reboots, "rebooting|exited 0")
+	w.ckecli("rq", "cancel", "0")
+	powerOff(w, "n1")
+	w.must(deleteNode(w, "n1"))
+
+	w.setCluster(fmt.Sprintf("reboot: {reboot_command: [%s], return_timeout: 1s}\n%s", command, noSettle))
+
+	awaitItems(w, cked.Reboots)
+}
+
 func TestCKEsClientEndsARebootThatIsOverdue(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	before, command := w.looks("n1"), rebootsBy(w, "  return_timeout: 1s\n"+noSettle)

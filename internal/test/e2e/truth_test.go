@@ -11,7 +11,7 @@ import (
 	"github.com/cked/cked"
 )
 
-func TestANodeWithNoRoomForAnnotationsNeedsAction(t *testing.T) {
+func TestANodeWithNoRoomForAnnotationsNeedsActionUnderEachLeader(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	annotate := func(value string) {
 		patch := fmt.Sprintf(`{"metadata": {"annotations": {"ballast": %q}}}`, value)
@@ -23,10 +23,16 @@ func TestANodeWithNoRoomForAnnotationsNeedsAction(t *testing.T) {
 		room -= len(key) + len(value)
 	}
 	annotate(strings.Repeat("x", room-10))
-	w.serve()
+	stop := w.serve()
 
 	w.expect(3, "decommission add n1 --yes --wait --fail-fast --timeout 60s", "n1 needs action", "remove some of its annotations")
 	w.expect(0, "status -o table", "Need action:", "1 entry", "api-error")
+
+	before := w.awaitBlocker("n1", cked.ReasonAPIError)
+	stop()
+	w.serve()
+	awaitDecision(w)
+	equal(w, "the blocker under the next leader", w.awaitBlocker("n1", cked.ReasonAPIError), before)
 	annotate("")
 	w.awaitDone("n1", cked.Removed)
 }

@@ -56,7 +56,7 @@ func ControlPlanePeers(c *Controller, e *round.Entry) round.Outcome {
 	}
 	for _, node := range c.View.AllNodes() {
 		if node.Name != e.Node && c.IsControlPlane(node) && !live.Ready(node) && c.Retirement(node) == nil {
-			return round.Wait(cked.ReasonControlPlane, node.Name, "this control-plane node is not Ready; it waits until that is mended or retired")
+			return round.Wait(cked.ReasonControlPlane, node.Name, "this control-plane node is not Ready, and no other goes down until it is mended or retired")
 		}
 	}
 	return round.Proceed()

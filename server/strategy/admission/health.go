@@ -23,7 +23,7 @@ func AlertGate(r *round.Round) round.Outcome {
 	unsettled, inDoubt := errors.AsType[*reading.UnsettledError](answer.Err)
 	switch {
 	case !r.Now.Before(staleAt):
-		out = round.Wait(cked.ReasonAlert, "prometheus", "Prometheus has not been read yet; it waits until that shows no matching alert")
+		out = round.Wait(cked.ReasonAlert, "prometheus", "Prometheus has not been read yet; it waits until Prometheus shows no matching alert")
 	case inDoubt:
 		out = round.Wait(cked.ReasonAlert, unsettled.Names[0], "%s", phrase.Clip(unsettled.Error()))
 	case answer.Err != nil:
@@ -53,7 +53,7 @@ func UnattendedNodes(c *Controller, _ *round.Entry) round.Outcome {
 		return round.Proceed()
 	}
 	return round.Wait(cked.ReasonUnhealthyCluster, "maximum-unreachable-nodes-for-reboot",
-		"these nodes are not Ready and in no queue: %s; it waits until there are at most %d such nodes", phrase.List(unattended), limit)
+		"these nodes are not Ready and in no queue: %s; the limit is %d, so it waits until they recover or are queued", phrase.List(unattended), limit)
 }
 
 // LastNode keeps one Ready, schedulable node in the cluster.

@@ -35,7 +35,7 @@ func (d *Drainer) nextMove(e *round.Entry, pod *live.Pod) nextMove {
 func (d *Drainer) chooseMove(e *round.Entry, pod *live.Pod) nextMove {
 	switch {
 	case pod.Surged() && !d.OwnsSurge(pod):
-		return nextMove{wait: round.Wait(cked.ReasonSurge, pod.String(), "another state has surged this pod, and has yet to settle it")}
+		return nextMove{wait: round.Wait(cked.ReasonSurge, pod.String(), "another cked installation has surged this pod, and has yet to evict it or hand it back to its ReplicaSet")}
 	case pod.Surged():
 		return d.finishSurge(e, pod)
 	// Most pods wait for a budget, and then nothing need be known about their workload.

@@ -157,9 +157,9 @@ func explainOutage(d *Drainer, e *round.Entry, w *live.Workload, last *nextMove)
 	case last.Baseline != nil && last.Baseline.Stranded:
 		return errStranded.Error(), "make room for it on another node"
 	case last.Method == work.Delete:
-		return "its pods are deleted past their PodDisruptionBudget, as its namespace is not protected", "add it to protected_namespaces"
+		return "its pods are deleted past their PodDisruptionBudget, as its namespace is not protected", "have protected_namespaces select that namespace"
 	case last.Budget != nil:
-		why, fix = "PodDisruptionBudget "+last.Budget.String()+" lets all its Ready replicas go", "have that require one of them, and "+addReplica
+		why, fix = "PodDisruptionBudget "+last.Budget.String()+" lets all its Ready replicas go", "have that budget keep one replica, and "+addReplica
 		if d.Pods.Rules(e).AllowsSurge(last.Pod) && d.surgeable(last.Pod) == nil {
 			fix += ", or pass --surge"
 		}

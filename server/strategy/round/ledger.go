@@ -70,6 +70,9 @@ func (l *Ledger) InBackground(info string) (count int) {
 // always stops, and has the blocker that the last failure amounts to.
 func (l *Ledger) Start(task work.Task) Outcome {
 	due, out := l.Due(task.Subject(""))
+	if inherited := l.memory.Inherited(&task); inherited != nil {
+		out = Block(&inherited.Blocker)
+	}
 	task.Retry = task.Retry || l.memory.Backoff(task.Subject("")) != nil
 	// Evictions are what a drain waits for, so they never queue behind other work.
 	unbounded := task.Background || len(task.Moves) > 0
