@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/cli"
 	"github.com/cked/cked/internal/clusterfile"
@@ -35,8 +37,9 @@ func find(pattern, text string) (found []string) {
 // pages returns the text of each page, by its path.
 func pages(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob("*.md")
+	guides, _ := filepath.Glob("guides/*.md")
 	texts := map[string]string{}
-	for _, path := range append(paths, "../README.md", "../CONTRIBUTING.md", "../CHANGELOG.md") {
+	for _, path := range slices.Concat(paths, guides, []string{"../README.md", "../CONTRIBUTING.md", "../CHANGELOG.md"}) {
 		texts[path] = read(t, path)
 	}
 	return texts
@@ -96,7 +99,7 @@ func subcommands(help string) []string {
 func TestEveryCommandIsInTheManualAndEveryLineOfItParses(t *testing.T) {
 	mentioned := map[string]bool{}
 	for page, text := range pages(t) {
-		for _, line := range find("(?m)(?:^|`)ckecli ([^`#|>\\\\\n]+)", text) {
+		for _, line := range find("(?m)(?:^|^\\$ |`)ckecli ([^`#|<>\\\\\n]+)", text) {
 			words := strings.Fields(line)
 			text, command := help(t, words...)
 			if mentioned[command] = true; subcommands(text) != nil && len(words) > len(strings.Fields(command)) && words[0] != "completion" {
@@ -123,7 +126,7 @@ func TestEveryCommandIsInTheManualAndEveryLineOfItParses(t *testing.T) {
 func TestEveryClusterFileInTheManualLoads(t *testing.T) {
 	loaded := map[string]int{}
 	for page, text := range pages(t) {
-		for _, yml := range find("(?s)```yaml\n((?:name|nodes|decommission|provider|reboot|repair):.*?)```", text) {
+		for _, yml := range find("(?s)```yaml\n((?:name|nodes|decommission|procedures|provider|reboot|repair):.*?)```", text) {
 			if _, err := clusterfile.Parse(page, []byte(yml)); err != nil {
 				t.Error(err)
 			}
@@ -162,6 +165,28 @@ func TestEveryTestThatIsCitedExists(t *testing.T) {
 		for _, name := range find("`(Test[A-Z]\\w+)", text) {
 			if !slices.Contains(tests, name) {
 				t.Errorf("%s: there is no %s", page, name)
+			}
+		}
+	}
+}
+
+func TestEveryGuideIsInTheIndexAndIsFollowedByATest(t *testing.T) {
+	guides, _ := filepath.Glob("guides/*.md")
+	index, tests := read(t, "guides/README.md"), read(t, "../internal/test/e2e/guides_test.go")
+	for _, path := range guides {
+		name := filepath.Base(path)
+		if name == "README.md" {
+			continue
+		}
+		if !strings.Contains(index, "]("+name+")") {
+			t.Errorf("guides/README.md does not list %s", name)
+		}
+		if !strings.Contains(tests, `follow("`+name+`"`) {
+			t.Errorf("no test follows %s", path)
+		}
+		for _, block := range find("(?s)```yaml\n(.*?)```", read(t, path)) {
+			if _, err := yaml.YAMLToJSONStrict([]byte(block)); err != nil {
+				t.Errorf("%s: %v", path, err)
 			}
 		}
 	}

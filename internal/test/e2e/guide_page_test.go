@@ -73,7 +73,7 @@ const elision = "..."
 
 var (
 	// progressLine matches what a wait prints. How many of these it sees, and in which order, is up to chance.
-	progressLine = regexp.MustCompile(`^(\d\d:\d\d:\d\d |Waiting for |Nothing is moving|A server leads again)`)
+	progressLine = regexp.MustCompile(`^(\d\d:\d\d:\d\d |Waiting for |Nothing is moving|A server leads again|time=)`)
 	// varying matches what differs from run to run.
 	varying = regexp.MustCompile(strings.Join([]string{
 		`-[b-z2-9]{6,10}-[b-z2-9]{5}\b`,                              // the end of a pod's name
@@ -82,6 +82,7 @@ var (
 		`\b(\d+(\.\d+)?(ms|s|m|h))+\b`,                               // an age
 		`\b[a-z2-7]{16}\b`,                                           // a state's ID
 		`\b[0-9a-f]{8}-([0-9a-f]{4}-){3}[0-9a-f]{12}\b|\bv1\.\d+\S*`, // a UID, or a version of Kubernetes
+		`^Imported \d+ keys`, // which depends on how many operations it took
 	}, "|"))
 )
 
@@ -110,6 +111,29 @@ func elide(shown, printed []string) (elided []string, ok bool) {
 		elided, ok = elide(shown[1:], printed[1:])
 	}
 	return append([]string{printed[0]}, elided...), ok
+}
+
+// shortenProgress keeps the first line for each status of a node, and of those the last few.
+func shortenProgress(lines []string) []string {
+	const most = 12
+	seen := map[string]bool{}
+	lines = slices.DeleteFunc(lines, func(line string) bool {
+		if !progressLine.MatchString(line) {
+			return false
+		}
+		status := regexp.MustCompile(` [^,;]*`).FindString(line)
+		repeated := seen[status]
+		seen[status] = true
+		return repeated
+	})
+	excess := len(seen) - most
+	return slices.DeleteFunc(lines, func(line string) bool {
+		if !progressLine.MatchString(line) {
+			return false
+		}
+		excess--
+		return excess >= 0
+	})
 }
 
 func TestAGuideMayDifferFromTheOutputOnlyInWhatVaries(t *testing.T) {

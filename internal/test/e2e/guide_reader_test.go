@@ -162,7 +162,7 @@ func (r *reader) check(part *guidePart, lastStatus int, mayFail bool) (status in
 	if err != nil && slices.Contains(part.lines, elision) {
 		r.t.Errorf("the output of %q has changed, and is now in the page in full; shorten it again with %q", part.command, elision)
 	}
-	part.lines = output
+	part.lines = shortenProgress(output)
 	return status
 }
 

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked/internal/test/testcluster"
+	"github.com/cked/cked/internal/test/testcluster/child"
 )
 
 // Each test sets up the cluster of one guide. Pods start before the other nodes join, or one on
@@ -40,7 +41,14 @@ func TestGuideInstall(t *testing.T) {
 	r.addNodes("worker-1", "worker-2")
 	removeRole := func() { kubectl(r.world, "delete", "clusterrolebinding/cked", "clusterrole/cked") }
 	removeRole()
+	helmFolder, err := child.Dir(r.ctx, "helm-programs")
+	r.must(err)
+	r.must(os.Symlink(filepath.Join(helmFolder, "helm"), filepath.Join(r.bin, "helm")))
 	r.follow("install.md", meanwhile{
+		"the release is removed": func() {
+			helm(r.world, "uninstall", "cked")
+			kubectl(r.world, "delete", "namespace", "cked")
+		},
 		"the manifests are removed": removeRole,
 		"the unit starts": func() {
 			r.useKubeconfig(r.KubeconfigFor("cked"))
@@ -90,8 +98,7 @@ func TestGuideLendANode(t *testing.T) {
 
 func TestGuideRollAnUpgrade(t *testing.T) {
 	r := newReader(t)
-	nodes := []string{"worker-1", "worker-2", "worker-3", "worker-4"}
-	r.must(addPool(r, "general", nodes...))
+	r.must(addPool(r, "general", "worker-1", "worker-2", "worker-3", "worker-4"))
 	r.protectedApp("web", 4, "1", requesting("20"))
 	r.addNodes("spare-1")
 	// The machines keep their state in files beside this stand-in.
@@ -99,21 +106,17 @@ func TestGuideRollAnUpgrade(t *testing.T) {
 case $* in
 *uname*) cat "$machine.kernel" ;;
 *apt-get*) if [ -e "$machine.full" ]; then echo 'No space left on device: /boot'; exit 100; fi ;;
-*reboot*) echo "$CKED_PARAM_VERSION" >"$machine.kernel"; touch "$machine.reboot" ;;
+*reboot*)
+	while [ -e "$machine.slow" ]; do sleep 0.1; done
+	echo "$CKED_PARAM_VERSION" >"$machine.kernel"
+	kubectl patch node "$CKED_NODE_NAME" --subresource status -p '{"status": {"nodeInfo": {"bootID": "new"}}}' ;;
 esac`)
 	r.save(guideBin+"/ssh.worker-4.full", "")
-	boot := func(ctx context.Context) error {
-		for _, node := range nodes {
-			if os.Remove(filepath.Join(r.bin, "ssh."+node+".reboot")) == nil {
-				return r.Reboot(ctx, node)
-			}
-		}
-		return nil
-	}
-	control(r.world, boot)
+	r.save(guideBin+"/ssh.worker-4.slow", "")
 	r.startServer()
 	r.follow("roll-an-upgrade.md", meanwhile{
 		"room is made in /boot": func() { r.must(os.Remove(filepath.Join(r.bin, "ssh.worker-4.full"))) },
+		"the machine boots": func() { r.must(os.Remove(filepath.Join(r.bin, "ssh.worker-4.slow"))) },
 	})
 }
 
@@ -181,7 +184,10 @@ func TestGuideCIAndAnsible(t *testing.T) {
 	r.protectedApp("web", 2, "0")
 	r.addNodes("worker-1", "worker-2")
 	r.follow("ci-and-ansible.md", meanwhile{
-		"the budget is mended": func() { setMaxUnavailable(r.world, "web", 1) },
+		"the budget is mended": func() {
+			setMaxUnavailable(r.world, "web", 1)
+			r.until("kubectl wait --for=condition=DisruptionAllowed pdb/web")
+		},
 	})
 }
 
