@@ -65,6 +65,9 @@ func (r *repeatable) skipMissing(s *session, view *live.View, c choice) choice {
 		finder := roster.NewFinder(view)
 		missing := func(word string) bool { return len(finder.Find(word)) == 0 }
 		r.notFound = slices.DeleteFunc(slices.Clone(c.words), func(word string) bool { return !missing(word) })
+		if c.selector != nil && len(r.repeated) == 0 && len(c.matching(roster.New(view, s.state.Cluster))) == 0 {
+			r.notFound = []string{fmt.Sprintf("any node that matches %q", c.selector)}
+		}
 		c.words = slices.DeleteFunc(c.words, missing)
 	}
 	return c

@@ -106,11 +106,7 @@ func (c choice) nodes(s *session, view *live.View) ([]*corev1.Node, error) {
 	r := roster.New(view, s.state.Cluster)
 	var nodes []*corev1.Node
 	if c.selector != nil {
-		for _, node := range r.Managed {
-			if c.selector.Matches(labels.Set(node.Labels)) {
-				nodes = append(nodes, node)
-			}
-		}
+		nodes = c.matching(r)
 		if len(nodes) == 0 && !c.optional {
 			return nil, fmt.Errorf("no managed node matches %q; `kubectl get nodes --show-labels` shows their labels", c.selector)
 		}
@@ -134,6 +130,11 @@ func (c choice) nodes(s *session, view *live.View) ([]*corev1.Node, error) {
 		}
 	}
 	return nodes, problems.Err()
+}
+
+// matching returns the managed Nodes that the choice's selector matches.
+func (c choice) matching(r *roster.Roster) []*corev1.Node {
+	return slices.DeleteFunc(slices.Clone(r.Managed), func(node *corev1.Node) bool { return !c.selector.Matches(labels.Set(node.Labels)) })
 }
 
 func findNode(r *roster.Roster, word string) (*corev1.Node, error) {

@@ -152,10 +152,15 @@ func rehearsalOf(d *Drainer) *Drainer {
 func explainOutage(d *Drainer, e *round.Entry, w *live.Workload, last *nextMove) (why, fix string) {
 	const addReplica = "run a second replica on another node"
 	switch {
-	case last.Baseline != nil && last.Baseline.Stranded && e.Policy.Returns:
-		return errStranded.Error() + ", so it is down until the node is back", "make room for it on another node"
 	case last.Baseline != nil && last.Baseline.Stranded:
-		return errStranded.Error(), "make room for it on another node"
+		why, fix = errStranded.Error(), "make room for it on another node"
+		if e.Policy.Returns {
+			why += ", so it is down until the node is back"
+		}
+		if len(pinningVolumes(d.r.View, e, last.Pod)) > 0 {
+			fix = "its volume is on this node, so " + addReplica
+		}
+		return why, fix
 	case last.Method == work.Delete:
 		return "its pods are deleted past their PodDisruptionBudget, as its namespace is not protected", "have protected_namespaces select that namespace"
 	case last.Budget != nil:

@@ -11,11 +11,16 @@ import (
 	"github.com/cked/cked/server/strategy/round"
 )
 
+// pinningVolumes returns the volumes of a pod that are local to the entry's node.
+func pinningVolumes(view *live.View, e *round.Entry, pod *live.Pod) []*live.Volume {
+	local := LocalVolumes(view, e.Live)
+	return slices.DeleteFunc(view.VolumesOf(pod), func(pv *live.Volume) bool { return !slices.Contains(local, pv) })
+}
+
 // noteStranded notes that a pod's replacement will stay Pending, and what would free it.
 func (f *Forecaster) noteStranded(e *round.Entry, pod *live.Pod) {
 	view := f.d.r.View
-	local := LocalVolumes(view, e.Live)
-	pinning := slices.DeleteFunc(view.VolumesOf(pod), func(pv *live.Volume) bool { return !slices.Contains(local, pv) })
+	pinning := pinningVolumes(view, e, pod)
 	h := harmTo(view, pod, HarmPending, "a replica stays Pending", "")
 	switch {
 	case e.Policy.Returns:
