@@ -72,8 +72,8 @@ func printGuide(parts []*guidePart) string {
 const elision = "..."
 
 var (
-	// progressLine matches what a wait prints. How many of these it sees, and in which order, is up to chance.
-	progressLine = regexp.MustCompile(`^(\d\d:\d\d:\d\d |Waiting for |Nothing is moving|A server leads again|time=)`)
+	// progressLine matches what a wait prints, and log lines. How many of these it sees, and in which order, is up to chance.
+	progressLine = regexp.MustCompile(`^(\d\d:\d\d:\d\d |Waiting for |Nothing is moving|A server leads again|time=|[EW]\d{4} )`)
 	// varying matches what differs from run to run.
 	varying = regexp.MustCompile(strings.Join([]string{
 		`-[b-z2-9]{6,10}-[b-z2-9]{5}\b`,                              // the end of a pod's name

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -39,11 +40,14 @@ type reader struct {
 	disguise *strings.Replacer
 }
 
+var shops atomic.Int64
+
 // newReader returns one whose cluster has the namespace shop, and no nodes yet.
 func newReader(t *testing.T) *reader {
 	w := newWorld(t)
-	kubectl(w, "create", "namespace", "shop")
-	w.Namespace = "shop"
+	// Controllers remember the namespaces of earlier tests, so shop needs a new name. It is as long, for the sake of tables.
+	w.Namespace = fmt.Sprintf("zq%02d", shops.Add(1))
+	kubectl(w, "create", "namespace", w.Namespace)
 	r := &reader{world: w, home: string(newDataDir(w)), bin: t.TempDir()}
 	r.env = []string{"HOME=" + r.home, "PATH=" + r.bin + ":" + os.Getenv("PATH"), "TERM=dumb", "TZ=UTC"}
 	r.useKubeconfig(w.AdminKubeconfigFor("alice"))
@@ -59,7 +63,7 @@ func newReader(t *testing.T) *reader {
 	host, err := os.Hostname()
 	w.must(err)
 	address := strings.TrimPrefix(w.Config.Host, "https://")
-	r.disguise = strings.NewReplacer("\r\n", "\n", r.bin, guideBin, r.home, "/home/alice",
+	r.disguise = strings.NewReplacer("\r\n", "\n", r.bin, guideBin, r.home, "/home/alice", w.Namespace, "shop",
 		address, "prod.example:6443", strings.ReplaceAll(address, ":", "_"), "prod.example_6443",
 		account.Username+"@"+host, "alice@ops1", "  "+host+"\r\n", "  ops1\n", " on "+host+" ", " on ops1 ", " on "+host+",", " on ops1,")
 	return r
@@ -133,16 +137,17 @@ var onlyLooks = regexp.MustCompile(`^(kubectl (-n \S+ )?get|ckecli (status|plan|
 // check runs a page's command, and returns its exit status. That must be 0, unless the page goes on to show it.
 func (r *reader) check(part *guidePart, lastStatus int, mayFail bool) (status int) {
 	r.t.Helper()
-	attempt := func(shown []string) (output []string, err error) {
+	command := strings.ReplaceAll(part.command, "-n shop", "-n "+r.Namespace)
+	attempt := func() (output []string, err error) {
 		var printed []string
-		printed, status = r.enter(fmt.Sprintf("(exit %d); %s", lastStatus, part.command))
-		if output, ok := elide(shown, printed); ok && (status != 0) == mayFail {
+		printed, status = r.enter(fmt.Sprintf("(exit %d); %s", lastStatus, command))
+		if output, ok := elide(part.lines, printed); ok && (status != 0) == mayFail {
 			return output, nil
 		}
 		return printed, fmt.Errorf("$ %s\nexits with %d and prints:\n%s\n\nbut the page shows:\n%s\n\nIf the page is outdated, run the test with -update",
-			part.command, status, strings.Join(printed, "\n"), strings.Join(shown, "\n"))
+			part.command, status, strings.Join(printed, "\n"), strings.Join(part.lines, "\n"))
 	}
-	output, err := attempt(part.lines)
+	output, err := attempt()
 	if err != nil && onlyLooks.MatchString(part.command) {
 		ctx := r.ctx
 		if *updateGuides {
@@ -152,7 +157,7 @@ func (r *reader) check(part *guidePart, lastStatus int, mayFail bool) (status in
 			defer cancel()
 		}
 		err = testcluster.Poll(ctx, "the output of the page", func() (err error) {
-			output, err = attempt(part.lines)
+			output, err = attempt()
 			return err
 		})
 	}
