@@ -70,7 +70,7 @@ for it until you approve it. A node that the imported node list would retire is 
 		Args: exactly(1),
 	}
 	yesFlag(cmd, &yes)
-	cmd.Flags().BoolVar(&disable, "disable", false, "pause the decommission, reboot and repair queues")
+	cmd.Flags().BoolVar(&disable, "disable", false, "disable every queue, so that nothing moves until you enable it")
 	cmd.RunE = a.unopened(func(s *session, args []string) error {
 		backup, err := readBackup(s, args[0])
 		if err != nil {
