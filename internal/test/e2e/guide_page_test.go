@@ -82,7 +82,7 @@ var (
 		`\b(\d+(\.\d+)?(ms|s|m|h))+\b`,                               // an age
 		`\b[a-z2-7]{16}\b`,                                           // a state's ID
 		`\b[0-9a-f]{8}-([0-9a-f]{4}-){3}[0-9a-f]{12}\b|\bv1\.\d+\S*`, // a UID, or a version of Kubernetes
-		`^Imported \d+ keys`, // which depends on how many operations it took
+		`^Imported \d+ keys`,                                         // which depends on how many operations it took
 	}, "|"))
 )
 

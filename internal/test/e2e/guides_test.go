@@ -116,7 +116,7 @@ esac`)
 	r.startServer()
 	r.follow("roll-an-upgrade.md", meanwhile{
 		"room is made in /boot": func() { r.must(os.Remove(filepath.Join(r.bin, "ssh.worker-4.full"))) },
-		"the machine boots": func() { r.must(os.Remove(filepath.Join(r.bin, "ssh.worker-4.slow"))) },
+		"the machine boots":     func() { r.must(os.Remove(filepath.Join(r.bin, "ssh.worker-4.slow"))) },
 	})
 }
 
