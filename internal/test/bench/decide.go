@@ -71,10 +71,14 @@ func benchmarkTrial(o options, name string, build func(ctx context.Context, prog
 
 func (b *bed) recordBenchmarks(output string) error {
 	results := benchmarkLine.FindAllStringSubmatch(output, -1)
+	unexpected := fmt.Errorf("these are not the %d benchmarks that the row lists:\n%s", len(decisions), output)
+	if len(results) != len(decisions) {
+		return unexpected
+	}
 	for _, result := range results {
 		nanoseconds, err := strconv.ParseFloat(result[2], 64)
-		if err != nil || decisions[result[1]] == nil || len(results) != len(decisions) {
-			return fmt.Errorf("these are not the %d benchmarks that the row lists:\n%s", len(decisions), output)
+		if err != nil || decisions[result[1]] == nil {
+			return unexpected
 		}
 		b.record(decisions[result[1]], nanoseconds/1e6)
 	}
