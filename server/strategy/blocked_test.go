@@ -1,6 +1,7 @@
 package strategy_test
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/server/strategy"
 )
 
@@ -66,33 +68,60 @@ func TestADrainThatStandsStillCountsAllThatItWaitsOn(t *testing.T) {
 	check(t, []rule{{"ten, and the others", append(facts, remembered, asIfAfresh), want + "n1 waits on pdb others"}})
 }
 
-func TestManyDrainsTakeTurnsToAskClosedBudgets(t *testing.T) {
-	const drains, cycle = 20, 32 * time.Second
-	asked := func(closed func(app string) fact, after time.Duration) (nodes int) {
-		var facts []fact
-		for i := range drains {
-			name := fmt.Sprint("m", i)
-			facts = append(facts, registers(name, name), pod(name+"-1", name), closed(name),
-				entry(name, secured, func(e *cked.Entry) { e.Attempt.CordonedAt = now.Add(-5 * time.Second) }))
-		}
-		s := newScene(t, facts...)
-		for _, b := range slices.Collect(s.View.Budgets.All()) {
-			longClosed := *b
-			longClosed.ClosedSince = earlier
-			s.View.Budgets.Put(&longClosed)
-		}
-		remembered(s)
-		return len(strategy.DecideOps(s.Snapshot, s.cache, now.Add(after)).Tasks)
+// dueToAsk has some drains, each of which is just due to ask a closed budget for the first time.
+func dueToAsk(t *testing.T, drains int, closed func(app string) fact) *scene {
+	var facts []fact
+	for i := range drains {
+		name := fmt.Sprint("m", i)
+		facts = append(facts, registers(name, name), pod(name+"-1", name), closed(name),
+			entry(name, secured, func(e *cked.Entry) { e.Attempt.CordonedAt = now.Add(-5 * time.Second) }))
+	}
+	s := newScene(t, facts...)
+	for _, b := range slices.Collect(s.View.Budgets.All()) {
+		longClosed := *b
+		longClosed.ClosedSince = earlier
+		s.View.Budgets.Put(&longClosed)
+	}
+	remembered(s)
+	return s
+}
+
+func tasksAfter(s *scene, wait time.Duration) []work.Task {
+	s.Memory.Refresh(s.View, now.Add(wait))
+	return strategy.DecideOps(s.Snapshot, s.cache, now.Add(wait)).Tasks
+}
+
+func TestTheFirstRequestToAClosedBudgetWaitsLittleOrNotAtAll(t *testing.T) {
+	const rack, many = 64, 200
+	if got := len(tasksAfter(dueToAsk(t, rack, closedForNow), 0)); got != rack {
+		t.Errorf("%d of a rack's %d drains asked at once", got, rack)
 	}
 	neverOpens := func(app string) fact { return budget(app, 0) }
-	if got := asked(closedForNow, 3*time.Second); got > 4 {
-		t.Errorf("%d drains asked within 3 s; want one a second", got)
+	if got := len(tasksAfter(dueToAsk(t, many, neverOpens), 0)); got != many {
+		t.Errorf("%d of %d budgets that never open were asked at once", got, many)
 	}
-	if got := asked(closedForNow, cycle); got != drains {
+	s := dueToAsk(t, many, closedForNow)
+	if got := len(tasksAfter(s, 0)); got > 4 {
+		t.Errorf("%d of %d drains asked at once; want at most 4", got, many)
+	}
+	if got := len(tasksAfter(s, 64*time.Second)); got != many {
+		t.Errorf("%d of %d drains asked within 64 s", got, many)
+	}
+}
+
+func TestManyDrainsTakeTurnsToAskClosedBudgetsAgain(t *testing.T) {
+	const drains, backoff, cycle = 20, 2 * time.Second, 32 * time.Second
+	s := dueToAsk(t, drains, closedForNow)
+	for _, task := range tasksAfter(s, 0) {
+		refusal := &work.Refusal{Pod: task.Moves[0].Pod.UID, Reason: cked.ReasonPDB, Err: errors.New("no room")}
+		s.Memory.Start(task, now)
+		s.Memory.Finish(task.Lane, &work.Effects{}, work.Refusals{refusal}, now)
+	}
+	if got := len(tasksAfter(s, backoff+3*time.Second)); got > 4 {
+		t.Errorf("%d drains asked again within 3 s; want one a second", got)
+	}
+	if got := len(tasksAfter(s, backoff+cycle)); got != drains {
 		t.Errorf("%d of %d drains have had a turn in a whole cycle", got, drains)
-	}
-	if got := asked(neverOpens, 0); got != drains {
-		t.Errorf("%d of %d budgets that never open were asked at once", got, drains)
 	}
 }
 

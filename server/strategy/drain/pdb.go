@@ -176,10 +176,7 @@ func (p *PDBs) evictOrAsk(e *round.Entry, pod *live.Pod) nextMove {
 		return next
 	}
 	next.Move = work.Move{Pod: pod, Method: work.Evict, Probe: true}
-	if backoff := p.r.Memory.Backoff(next.Subject()); backoff != nil && backoff.RetryAt.After(due) {
-		due = backoff.RetryAt
-	}
-	next.notBefore = p.turnToAsk(e, budgets[0], due)
+	next.notBefore = p.turnToAsk(e, budgets[0], due, p.r.Memory.Backoff(next.Subject()))
 	return next
 }
 
