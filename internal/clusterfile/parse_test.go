@@ -232,11 +232,13 @@ func TestEachBadSettingIsNamed(t *testing.T) {
 }
 
 func TestTheManualsExamplesAreTrue(t *testing.T) {
-	blocks := regexp.MustCompile("(?s)```(?:yaml)?\n(.*?)\n```").FindAllStringSubmatch(readFile(t, manualPath), -1)
-	mustParse(t, blocks[0][1])
+	block := func(pattern string) string {
+		return regexp.MustCompile("(?s)```" + pattern + "\n```").FindStringSubmatch(readFile(t, manualPath))[1]
+	}
+	mustParse(t, block("yaml\n(.*?)"))
 	const text = "nodes:\n  - hostname: db-1\n    lables: {}\n  - user: core\n    hostname: DB-1\n    taints: [k:NoSchedul]\n"
 	_, err := Parse("cluster.yml", []byte(text))
-	wantError(t, text, err, blocks[1][1])
+	wantError(t, text, err, block("\n(cluster.yml:.*?)"))
 }
 
 func TestALaterRuleMaySelectOnAnEarlierRulesLabel(t *testing.T) {

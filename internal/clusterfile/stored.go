@@ -27,14 +27,17 @@ type policy struct {
 		WriteBack bool `json:"write_back,omitempty"`
 	} `json:"sabakan,omitzero"`
 	Reboot struct {
-		RestartOnDeleteDaemonSets bool `json:"restart_on_delete_daemonsets,omitempty"`
+		RestartOnDeleteDaemonSets bool          `json:"restart_on_delete_daemonsets,omitempty"`
+		ReturnTimeout             cked.Duration `json:"return_timeout,omitzero"`
 	} `json:"reboot,omitzero"`
+	// WipingCommands are those of the repair steps with destroys_data. "cluster" has the flag too, until CKE's client drops it.
+	WipingCommands []cked.CommandLine `json:"wiping_commands,omitempty"`
 }
 
 // policyPaths are the fields of a Cluster that policy holds whole.
 var policyPaths = []string{
 	"node_selector", "node_rules", "triggers", "notify", "decommission", "provider", "procedures", "sabakan.write_back",
-	"reboot.restart_on_delete_daemonsets",
+	"reboot.restart_on_delete_daemonsets", "reboot.return_timeout",
 }
 
 // nodePolicy is what CKE lacks of one node. It is filed under the node's policyKey.
@@ -78,7 +81,7 @@ func Encode(c *cked.Cluster) (cluster, policy []byte, err error) {
 
 // split moves what CKE lacks out of c.
 func split(c cked.Cluster) (cked.Cluster, policy) {
-	p := policy{Nodes: map[string]nodePolicy{}}
+	p := policy{Nodes: map[string]nodePolicy{}, WipingCommands: wipingCommands(&c)}
 	p.swap(&c)
 	c.Nodes = slices.Clone(c.Nodes)
 	canonicalize(c.Nodes)
@@ -104,6 +107,11 @@ func split(c cked.Cluster) (cked.Cluster, policy) {
 // and so wins. The policy of a node that is no longer listed is ignored.
 func join(c *cked.Cluster, p policy) {
 	p.swap(c)
+	if wipingCommands(c) == nil {
+		for _, step := range repairSteps(c) {
+			step.DestroysData = slices.ContainsFunc(p.WipingCommands, func(wipe cked.CommandLine) bool { return slices.Equal(wipe, step.RepairCommand) })
+		}
+	}
 	for i := range c.Nodes {
 		n := &c.Nodes[i]
 		own, ok := p.Nodes[policyKey(*n)]
@@ -130,6 +138,27 @@ func (p *policy) swap(c *cked.Cluster) {
 	p.Procedures, c.Procedures = c.Procedures, p.Procedures
 	p.Sabakan.WriteBack, c.Sabakan.WriteBack = c.Sabakan.WriteBack, p.Sabakan.WriteBack
 	p.Reboot.RestartOnDeleteDaemonSets, c.Reboot.RestartOnDeleteDaemonSets = c.Reboot.RestartOnDeleteDaemonSets, p.Reboot.RestartOnDeleteDaemonSets
+	p.Reboot.ReturnTimeout, c.Reboot.ReturnTimeout = c.Reboot.ReturnTimeout, p.Reboot.ReturnTimeout
+}
+
+func repairSteps(c *cked.Cluster) (steps []*cked.RepairStep) {
+	for _, procedure := range c.Repair.RepairProcedures {
+		for _, operation := range procedure.RepairOperations {
+			for i := range operation.RepairSteps {
+				steps = append(steps, &operation.RepairSteps[i])
+			}
+		}
+	}
+	return steps
+}
+
+func wipingCommands(c *cked.Cluster) (commands []cked.CommandLine) {
+	for _, step := range repairSteps(c) {
+		if step.DestroysData {
+			commands = append(commands, step.RepairCommand)
+		}
+	}
+	return commands
 }
 
 // Decode reads and validates the values of the etcd keys "cluster" and "policy". Nil stands for

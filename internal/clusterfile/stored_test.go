@@ -3,6 +3,7 @@ package clusterfile
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -70,6 +71,26 @@ func TestNothingIsLostWhenCKEsClientRewritesTheCluster(t *testing.T) {
 		wantSame(t, c, mustParse(t, text))
 		wantSame(t, mustDecode(t, string(rewriteAsCKE(t, cluster)), policy), c)
 	}
+}
+
+func TestARepairStepStillDestroysDataAfterCKEsClientDropsTheFlag(t *testing.T) {
+	c := mustParse(t, `
+reboot: {reboot_command: [reboot], return_timeout: 1h}
+repair:
+  repair_procedures:
+  - machine_types: [server]
+    repair_operations:
+    - operation: unhealthy
+      health_check_command: [check]
+      repair_steps:
+      - {repair_command: [power, cycle]}
+      - {repair_command: [reimage], destroys_data: true}`)
+	cluster, policy := mustEncode(t, c)
+	rewritten := regexp.MustCompile(`,"(destroys_data":true|return_timeout":"\w+")`).ReplaceAllString(string(cluster), "")
+	if rewritten == string(cluster) {
+		t.Fatalf("there is nothing to drop from %s", cluster)
+	}
+	wantSame(t, mustDecode(t, rewritten, policy), c)
 }
 
 func TestATemplateKeepsWhatEachRoleDeclares(t *testing.T) {
