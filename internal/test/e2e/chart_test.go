@@ -205,18 +205,21 @@ affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topol
 func TestBadValuesOfTheChartAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	for flags, want := range map[string]string{
-		"--set=image.repository=":                                "make image",
-		"--set=image.repository=cked:v1":                         "move that to image.tag",
-		"--set=image.tag=":                                       "image.tag is not set",
-		"--set=replicas=2":                                       "set outsideEtcd=true",
-		"--set=outsideEtcd=true,persistence.existingClaim=c":     "existingClaim is for the embedded etcd",
-		"--set=cluster.name=a,clusterFile=b":                     "cluster and clusterFile",
-		`--set=podLabels.app\.kubernetes\.io/name=x`:             "knows its own pods",
-		"--set=podMonitor.enabled=true":                          "podMonitor.enabled needs the Prometheus Operator",
-		"--set=nodeRequests.enabled=true --kube-version=v1.29.4": "needs Kubernetes 1.30",
-		"--set=outsideETCD=true":                                 "outsideETCD",
-		"--set=cluster.decommission.max_concurent=2":             "max_concurent",
-		`--set-json=cluster.name=1.10`:                           "/cluster/name",
+		"--set=image.repository=":                                                    "make image",
+		"--set=image.repository=cked:v1":                                             "move that to image.tag",
+		"--set=image.tag=":                                                           "image.tag is not set",
+		"--set=replicas=2":                                                           "set outsideEtcd=true",
+		"--set=outsideEtcd=true,persistence.existingClaim=c":                         "existingClaim is for the embedded etcd",
+		"--set=cluster.name=a,clusterFile=b":                                         "cluster and clusterFile",
+		`--set=podLabels.app\.kubernetes\.io/name=x`:                                 "knows its own pods",
+		"--set=podMonitor.enabled=true":                                              "podMonitor.enabled needs the Prometheus Operator",
+		"--set=nodeRequests.enabled=true --kube-version=v1.29.4":                     "needs Kubernetes 1.30",
+		"--set=outsideETCD=true":                                                     "outsideETCD",
+		"--set=cluster.decommission.max_concurent=2":                                 "max_concurent",
+		"--set=rbac=null":                                                            "missing property 'rbac'",
+		"--set=persistence.size=null":                                                "missing property 'size'",
+		"--set=cluster.node_rules[0].selector=a,cluster.node_rules[0].labels.true=b": "put the key in quotes",
+		`--set-json=cluster.name=1.10`:                                               "/cluster/name",
 	} {
 		out, err := tryHelm(t, append([]string{"template", "cked", chartFolder, chartImage}, strings.Fields(flags)...)...)
 		if err == nil || !strings.Contains(out, want) {

@@ -19,6 +19,9 @@
 {{- if and .Values.cluster .Values.clusterFile }}
 {{- fail "cluster and clusterFile both give cluster.yml; drop one of the two" }}
 {{- end }}
+{{- with regexFind `[{,]"(true|false)":` (toJson .Values.cluster) }}
+{{- fail (printf "cluster has the key %s, which is what Helm makes of y, n, yes, no, on or off; put the key in quotes, or use clusterFile" (trimAll "{,:" .)) }}
+{{- end }}
 {{- if hasKey (.Values.podLabels | default dict) "app.kubernetes.io/name" }}
 {{- fail "podLabels sets app.kubernetes.io/name, by which cked knows its own pods; use another label" }}
 {{- end }}
