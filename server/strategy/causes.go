@@ -99,7 +99,7 @@ func failureStands(g *engine, e *entry, b cked.Blocker) bool {
 	case cked.ReasonHook:
 		name, _, _ := strings.Cut(b.Object, "/")
 		if point := cked.HookPoint(name); point == cked.PreDrain || point == cked.PostDrain {
-			return !strings.HasSuffix(b.Message, stillRunning) && (e.Status == cked.Queued && len(g.steps(e, point)) > 0 || g.nextStep(e, point) != nil)
+			return b.Message != stillRunning && (e.Status == cked.Queued && len(g.steps(e, point)) > 0 || g.nextStep(e, point) != nil)
 		}
 		return strings.HasPrefix(b.Message, lastAttempt)
 	case cked.ReasonEvictionDenied, cked.ReasonAPIError:

@@ -165,6 +165,8 @@ func TestWhatAnEntryThatWaitsSays(t *testing.T) {
 			"it had a Ready pod on this node, and has none yet; `ckecli reboot-queue approve n1 --allow node-not-working` waives this"},
 		{"deleted in maintenance", given(entry("n1", drained, maintenance(""), is(cked.InMaintenance)), deleted("n1")),
 			"its Node has been deleted, and the entry keeps its slot until the machine registers again; `ckecli maintenance cancel n1` gives up on it"},
+		{"lent out", given(entry("n1", drained, maintenance(""), is(cked.InMaintenance)), entry("n1", requested)),
+			"the node is busy with maintenance entry 0; if the machine is not coming back, `ckecli maintenance cancel n1` ends that entry"},
 		{"a wipe nobody approved", given(file("procedures: {kernel: {command: [update], destroys_data: true}}"),
 			entry("n1", marked, maintenance("kernel"), func(e *cked.Entry) { e.Source, e.Approved = cked.FromNodeRequest, false })),
 			"its procedure now destroys data; set spec.approved on its NodeRequest, or run `ckecli maintenance approve n1`"},

@@ -88,7 +88,7 @@ func PodsLeft(s round.Snapshot, open *cked.Entry, now time.Time) []drain.PodFore
 
 // suppose starts a round on a state that has these open entries in it.
 func suppose(s round.Snapshot, entries []*cked.Entry, now time.Time) (*engine, []*entry) {
-	st := *s.State
+	stored, st := s.State, *s.State
 	st.Entries = slices.Clone(st.Entries)
 	supposed := make(map[*cked.Entry]bool, len(entries))
 	for _, e := range entries {
@@ -102,7 +102,8 @@ func suppose(s round.Snapshot, entries []*cked.Entry, now time.Time) (*engine, [
 	s.State, s.Memory = &st, work.NewMemory()
 	g := newEngine(s, nil, now)
 	for _, e := range g.Open {
-		e.Planned = supposed[e.Entry]
+		_, found := stored.Find(e.ID())
+		e.Planned, e.Proposed = supposed[e.Entry], !found
 	}
 	return g, slices.DeleteFunc(slices.Clone(g.Open), func(e *entry) bool { return !e.Planned })
 }

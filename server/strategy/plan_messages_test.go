@@ -42,6 +42,16 @@ func previewed(s *scene) []string {
 	return messages
 }
 
+func TestAPlanDoesNotAdviseApprovingAnEntryThatIsNotStored(t *testing.T) {
+	s := newScene(t, entry("n1", requested), pod("web-1", "n1"), others(taint("gpu")))
+	proposed := s.State.Entries
+	s.State.Entries = nil
+	forecasts, _ := strategy.Plan(s.Snapshot, proposed, now)
+	if b := forecasts[0].Blockers[0]; !strings.HasSuffix(b.Message, "; --allow capacity waives this") || strings.Contains(b.Command, "approve") {
+		t.Errorf("the plan has %+v", b)
+	}
+}
+
 func TestWhatAPlanSays(t *testing.T) {
 	asked := entry("n1", requested)
 	misfit := func(why string) string {

@@ -128,11 +128,11 @@ func awaitBackground(g *engine, e *entry) outcome {
 	if backoff := g.Memory.Backoff(run.Subject("")); backoff != nil && !backoff.Quiet {
 		return round.Block(&backoff.Blocker)
 	}
-	return round.Wait(cked.ReasonHook, run.Info, "waiting for %s%s", run.Operator.Name(), stillRunning)
+	return round.Wait(cked.ReasonHook, run.Info, stillRunning)
 }
 
-// stillRunning ends the message about a step that has not failed.
-const stillRunning = " to end"
+// stillRunning is the message about a step that has not failed.
+const stillRunning = "it has started, and has not ended yet"
 
 // interruptSteps ends the step of an attempt that is over, and waits for it. OnCancel runs on.
 func interruptSteps(g *engine, e *entry) outcome {

@@ -4,6 +4,7 @@ package admission
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/cked/cked"
@@ -131,7 +132,11 @@ func (c *Controller) emptier(node string) *round.Entry {
 
 // Busy stops an entry whose node another entry has.
 func Busy(owner *round.Entry) round.Outcome {
-	return round.Wait(cked.ReasonBudget, owner.Node, "the node is busy with %s entry %d", owner.Queue, owner.Index)
+	why := fmt.Sprintf("the node is busy with %s entry %d", owner.Queue, owner.Index)
+	if owner.HandedOver() {
+		why += "; if the machine is not coming back, " + owner.CancelCommand().String() + " ends that entry"
+	}
+	return round.Wait(cked.ReasonBudget, owner.Node, "%s", why)
 }
 
 // checkGates returns all that keeps an entry from starting, capacity apart.

@@ -23,6 +23,8 @@ type Entry struct {
 	OutOfScope bool
 	// Planned says that it is one of those that a plan is about.
 	Planned bool
+	// Proposed says that it is Planned and not stored yet, so there is nothing to approve.
+	Proposed bool
 	// Unrecorded says that it only stands in for a declared taint, and is not stored.
 	Unrecorded bool
 
@@ -76,8 +78,11 @@ func (e *Entry) CancelCommand() Command { return Command(e.Policy.Cancel(e)) }
 
 // Waiver returns a last clause with the command that waives a reason.
 func (e *Entry) Waiver(reason cked.Reason) string {
-	if e.Unrecorded {
+	switch {
+	case e.Unrecorded:
 		return ""
+	case e.Proposed:
+		return "; --allow " + string(reason) + " waives this"
 	}
 	return "; " + e.Approve("--allow", string(reason)).String() + " waives this"
 }

@@ -38,7 +38,7 @@ func (r *Round) Describe(e *Entry, b *cked.Blocker) {
 	case b.Command != "":
 	case lookup != "":
 		b.Command = lookup
-	case b.NeedsAction && b.Reason.Waivable() && !e.Unrecorded && strings.HasSuffix(b.Message, e.Waiver(b.Reason)):
+	case b.NeedsAction && b.Reason.Waivable() && !e.Unrecorded && !e.Proposed && strings.HasSuffix(b.Message, e.Waiver(b.Reason)):
 		b.Command = string(e.Approve("--allow", string(b.Reason)))
 	case b.NeedsAction && r.View.Node(b.Object) != nil:
 		b.Command = "kubectl describe node " + b.Object
