@@ -173,9 +173,9 @@ func until[T runtime.Object](ctx context.Context, changes watch.Interface, done 
 	return err
 }
 
-// each calls f with 0 to n-1, 16 at once.
+// each calls f with 0 to n-1, as many at once as cked may have requests in flight.
 func each(ctx context.Context, n int, f func(context.Context, int) error) error {
-	return eachOf(ctx, n, 16, f)
+	return eachOf(ctx, n, 48, f)
 }
 
 func eachOf(ctx context.Context, n, atOnce int, f func(context.Context, int) error) error {
