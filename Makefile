@@ -10,6 +10,7 @@ test:
 	@scripts/prometheus-programs >/dev/null
 	@scripts/chromium-programs >/dev/null
 	@scripts/helm-programs >/dev/null
+	@scripts/ansible-programs >/dev/null
 	go test -race -timeout 60m -parallel $$(($$(nproc) + 1)) ./...
 	go test -C scripts/mkimage ./...
 

@@ -56,3 +56,13 @@ private_apt() {
 	fi
 	apt-get "${options[@]}" "$@"
 }
+
+# unpack_from_debian PACKAGE... unpacks the packages into ./root, with those that they need and this machine lacks.
+unpack_from_debian() {
+	local deb
+	private_apt install --download-only --reinstall --no-install-recommends "$@" || return
+	for deb in apt/archives/*.deb; do
+		dpkg-deb --extract "$deb" root || return
+	done
+	rm -rf apt
+}

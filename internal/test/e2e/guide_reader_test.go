@@ -20,6 +20,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/cked/cked/internal/test/testcluster"
+	"github.com/cked/cked/internal/test/testcluster/child"
 )
 
 var updateGuides = flag.Bool("update", false, "rewrite the output in docs/guides with what the commands now print")
@@ -79,6 +80,13 @@ func (r *reader) useKubeconfig(path string, err error) {
 // program puts a shell script on the reader's PATH.
 func (r *reader) program(name, body string) {
 	r.must(os.WriteFile(filepath.Join(r.bin, name), []byte("#!/bin/sh -e\n"+body+"\n"), 0o700))
+}
+
+// install puts a program on the reader's PATH that one of the project's scripts fetches.
+func (r *reader) install(name, script string) {
+	folder, err := child.Dir(r.ctx, script)
+	r.must(err)
+	r.program(name, fmt.Sprintf(`exec %q "$@"`, filepath.Join(folder, name)))
 }
 
 func (r *reader) shell(ctx context.Context, command string) *exec.Cmd {

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked/internal/test/testcluster"
-	"github.com/cked/cked/internal/test/testcluster/child"
 )
 
 // Each test sets up the cluster of one guide. Pods start before the other nodes join, or one on
@@ -26,24 +25,26 @@ func addPool(r *reader, pool string, names ...string) error {
 	return r.AddNodes(r.ctx, machines...)
 }
 
-func TestGuideFirstNode(t *testing.T) {
+func newShop(t *testing.T) *reader {
 	r := newReader(t)
 	r.addNodes("worker-1")
 	r.protectedApp("web", 3, "1")
 	r.app("api", 1)
 	statefulSet(r.world, "db")
 	r.addNodes("worker-2", "worker-3")
-	r.follow("first-node.md", nil)
+	return r
 }
+
+func TestGuideReadme(t *testing.T) { newShop(t).follow("../../README.md", nil) }
+
+func TestGuideFirstNode(t *testing.T) { newShop(t).follow("first-node.md", nil) }
 
 func TestGuideInstall(t *testing.T) {
 	r := newReader(t)
 	r.addNodes("worker-1", "worker-2")
 	removeRole := func() { kubectl(r.world, "delete", "clusterrolebinding/cked", "clusterrole/cked") }
 	removeRole()
-	helmFolder, err := child.Dir(r.ctx, "helm-programs")
-	r.must(err)
-	r.must(os.Symlink(filepath.Join(helmFolder, "helm"), filepath.Join(r.bin, "helm")))
+	r.install("helm", "helm-programs")
 	r.follow("install.md", meanwhile{
 		"the release is removed": func() {
 			helm(r.world, "uninstall", "cked")
@@ -183,6 +184,8 @@ func TestGuideCIAndAnsible(t *testing.T) {
 	r.must(addPool(r, "old", "old-1"))
 	r.protectedApp("web", 2, "0")
 	r.addNodes("worker-1", "worker-2")
+	r.install("ansible-playbook", "ansible-programs")
+	r.env = append(r.env, "LC_ALL=C.UTF-8", "ANSIBLE_NOCOLOR=1")
 	r.follow("ci-and-ansible.md", meanwhile{
 		"the budget is mended": func() {
 			setMaxUnavailable(r.world, "web", 1)
