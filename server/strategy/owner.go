@@ -47,7 +47,7 @@ func yieldToAdopter(g *engine, e *entry) outcome {
 	case e.Status == cked.Cancelling && e.Attempt == nil:
 		return g.Run(e, op.AcknowledgeAdoption(e.Live, g.State.ID, e.ID()))
 	}
-	why := "another state has adopted the node, and has cancelled its decommission"
+	why := "another state has adopted the node, and has since taken its marks off"
 	if other := g.OtherOwner(e.Live); other != nil {
 		why = "adopted by " + other.String()
 	}

@@ -103,7 +103,7 @@ func cordonStays(st *state.State, node *corev1.Node) string {
 		}
 	}
 	if marks.OutForMaintenance(node) {
-		return "it is out for maintenance, a reboot or a repair, or that has failed"
+		return "it is out for maintenance, a reboot or a repair, or its repair has failed"
 	}
 	return ""
 }

@@ -85,7 +85,7 @@ func (s *requestSource) bind(object live.NodeRequest) {
 	case object.DeletionTimestamp != nil:
 		s.setFinalizer(object, false)
 	case object.Status.EntryIndex != nil:
-		s.refuse(object, errors.New("its entry is no longer in cked's state, and a request acts only once"))
+		s.refuse(object, errors.New("its entry is no longer in cked's state, and a request acts only once"), "make a new one if the work is still wanted")
 	case object.Spec.Ended:
 		s.setStatus(object, finalStatus(object, apiv1.Phase(cked.Cancelled), "", s.Now))
 	// The finalizer comes first, so that no deletion of a request with an entry goes unseen.
@@ -100,7 +100,7 @@ func (s *requestSource) bind(object live.NodeRequest) {
 		case errors.Is(err, requests.ErrNoNode) && s.Now.Before(settled):
 			s.ask(s.WakeAt(settled))
 		case err != nil:
-			s.refuse(object, err)
+			s.refuse(object, err, "make it again once that is mended")
 		case s.State.Entry(e.ID()) != nil:
 			s.change(e)
 		default:
@@ -109,8 +109,8 @@ func (s *requestSource) bind(object live.NodeRequest) {
 	}
 }
 
-func (s *requestSource) refuse(object live.NodeRequest, cause error) {
-	message := object.Spec.NodeName + ": " + cause.Error() + ". Delete this request, and make it again once that is mended."
+func (s *requestSource) refuse(object live.NodeRequest, cause error, remedy string) {
+	message := object.Spec.NodeName + ": " + cause.Error() + ". Delete this request, and " + remedy + "."
 	s.setStatus(object, finalStatus(object, apiv1.PhaseRefused, message, s.Now))
 }
 

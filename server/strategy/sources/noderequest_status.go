@@ -87,7 +87,7 @@ func blockersOf(e *cked.Entry, all []cked.Blocker) (listed []apiv1.Blocker, wait
 				reasons = append(reasons, string(b.Reason))
 			}
 			if mayQuoteOutput(e, b) {
-				b.Message = fmt.Sprintf("it waits on a command of the server, or on what follows one; `ckecli %s show %s` on the server has the details", e.Queue.CommandName(), e.Node)
+				b.Message = fmt.Sprintf("it waits on a hook or command, or for the node to come back after one; `ckecli %s show %s` on the server has the details", e.Queue.CommandName(), e.Node)
 			}
 			if len(listed) < listedInStatus {
 				listed = append(listed, apiv1.Blocker{
