@@ -15,7 +15,7 @@ const MemberRemoved = "removing/etcd-member"
 // RemoveEtcdMember removes the member of a control-plane node, if a fresh look shows that the
 // others can do without it.
 func RemoveEtcdMember(r Removal) cked.Operator {
-	return newOperator("remove-etcd-member", r.Entry.Node, cked.Command{Name: "remove-member", Target: r.Entry.Node},
+	return newOperator(work.MemberRemoval, r.Entry.Node, cked.Command{Name: "remove-member", Target: r.Entry.Node},
 		func(ctx context.Context, inf cked.Infrastructure, leaderKey string) error {
 			e := r.Entry.Clone()
 			members, err := inf.Members().List(ctx)

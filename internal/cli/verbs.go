@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // verbs makes the commands of one queue. Every queue has the same ones.
@@ -41,6 +42,8 @@ func (v verbs) examples(lines ...string) string {
 	return prefix + strings.Join(lines, "\n"+prefix)
 }
 
-func showsEntry(e *cked.Entry) string { return "`" + e.Queue.Command() + " show " + e.Node + "`" }
+func showsEntry(e *cked.Entry) string {
+	return "`" + e.Queue.Command() + " show " + phrase.NodeArg(e.Node) + "`"
+}
 
 func listsQueue(queue cked.Queue) string { return "`" + queue.Command() + " list` shows the entries" }

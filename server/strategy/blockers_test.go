@@ -228,6 +228,56 @@ func TestAFailureOutlastsAChangeOfLeader(t *testing.T) {
 	}
 }
 
+func TestAFailedMemberRemovalOutlastsAChangeOfLeader(t *testing.T) {
+	refusal := &work.Refusal{Reason: cked.ReasonQuorum, Object: "etcd", Err: errors.New("permission denied")}
+	s := newScene(t, plane("n1"), plane("n2"), plane("n3"), members("n1", "n2", "n3"), entry("n1", drained, asControlPlane))
+	s.Members.Value[2].Healthy = true
+	changeLeader := func(after time.Duration) {
+		s.Memory = work.NewMemory()
+		strategy.InheritFailures(s.Snapshot, now.Add(after))
+	}
+
+	s.Members.At = time.Time{}
+	s.step(0)
+	changeLeader(0)
+	s.Members.At = now
+	first := s.step(0)
+	if b := s.blocker(cked.ReasonQuorum); len(first.Tasks) != 1 || first.Tasks[0].Retry || b.Message != "" {
+		t.Fatalf("a wait for the members is taken for a failure: %+v, %+v", first.Tasks, b)
+	}
+	s.fail(first, 0, refusal, func() {})
+	s.goesOn(0, cked.Draining, cked.ReasonQuorum, "permission denied")
+
+	changeLeader(5 * time.Second)
+	s.Members.At = time.Time{}
+	s.goesOn(5*time.Second, cked.Draining, cked.ReasonQuorum, "not been read")
+	s.Members.At = now
+	d := s.step(6 * time.Second)
+	if len(d.Tasks) != 1 {
+		t.Fatal("the new leader does not try at once")
+	}
+	stands := func() { s.goesOn(6*time.Second, cked.Draining, cked.ReasonQuorum, "permission denied") }
+	s.fail(d, 6*time.Second, refusal, stands)
+	stands()
+}
+
+func TestACommandToCopyHoldsNoTextThatAShellWouldActOn(t *testing.T) {
+	for address, want := range map[string]string{
+		"192.0.2.1": "192.0.2.1", "2001:db8::1": "2001:db8::1", "Rack_1.example": "Rack_1.example",
+		"$(id)": "NODE", "a; id": "NODE", "a`id`": "NODE", "a\nid": "NODE", "--all": "NODE", "fe80::1%$(id)": "NODE",
+	} {
+		s := newScene(t, commands, entry("n1", requested, repair, func(e *cked.Entry) {
+			e.Node, e.Address, e.Machine = address, address, cked.Machine{}
+			e.HoldRestored(cked.Event{At: earlier})
+		}))
+		s.step(0)
+		want = "ckecli repair-queue approve " + want
+		if b := s.blocker(cked.ReasonRestored); b.Command != want || !strings.Contains(b.Message, "`"+want+"`") {
+			t.Errorf("%q: got %+v", address, b)
+		}
+	}
+}
+
 func TestABlockerNamesItsWorkloadAndACommand(t *testing.T) {
 	budgetNamed := func(name string) fact {
 		return func(s *scene) {

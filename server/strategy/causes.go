@@ -7,6 +7,7 @@ import (
 
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/rules/marks"
+	"github.com/cked/cked/server/strategy/admission"
 	"github.com/cked/cked/server/strategy/round"
 )
 
@@ -18,7 +19,7 @@ const lastAttempt = "in its last attempt: "
 func InheritFailures(s round.Snapshot, now time.Time) {
 	for _, e := range s.State.Entries {
 		for _, b := range s.State.Progress[e.ID()].Blockers {
-			if !strings.HasPrefix(b.Message, lastAttempt) {
+			if !strings.HasPrefix(b.Message, lastAttempt) && b.Message != admission.MembersUnread {
 				s.Memory.Inherit(e, b, s.View.PodsOn(e.Node), now)
 			}
 		}

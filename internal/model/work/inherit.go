@@ -8,6 +8,9 @@ import (
 	"github.com/cked/cked/internal/model/live"
 )
 
+// MemberRemoval names the operator that removes an etcd member. Its blocker names only etcd.
+const MemberRemoval = "remove-etcd-member"
+
 // Inherit takes over a failure that an earlier leader has stored as a blocker of an entry. It is
 // tried again at once, and keeps its blocker until that try has ended. pods are those on the entry's node.
 func (m *Memory) Inherit(e *cked.Entry, b cked.Blocker, pods []*live.Pod, now time.Time) {
@@ -29,6 +32,10 @@ func (m *Memory) Inherit(e *cked.Entry, b cked.Blocker, pods []*live.Pod, now ti
 			m.backoffs[Subject{Node: e.Node, Pod: pods[pod].UID, Probe: probe}] = backoff
 		}
 	case b.Reason == cked.ReasonAPIError:
+		m.backoffs[subject] = backoff
+	// One that needs action comes from a gate, which finds it again by looking.
+	case b.Reason == cked.ReasonQuorum && !b.NeedsAction:
+		subject.Operation = MemberRemoval
 		m.backoffs[subject] = backoff
 	}
 }

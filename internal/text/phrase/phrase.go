@@ -4,6 +4,7 @@ package phrase
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -58,4 +59,15 @@ func Clip(text string) string {
 		text = text[:longest] + "..."
 	}
 	return strings.ToValidUTF8(text, "?")
+}
+
+var nameOrAddress = regexp.MustCompile(`^[A-Za-z0-9:][A-Za-z0-9:._-]*$`)
+
+// NodeArg returns an entry's node as the argument of a command to copy. CKE's clients may store any
+// text there, so what a shell or a flag parser could act on gives way to the placeholder NODE.
+func NodeArg(node string) string {
+	if !nameOrAddress.MatchString(node) {
+		return "NODE"
+	}
+	return node
 }

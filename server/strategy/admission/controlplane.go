@@ -15,6 +15,9 @@ import (
 	"github.com/cked/cked/server/strategy/round"
 )
 
+// MembersUnread is the message of a wait for the members, which is no failure.
+const MembersUnread = "the members of etcd have not been read yet"
+
 // MembersKnown keeps a node from being taken for a worker before the members of etcd have been read.
 // If they cannot be, the last list that could is good enough to tell.
 func MembersKnown(c *Controller, _ *round.Entry) round.Outcome {
@@ -24,7 +27,7 @@ func MembersKnown(c *Controller, _ *round.Entry) round.Outcome {
 	staleAt, out := c.Members.At.Add(round.FreshFor), round.Proceed()
 	switch {
 	case !c.Now.Before(staleAt):
-		out = round.Wait(cked.ReasonQuorum, "etcd", "the members of etcd have not been read yet")
+		out = round.Wait(cked.ReasonQuorum, "etcd", MembersUnread)
 	case c.Members.Err != nil && c.Members.Value == nil:
 		out = noQuorum(c.Members.Err, "")
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/text/phrase"
 )
 
 // Entry is an open entry with what this round has found out about it.
@@ -70,7 +71,7 @@ func (e *Entry) BackgroundLane() work.Lane { return work.Lane{Node: e.Node, Back
 
 // Approve returns the command line that approves the entry.
 func (e *Entry) Approve(flags ...string) Command {
-	return Command(strings.Join(append([]string{e.Queue.Command(), "approve", e.Node}, flags...), " "))
+	return Command(strings.Join(append([]string{e.Queue.Command(), "approve", phrase.NodeArg(e.Node)}, flags...), " "))
 }
 
 // CancelCommand returns the command line that cancels the entry.
