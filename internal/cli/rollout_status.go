@@ -15,28 +15,7 @@ import (
 	"github.com/cked/cked/internal/text/phrase"
 )
 
-// nodeCounts divides the nodes of a rollout, or of one wave. Left includes those under way.
-type nodeCounts struct {
-	Total   int `json:"total"`
-	Done    int `json:"done"`
-	Failed  int `json:"failed"`
-	Skipped int `json:"skipped"`
-	Left    int `json:"left"`
-}
-
-func (c *nodeCounts) add(standing rollout.Standing) {
-	c.Total++
-	switch standing {
-	case rollout.Passed, rollout.Unchanged:
-		c.Done++
-	case rollout.Failed:
-		c.Failed++
-	case rollout.Skipped:
-		c.Skipped++
-	default:
-		c.Left++
-	}
-}
+type nodeCounts struct{ rollout.Counts }
 
 func (c nodeCounts) tally() string {
 	skipped := ""
@@ -121,8 +100,8 @@ func (s *session) rolloutStatus(r *cked.Rollout, view *live.View) rolloutStatus 
 		status.Procedure, status.Params = t.Maintenance.Procedure, t.Maintenance.Params
 	}
 	for _, n := range progress.Nodes {
-		status.add(n.Standing)
-		status.Waves[n.Wave-1].add(n.Standing)
+		status.Add(n.Standing)
+		status.Waves[n.Wave-1].Add(n.Standing)
 		node := rolloutNode{Node: n}
 		if n.Entry != nil {
 			node.EntryStatus, node.Blockers = n.Entry.Status, s.state.Progress[n.Entry.ID()].Blockers

@@ -28,23 +28,7 @@ type wave struct {
 	Current bool
 }
 
-// tally divides the nodes of a rollout, or of one wave.
-type tally struct{ Total, Done, Failed, Skipped, UnderWay int }
-
-func (t *tally) add(standing rollout.Standing) {
-	t.Total++
-	switch standing {
-	case rollout.Passed, rollout.Unchanged:
-		t.Done++
-	case rollout.Failed:
-		t.Failed++
-	case rollout.Skipped:
-		t.Skipped++
-	case rollout.UnderWay:
-		t.UnderWay++
-	case rollout.Waiting:
-	}
-}
+type tally struct{ rollout.Counts }
 
 // Spans returns the parts of a bar that are filled.
 func (t tally) Spans() (spans []span) {
@@ -78,8 +62,8 @@ func rolloutViewOf(r *cked.Rollout, s snapshot) *rolloutView {
 		v.Waves[i] = wave{Number: i + 1, Current: i == r.Wave && !r.Status.Finished()}
 	}
 	for _, n := range progress.Nodes {
-		v.Tally.add(n.Standing)
-		v.Waves[n.Wave-1].add(n.Standing)
+		v.Tally.Add(n.Standing)
+		v.Waves[n.Wave-1].Add(n.Standing)
 		if n.Standing == rollout.Failed && len(v.Failures) < fewTallRows {
 			v.Failures = append(v.Failures, n)
 		}
