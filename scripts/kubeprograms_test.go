@@ -23,17 +23,18 @@ var programs = []string{"kube-apiserver", "kube-controller-manager", "kube-sched
 // A machine has an empty cache, no conda and no Kubernetes, and a release server on loopback.
 type machine struct {
 	env       []string
-	version   string // the only one that the server has
+	version   atomic.Pointer[string] // the only one that the server has
 	downloads atomic.Int32
 	corrupt   atomic.Bool
 }
 
 func newMachine(t *testing.T, pathDirs ...string) *machine {
-	m := &machine{version: "1.34.3"}
+	m := &machine{}
+	m.version.Store(new("1.34.3"))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name, isSum := strings.CutSuffix(path.Base(r.URL.Path), ".sha256")
 		switch {
-		case !strings.HasPrefix(r.URL.Path, "/v"+m.version+"/bin/linux/"):
+		case !strings.HasPrefix(r.URL.Path, "/v"+*m.version.Load()+"/bin/linux/"):
 			http.NotFound(w, r)
 		case isSum:
 			fmt.Fprintf(w, "%x", sha256.Sum256([]byte(name)))
@@ -134,7 +135,7 @@ func TestProgramsOnPathAreGathered(t *testing.T) {
 
 func TestAVersionThatIsAskedForOutranksPath(t *testing.T) {
 	m := newMachine(t, folderOf(t, programs...))
-	m.version = "1.30.3"
+	m.version.Store(new("1.30.3"))
 	m.env = append(m.env, "CKED_KUBE_VERSION=1.30")
 	m.wantRefusal(t, "write it like 1.30.3")
 	m.env = append(m.env, "CKED_KUBE_VERSION=1.30.3")

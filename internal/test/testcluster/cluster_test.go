@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -76,12 +77,16 @@ func TestAPDBBlocksAndOpens(t *testing.T) {
 	}
 	must(t, c.SetFate(ctx, pods[0].Name, testcluster.Healthy))
 	must(t, c.WaitReady(ctx, "web", 3))
+	evicted := time.Now()
 	must(t, evict(t, c, pods[1].Name))
 	must(t, c.WaitReady(ctx, "web", 3))
 
 	got, err := watcher.Report(ctx)
 	must(t, err)
-	want := testcluster.ReadyReport{Fewest: map[string]int{"web": 2}, Most: map[string]int{"web": 3}, Created: map[string]int{"web": 1}}
+	if got.LastReady.Before(evicted) {
+		t.Errorf("the replacement is said to have become Ready at %s, before the eviction at %s", got.LastReady, evicted)
+	}
+	want := testcluster.ReadyReport{Fewest: map[string]int{"web": 2}, Most: map[string]int{"web": 3}, Created: map[string]int{"web": 1}, LastReady: got.LastReady}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
