@@ -5,13 +5,15 @@ build:
 
 # The programs that tests run are fetched first, so that a slow download counts against no test's deadline.
 # The end-to-end tests mostly wait, so one more runs at once than there are cores.
+# The simulation runs one goroutine at a time, so the race detector would only slow it down.
 test:
 	@scripts/kube-programs >/dev/null
 	@scripts/prometheus-programs >/dev/null
 	@scripts/chromium-programs >/dev/null
 	@scripts/helm-programs >/dev/null
 	@scripts/ansible-programs >/dev/null
-	go test -race -timeout 60m -parallel $$(($$(nproc) + 1)) ./...
+	go test -race -timeout 60m -parallel $$(($$(nproc) + 1)) $$(go list ./... | grep -v /internal/test/sim$$)
+	go test ./internal/test/sim
 	go test -C scripts/mkimage ./...
 
 # A few end-to-end tests on the oldest Kubernetes that cked supports. RUN=. runs them all.
