@@ -80,16 +80,25 @@ func Start(ctx context.Context, dataDir string, log *slog.Logger) (*Etcd, error)
 	}
 }
 
+// handover is how long another server is given to stop. Kubernetes starts the replacement of a
+// deleted pod while that still runs, even with the strategy Recreate.
+const handover = 5 * time.Second
+
 // announce takes the server's lock. From then on no visitor starts etcd.
 func announce(ctx context.Context, dataDir string) (server lock, err error) {
-	err = atDoor(ctx, dataDir, func() (err error) {
-		server, err = serverLock.try(dataDir, syscall.LOCK_EX)
-		return err
-	})
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		err = fmt.Errorf("%w (%s); drive it with ckecli, or give several servers an outside etcd", ErrInUse, dataDir)
+	for deadline := time.Now().Add(handover); time.Now().Before(deadline); {
+		err = atDoor(ctx, dataDir, func() (err error) {
+			server, err = serverLock.try(dataDir, syscall.LOCK_EX)
+			return err
+		})
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return server, err
+		}
+		if err := delay.For(ctx, lookAgain); err != nil {
+			return server, err
+		}
 	}
-	return server, err
+	return server, fmt.Errorf("%w (%s); drive it with ckecli, or give several servers an outside etcd", ErrInUse, dataDir)
 }
 
 func atDoor(ctx context.Context, dataDir string, do func() error) error {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -58,6 +60,18 @@ func TestOnlyItsOwnerCanReachIt(t *testing.T) {
 	if info.Mode() != os.ModeDir|0o700 {
 		t.Errorf("the data directory has mode %v", info.Mode())
 	}
+}
+
+func TestAStartWaitsForAServerThatIsStopping(t *testing.T) {
+	dir := shortDir(t)
+	synctest.Test(t, func(t *testing.T) {
+		old, err := announce(t.Context(), dir)
+		must(t, err)
+		time.AfterFunc(handover/2, old.release)
+		next, err := announce(t.Context(), dir)
+		must(t, err)
+		next.release()
+	})
 }
 
 func TestASecondStartIsRefusedAndHarmsNothing(t *testing.T) {
