@@ -168,7 +168,8 @@ func TestThePlanSaysWhatStaysPendingAndHowToFreeIt(t *testing.T) {
 	for _, command := range harms[slices.IndexFunc(harms, func(h listedHarm) bool { return h.Kind == "pending" })].Commands {
 		kubectl(w, strings.Fields(command)[1:]...)
 	}
-	kubectl(w, "create", "-f", w.file("spare.yml", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: spare},
+	kubectl(w, "create", "-f", w.file("spare.yml", `---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: spare},
   spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: disk.example.com, volumeHandle: spare}}}`))
 	w.must(w.WaitReady(w.ctx, "db", 2))
 }
