@@ -29,7 +29,9 @@ func (n newest) offer(st *state.State) {
 
 // notifier is the loop's side of a notify.Dispatcher.
 type notifier struct {
-	states newest
+	// dispatcher and states are nil until the first state is offered.
+	dispatcher *notify.Dispatcher
+	states     newest
 	// active says that the last state offered had receivers.
 	active bool
 }
@@ -44,14 +46,14 @@ func (t *term) notify(ctx context.Context, st *state.State) {
 		return
 	case n.states == nil:
 		n.states = make(newest, 1)
-		t.startDispatcher(ctx, st, n.states)
+		n.dispatcher = t.startDispatcher(ctx, st, n.states)
 	case active || n.active:
 		n.states.offer(st)
 	}
 	n.active = active
 }
 
-func (t *term) startDispatcher(ctx context.Context, first *state.State, states newest) {
+func (t *term) startDispatcher(ctx context.Context, first *state.State, states newest) *notify.Dispatcher {
 	loggers := map[string]*dedupLogger{}
 	d := &notify.Dispatcher{
 		Save:  func(ctx context.Context, o *state.Outbox) error { return t.store.SetOutbox(ctx, t.lease.Key, o) },
@@ -63,7 +65,6 @@ func (t *term) startDispatcher(ctx context.Context, first *state.State, states n
 			loggers[message].log(t.log, message, err)
 		},
 	}
-	t.flush.Store(new(func() { t.awaitDelivery(ctx, d) }))
 	t.background.Go(func() {
 		for ctx.Err() == nil {
 			stored, err := t.store.Outbox(ctx)
@@ -76,14 +77,26 @@ func (t *term) startDispatcher(ctx context.Context, first *state.State, states n
 			_ = delay.For(ctx, loop.RetryAfter)
 		}
 	})
+	return d
 }
 
-// awaitDelivery waits for the news of the present state. What is left stays for the next leader.
-func (t *term) awaitDelivery(ctx context.Context, d *notify.Dispatcher) {
+// awaitDelivery waits for the news of all that this term has written. What is left stays for the
+// next leader. No task may be running.
+func (t *term) awaitDelivery(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
-	st, err := t.mirror.State(ctx)
-	for err == nil && len(st.Cluster.Notify) > 0 && !d.Delivered(st.Revision) {
-		err = delay.For(ctx, 20*time.Millisecond)
+	// Others can see a write before the loop has its answer, so the mirror is sure to wait for it only between rounds.
+	between := make(chan *notify.Dispatcher, 1)
+	select {
+	case t.inbox <- func() { between <- t.notifier.dispatcher }:
+	case <-ctx.Done():
+	}
+	select {
+	case d := <-between:
+		st, err := t.mirror.State(ctx)
+		for err == nil && d != nil && len(st.Cluster.Notify) > 0 && !d.Delivered(st.Revision) {
+			err = delay.For(ctx, 20*time.Millisecond)
+		}
+	case <-ctx.Done():
 	}
 }

@@ -32,19 +32,19 @@ func (s *Server) scope(st *state.State) *round.Scope {
 	return round.ScopeOf(slices.DeleteFunc(slices.Collect(maps.Values(st.Runs)), foreign)...)
 }
 
-// stopWhenFinished calls stop once finish is closed and no task is running. A task may be the hook
-// of another run, which would have to start it again.
+// stopWhenFinished calls stop once finish is closed, no task is running and the notifications are out.
+// A task may be the hook of another run, which would have to start it again.
 func (s *Server) stopWhenFinished(ctx context.Context, stop func()) {
 	select {
 	case <-s.finish:
 	case <-ctx.Done():
 	}
-	if flush := s.flush.Load(); flush != nil {
-		(*flush)()
-	}
 	// The lock is never given back, so that no task starts after it.
 	for ctx.Err() == nil && !s.working.TryLock() {
 		_ = delay.For(ctx, 20*time.Millisecond)
+	}
+	if flush := s.flush.Load(); flush != nil {
+		(*flush)()
 	}
 	stop()
 }

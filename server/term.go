@@ -84,6 +84,7 @@ func (s *Server) lead(lease *storage.Lease, cache *kube.Cache) (err error) {
 	t.publicist = t.startPublicist(ctx)
 	t.watchClusterFile(ctx)
 	t.requests = t.followRequests(ctx)
+	s.flush.Store(new(func() { t.awaitDelivery(ctx) }))
 	s.log.Info("leading")
 	for {
 		err := t.loop.Round(ctx)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -128,8 +130,51 @@ func TestARunNotifiesBeforeItEnds(t *testing.T) {
 	w := newWorld(t, "n1", "n2")
 	done := w.chat()
 	w.setCluster(fmt.Sprintf("decommission: {settle: 0s}\nnotify: [{url: %s}]", done.URL))
-	w.runs(0, "cked", []string{"--config", w.configFile, "--kubeconfig", w.Kubeconfig}, "decommission n1")
+	// The command connects first, so it hears that the node is done before its own engine does.
+	config := w.file("config.yml", fmt.Sprintf("endpoints: [%q]", slowButForTheFirst(w, w.etcd.Endpoints[0])))
+	w.runs(0, "cked", []string{"--config", config, "--kubeconfig", w.Kubeconfig}, "decommission n1")
 	done.await("n1 done")
+}
+
+// slowButForTheFirst returns a way to an endpoint on which answers come late, except on the first connection.
+func slowButForTheFirst(w *world, endpoint string) string {
+	const latency = 50 * time.Millisecond
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	w.must(err)
+	w.t.Cleanup(func() { listener.Close() })
+	relay := func(client net.Conn, late time.Duration) {
+		defer client.Close()
+		server, err := net.Dial("tcp", strings.TrimPrefix(endpoint, "http://"))
+		if err != nil {
+			return
+		}
+		go func() {
+			defer server.Close()
+			_, _ = io.Copy(server, client)
+		}()
+		_, _ = io.Copy(client, lateReader{server, late})
+	}
+	go func() {
+		for late := time.Duration(0); ; late = latency {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go relay(client, late)
+		}
+	}()
+	return "http://" + listener.Addr().String()
+}
+
+type lateReader struct {
+	reader io.Reader
+	by     time.Duration
+}
+
+func (r lateReader) Read(p []byte) (int, error) {
+	n, err := r.reader.Read(p)
+	<-time.After(r.by)
+	return n, err
 }
 
 func TestATeamSeesWhatItBlocksWithKubectlAlone(t *testing.T) {
