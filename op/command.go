@@ -175,7 +175,7 @@ func (c MachineCommand) conclude(ctx context.Context, inf cked.Infrastructure, l
 		}
 	})
 	if err == nil && failure != nil {
-		return c.refusal(failure, true)
+		return &work.Refusal{Reason: cked.ReasonHook, Object: c.Setting, NotYet: true, Final: e.Maintenance != nil, Err: failure}
 	}
 	return err
 }

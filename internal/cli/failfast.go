@@ -26,7 +26,7 @@ type stuckSince map[cked.EntryID]time.Time
 func (since stuckSince) update(st *state.State, entries []*cked.Entry) (stuck []*cked.Entry) {
 	for _, e := range entries {
 		// A leader stores its status once it has made a decision.
-		blocked := st.Status != nil && slices.ContainsFunc(st.Progress[e.ID()].Blockers, func(b cked.Blocker) bool { return b.NeedsAction })
+		blocked := st.Status != nil && slices.ContainsFunc(st.Blockers(e), func(b cked.Blocker) bool { return b.NeedsAction })
 		switch first, seen := since[e.ID()]; {
 		case e.Result == cked.Failed, blocked && seen && time.Since(first) >= believeAfter:
 			stuck = append(stuck, e)

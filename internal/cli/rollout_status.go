@@ -104,7 +104,7 @@ func (s *session) rolloutStatus(r *cked.Rollout, view *live.View) rolloutStatus 
 		status.Waves[n.Wave-1].Add(n.Standing)
 		node := rolloutNode{Node: n}
 		if n.Entry != nil {
-			node.EntryStatus, node.Blockers = n.Entry.Status, s.state.Progress[n.Entry.ID()].Blockers
+			node.EntryStatus, node.Blockers = n.Entry.Status, s.state.Blockers(n.Entry)
 		}
 		status.Nodes = append(status.Nodes, node)
 	}

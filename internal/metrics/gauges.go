@@ -163,7 +163,7 @@ func collectBlockers(s scrape, st *state.State, queue cked.Queue, now time.Time)
 		if e.Queue != queue {
 			continue
 		}
-		for _, b := range st.Progress[e.ID()].Blockers {
+		for _, b := range st.Blockers(e) {
 			if counts[b.Reason] == 0 && len(counts) >= maxReasons {
 				b.Reason = "other"
 			}

@@ -27,10 +27,23 @@ func (s *State) Shown(e *cked.Entry) (*cked.Entry, Progress) {
 		e = e.Clone()
 		e.NoteWaits(p.Waits)
 	}
+	blockers := s.Blockers(e)
 	if failed(e) {
-		p.Blockers = append([]cked.Blocker{failure(e)}, p.Blockers...)
+		blockers = append([]cked.Blocker{failure(e)}, blockers...)
 	}
-	return e, Progress{PodsLeft: p.PodsLeft, Blockers: p.Blockers}
+	return e, Progress{PodsLeft: p.PodsLeft, Blockers: blockers}
+}
+
+// Blockers returns the stored blockers of an entry, without those that a person has answered since.
+func (s *State) Blockers(e *cked.Entry) []cked.Blocker {
+	blockers := s.Progress[e.ID()].Blockers
+	if e.Maintenance == nil {
+		return blockers
+	}
+	return slices.DeleteFunc(slices.Clone(blockers), func(b cked.Blocker) bool {
+		ofProcedure := b.Reason == cked.ReasonHook && b.NeedsAction && (b.Object == "procedure" || b.Object == "check")
+		return b.Reason == cked.ReasonMaintenance && e.Maintenance.Ended || ofProcedure && !e.ProcedureFailed()
+	})
 }
 
 func failed(e *cked.Entry) bool { return e.Status == cked.Done && e.Result == cked.Failed }
@@ -50,7 +63,7 @@ func failure(e *cked.Entry) cked.Blocker {
 // will not clear, or it is a repair that has failed. A pause and --hold do not count, because
 // someone has asked for them. Every count of entries that need action goes by this.
 func (s *State) NeedsAction(e *cked.Entry) bool {
-	return failed(e) || slices.ContainsFunc(s.Progress[e.ID()].Blockers, func(b cked.Blocker) bool { return callsForAction(e, b) })
+	return failed(e) || slices.ContainsFunc(s.Blockers(e), func(b cked.Blocker) bool { return callsForAction(e, b) })
 }
 
 // NeedingAction returns the entries for which NeedsAction is true.
@@ -60,7 +73,7 @@ func (s *State) NeedingAction() []*cked.Entry {
 
 // ActionBlockers returns the stored blockers that make an entry need action.
 func (s *State) ActionBlockers(e *cked.Entry) (blockers []cked.Blocker) {
-	for _, b := range s.Progress[e.ID()].Blockers {
+	for _, b := range s.Blockers(e) {
 		if callsForAction(e, b) {
 			blockers = append(blockers, b)
 		}

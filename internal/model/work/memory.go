@@ -135,7 +135,7 @@ func (m *Memory) Finish(lane Lane, effects *Effects, err error, now time.Time) {
 }
 
 func (m *Memory) note(run *Run, subject Subject, err error, now time.Time) {
-	if err == nil {
+	if refusal, ok := errors.AsType[*Refusal](err); err == nil || ok && refusal.Final {
 		delete(m.backoffs, subject)
 		return
 	}

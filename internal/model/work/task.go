@@ -103,7 +103,9 @@ type Refusal struct {
 	Object string
 	// NotYet says that nothing is wrong, and that the task is to be tried again soon.
 	NotYet bool
-	Err    error
+	// Final says that the entry holds the failure, and that only a person can ask for another try.
+	Final bool
+	Err   error
 }
 
 func (r *Refusal) Error() string { return r.Object + ": " + r.Err.Error() }

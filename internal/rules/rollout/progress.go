@@ -111,7 +111,7 @@ func (p *Progress) judge(r *cked.Rollout, e *cked.Entry, st *state.State, now ti
 	case r.WaveOf(e.Rollout.Position) > r.Wave:
 		return Waiting, ""
 	}
-	for _, b := range st.Progress[e.ID()].Blockers {
+	for _, b := range st.Blockers(e) {
 		if !b.NeedsAction || b.Reason == cked.ReasonPaused {
 			continue
 		}

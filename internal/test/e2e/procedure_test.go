@@ -66,6 +66,27 @@ func TestAFailedProcedureOrCheckIsRepeatedOnlyWhenAsked(t *testing.T) {
 	equal(w, "n1", w.looks("n1"), before)
 }
 
+func TestWhatAPersonHasAnsweredIsNoLongerShownAsInTheWay(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	command := w.script(failsUntilOpened + `; until [ -e "$0.end" ]; do sleep 0.1; done`)
+	w.setCluster(fmt.Sprintf("decommission: {max_concurrent: 2}\nprocedures: {fix: {command: [%s]}}", command))
+	server := spawn(w)
+	awaitLeader(w)
+	w.ckecli("maintenance", "start", "n1", "--procedure", "fix")
+	awaitMaintenance(w, "n1", "no such package", needsAction)
+	command.open()
+
+	w.ckecli("maintenance", "approve", "n1", "--retry")
+	awaitMaintenance(w, "n1", "has not ended yet")
+
+	// The stored blockers stay as they are while no server looks.
+	w.ckecli("maintenance", "start", "n2")
+	awaitMaintenance(w, "n2", "drained and yours")
+	server.end(syscall.SIGTERM)
+	w.ckecli("maintenance", "end", "n2")
+	equal(w, "blockers of n2", awaitMaintenance(w, "n2", "is in-maintenance").Blockers, nil)
+}
+
 func TestTheRetryOfAParkedNodeWaitsForASlotCordoned(t *testing.T) {
 	w := newWorld(t, "n1", "n2", "n3")
 	command := w.script(failsUntilOpened)

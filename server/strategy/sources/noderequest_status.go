@@ -51,7 +51,7 @@ func statusOf(r *round.Round, object live.NodeRequest, e *cked.Entry, ref cked.R
 	case left:
 		status.Phase = apiv1.PhaseEnded
 	case !e.Status.Finished():
-		status.Blockers, status.WaitingOn = blockersOf(e, r.State.Progress[e.ID()].Blockers)
+		status.Blockers, status.WaitingOn = blockersOf(e, r.State.Blockers(e))
 	}
 	for _, event := range e.Timeline[max(len(e.Timeline)-listedInStatus, 0):] {
 		if !slices.Contains(publicEvents, event.Kind) {
@@ -101,7 +101,7 @@ func blockersOf(e *cked.Entry, all []cked.Blocker) (listed []apiv1.Blocker, wait
 }
 
 func mayQuoteOutput(e *cked.Entry, b cked.Blocker) bool {
-	return b.Reason == cked.ReasonHook || b.Reason == cked.ReasonRebooting && b.NeedsAction || b.Reason == cked.ReasonMaintenance && !e.Lent()
+	return b.Reason == cked.ReasonHook || b.Reason == cked.ReasonRebooting && b.NeedsAction
 }
 
 func setConditions(status *apiv1.NodeRequestStatus, object live.NodeRequest, drained, complete bool, now time.Time) {
