@@ -62,7 +62,7 @@ func bindByAddress(g *engine, e *entry) outcome {
 	switch owner := g.Owner(node.Name); {
 	case len(found) > 1:
 		return round.Stuck(cked.ReasonAddress, e.Address, "several Nodes have this address; delete the stale Node, or drop the entry with %s", e.CancelCommand())
-	case owner != nil && owner != e && e.Attempt != nil:
+	case owner != nil && owner != e && owner.Started() && e.Attempt != nil:
 		return round.Wait(cked.ReasonBudget, node.Name, "the machine has registered as this Node, which a %s is working on; it waits until that ends", owner.Queue)
 	case e.Attempt == nil && !g.Roster.Manages(node):
 		return round.Stuck(cked.ReasonNodeUnreachable, node.Name, "node_selector leaves this Node out; widen the selector, or drop the entry with %s", e.CancelCommand())

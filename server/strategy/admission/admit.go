@@ -85,7 +85,8 @@ func (c *Controller) Admit() {
 
 func (c *Controller) consider(e *round.Entry) {
 	// An entry that cannot start does not keep another from its node.
-	if owner := cmp.Or(c.slots.byNode[e.Node], c.Owner(e.Node)); owner != e && (c.slots.byNode[e.Node] != nil || !owner.Blocked()) {
+	admitted := c.slots.atWorkOn(e)
+	if owner := cmp.Or(admitted, c.Owner(e.Node)); owner != e && (admitted != nil || !owner.Blocked()) {
 		c.Apply(e, Busy(owner))
 		return
 	}

@@ -52,7 +52,8 @@ func (c *Controller) preemptStalled(e *round.Entry) {
 
 // yields reports whether a drain should give its slot to an entry that waits for it.
 func (c *Controller) yields(holder, to *round.Entry) bool {
-	if holder.Status != cked.Draining || holder.Decided {
+	// A step of a repair may need no drain, and is in the same place until its command has run.
+	if holder.Decided || holder.Status != cked.Draining && (holder.Status != cked.Repairing || holder.Attempt.Run != nil) {
 		return false
 	}
 	// It cannot go on until that dead control-plane node is mended or retired.

@@ -35,6 +35,8 @@ type slots struct {
 	// byNode holds the admitted entries, and admitted counts those of each queue.
 	byNode   map[string]*round.Entry
 	admitted map[cked.Queue]int
+	// all are those entries in order, and nodeless those of them that have no Node.
+	all, nodeless []*round.Entry
 	// admissions are the times of those in the last hour, oldest first.
 	admissions []time.Time
 	// controlPlane is the admitted entry of a control-plane node, if there is one.
@@ -120,7 +122,10 @@ func (c *Controller) take(e *round.Entry) {
 	if c.OfControlPlane(e) {
 		s.controlPlane = e
 	}
-	s.byNode[e.Node] = e
+	s.byNode[e.Node], s.all = e, append(s.all, e)
+	if e.Live == nil {
+		s.nodeless = append(s.nodeless, e)
+	}
 	s.admitted[e.Queue]++
 	if e.Live == nil && !e.TakenDown() || c.handedBack(e) {
 		return
@@ -141,6 +146,21 @@ func (c *Controller) take(e *round.Entry) {
 	if e.Live != nil && takesPods(e.Live) {
 		c.census().schedulable--
 	}
+}
+
+// atWorkOn returns the admitted entry that has an entry's machine, or nil.
+func (s *slots) atWorkOn(e *round.Entry) *round.Entry {
+	if admitted := s.byNode[e.Node]; admitted != nil {
+		return admitted
+	}
+	others := s.nodeless
+	if e.Live == nil {
+		others = s.all
+	}
+	if i := slices.IndexFunc(others, e.SharesMachine); i >= 0 {
+		return others[i]
+	}
+	return nil
 }
 
 // handedBack reports whether an attempt is undone but for OnCancel, which must hold up no other node.

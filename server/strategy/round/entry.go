@@ -9,6 +9,7 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/internal/rules/roster"
 	"github.com/cked/cked/internal/text/phrase"
 )
 
@@ -52,6 +53,9 @@ type binding struct {
 	bound bool
 }
 
+// Started reports whether the entry has its node, and no other can take it.
+func (e *Entry) Started() bool { return e.Attempt != nil || e.Status == cked.Removing }
+
 // Blocked reports whether this round has found a blocker for the entry so far.
 func (e *Entry) Blocked() bool { return len(e.blockers)+len(e.condensed) > 0 }
 
@@ -61,6 +65,12 @@ func (e *Entry) PodsLeft() int { return e.podsLeft }
 // HasBlocker reports whether one of those matches.
 func (e *Entry) HasBlocker(match func(cked.Blocker) bool) bool {
 	return slices.ContainsFunc(e.blockers, match) || slices.ContainsFunc(e.condensed, match)
+}
+
+// SharesMachine reports whether two entries are for one machine. One that has found no Node has an address in place of a name.
+func (e *Entry) SharesMachine(other *Entry) bool {
+	names := func(a, b *Entry) bool { return a.Live == nil && slices.Contains(roster.Names(b.Entry), a.Node) }
+	return e.Node == other.Node || names(e, other) || names(other, e)
 }
 
 // Lane is where the tasks that change the entry's Node or pods run.

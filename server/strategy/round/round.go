@@ -116,7 +116,7 @@ func add(r *Round, e *Entry) {
 func claim(r *Round, e *Entry) int {
 	const started = 1 << 16
 	switch {
-	case e.Attempt != nil || e.Status == cked.Removing:
+	case e.Started():
 		return started
 	case e.OutOfScope:
 		return -1
