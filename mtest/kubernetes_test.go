@@ -37,6 +37,8 @@ func (w *world) startControlPlane() {
 		"--etcd-servers=http://127.0.0.1:2379",
 		"--advertise-address="+h.Address.String(),
 		"--tls-cert-file=/etc/tls/host.crt", "--tls-private-key-file=/etc/tls/host.key", "--client-ca-file=/etc/tls/ca.crt",
+		"--kubelet-client-certificate=/etc/tls/host.crt", "--kubelet-client-key=/etc/tls/host.key", "--kubelet-certificate-authority=/etc/tls/ca.crt",
+		"--kubelet-preferred-address-types=InternalIP",
 		"--authorization-mode=Node,RBAC",
 		"--service-account-issuer=mtest", "--service-account-key-file=/etc/tls/host.key", "--service-account-signing-key-file=/etc/tls/host.key",
 		"--service-cluster-ip-range=10.96.0.0/16",

@@ -37,6 +37,7 @@ func (w *world) startWorkers() {
 	for i := range w.size {
 		h := w.addHost(fmt.Sprint("worker", i+1), w.kind, "kubelet", "containerd", "containerd-shim-runc-v2", "ctr", "runc", "ptp", "host-local", "loopback")
 		w.workers = append(w.workers, h)
+		w.issue(h)
 		for _, file := range files {
 			w.must(h.Write("/etc/worker/"+filepath.Base(file), w.read(file)))
 		}
