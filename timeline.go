@@ -107,6 +107,25 @@ func (e *Entry) NoteWaits(waits []Event) {
 	}
 }
 
+// MovedPods names the pods that the entry has acted on in all its attempts, and counts those whose
+// names the timeline had no room for. A pod that was surged and then evicted is named once.
+func (e *Entry) MovedPods() (names []string, unnamed int) {
+	seen := map[string]bool{}
+	for _, event := range e.Timeline {
+		if event.Kind != EventMoved {
+			continue
+		}
+		unnamed += event.MorePods
+		for _, pod := range event.Pods {
+			if !seen[pod] {
+				seen[pod] = true
+				names = append(names, pod)
+			}
+		}
+	}
+	return names, unnamed
+}
+
 // NewEntry returns a queued decommission of a Node. request is the event that starts its timeline.
 func NewEntry(index int64, node *corev1.Node, source Source, request Event) *Entry {
 	e := &Entry{

@@ -190,10 +190,10 @@ func (n *reportedNode) add(e row, now time.Time) {
 	if len(e.MayLose) > 0 {
 		n.waive("the loss of data that a prompt listed")
 	}
+	pods, unnamed := e.MovedPods()
+	n.Pods, n.PodsMoved = append(n.Pods, pods...), n.PodsMoved+len(pods)+unnamed
 	for i, event := range slices.Concat(e.Timeline, e.Waits) {
 		switch {
-		case event.Kind == cked.EventMoved:
-			n.Pods, n.PodsMoved = append(n.Pods, event.Pods...), n.PodsMoved+len(event.Pods)+event.MorePods
 		case event.Kind == cked.EventWaited:
 			n.wait(reportedWait{event.Reason, event.Object, event.Seconds})
 		case event.By != "" && i > 0:

@@ -113,15 +113,7 @@ func (e *entry) Attempts() int {
 
 // Moved counts the pods that it has acted on, in all its attempts.
 func (e *entry) Moved() int {
-	pods, unnamed := map[string]bool{}, 0
-	for _, event := range e.Timeline {
-		if event.Kind == cked.EventMoved {
-			unnamed += event.MorePods
-			for _, pod := range event.Pods {
-				pods[pod] = true
-			}
-		}
-	}
+	pods, unnamed := e.MovedPods()
 	return len(pods) + unnamed
 }
 
