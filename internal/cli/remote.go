@@ -90,6 +90,7 @@ var stateOnlyFlags = [][2]string{
 	{"adopt", "take the node over with the server's --config or --data-dir"},
 	{"until", "leave it out, or put the time in --reason"},
 	{"retry", "end the maintenance, and start it again"},
+	{"by", "leave it out, since Kubernetes knows who you are"},
 	{"cluster-file", "leave it out, since the server has its own settings"},
 }
 

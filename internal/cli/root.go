@@ -43,6 +43,7 @@ func newRoot() *cobra.Command {
 		}})
 	}
 	LocationFlags(root.PersistentFlags(), a.flags)
+	root.PersistentFlags().StringVar(&a.by, "by", "", "your `name` for timelines and the history, where the account is shared, as in cked's pod")
 	root.PersistentFlags().VarP(&a.format, "output", "o", "table, json or yaml")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 	return root

@@ -34,6 +34,8 @@ var errNoLeader = errors.New("no cked server leads on this etcd; start `cked` wi
 type app struct {
 	flags  *config.Flags
 	format format
+	// by is the user's name for the record, if it is not that of the account.
+	by string
 	// settings is set by settingsFlag.
 	settings settingsFile
 	// allowUnknownKeys is set by withParserFlags.
@@ -215,7 +217,7 @@ func (s *session) actor() requests.Actor {
 		name = u.Username
 	}
 	host, _ := os.Hostname()
-	return requests.Actor{At: time.Now(), By: cmp.Or(os.Getenv("SUDO_USER"), name) + "@" + host}
+	return requests.Actor{At: time.Now(), By: cmp.Or(oneLine(s.by), os.Getenv("SUDO_USER"), name) + "@" + host}
 }
 
 // interactive reports whether there is a person to ask.

@@ -49,6 +49,7 @@ func TestColleaguesWithOnlyAKubeconfigShareAMaintenance(t *testing.T) {
 
 	vera.expect(1, "ckecli maintenance start n1", "cked-operator")
 	alice.expect(1, "ckecli maintenance start n1 --until 4h", "cannot carry --until")
+	alice.expect(1, "ckecli maintenance start n1 --by bob", "cannot carry --by")
 	alice.expect(1, "ckecli maintenance park n1", "this command needs")
 	equal(w, "requests after refusals", len(requestSpecs(w)), 0)
 	alice.expect(1, "ckecli maintenance start n2 --procedure fox", "refused", "there are: fix")

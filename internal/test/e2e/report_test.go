@@ -38,9 +38,9 @@ func TestAReportHasWhatAChangeTicketNeeds(t *testing.T) {
 	}
 	w.must(json.Unmarshal([]byte(w.ckecli("report", "--since", "1h", "-o", "json")), &structured))
 	equal(w, "pods moved by node", fmt.Sprint(structured.Nodes), "[{1} {0}]")
-	w.add("n3", "--batch", "rack-7")
+	w.add("n3", "--batch", "rack-7", "--by", "carol")
 	w.awaitDone("n3", cked.Removed)
-	w.expect(0, "report --batch rack-7", "# Batch `rack-7`", "Nodes: 1 removed", "Nothing was waived.")
+	w.expect(0, "report --batch rack-7", "# Batch `rack-7`", "- Requested by: `carol@", "Nodes: 1 removed", "Nothing was waived.")
 	w.expect(1, "report", "in one way")
 	w.expect(1, "report --batch rack-8", "did you mean rack-7?")
 	w.expect(1, "report --since 01/02/2030", "a time with its zone")
