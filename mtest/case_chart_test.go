@@ -3,6 +3,7 @@
 package mtest
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -56,7 +57,7 @@ func chartKeepsItsStateOnAVolume(w *world) {
 	h := w.busiest()
 	addLocalVolume(w, h.Name, "/var/volume")
 	w.must(os.Mkdir(h.Path("/var/volume"), 0o755))
-	w.installChart(1, "--set=nodeRequests.enabled=true")
+	first := w.installChart(1, "--set=nodeRequests.enabled=true")[0]
 	request := filepath.Join(w.t.TempDir(), "request.yml")
 	w.must(os.WriteFile(request, fmt.Appendf(nil, `{apiVersion: cked.cked.github.io/v1, kind: NodeRequest,
   metadata: {name: own}, spec: {nodeName: %s, action: Decommission}}`, h.Name), 0o600))
@@ -67,9 +68,19 @@ func chartKeepsItsStateOnAVolume(w *world) {
 		status := w.client("kubectl", "get", "noderequest/own", "--output=jsonpath={.status}")
 		return expect(strings.Contains(status, "own-state"), "the status is %s", status)
 	})
+	w.ckecliInPod("pause")
+
+	w.client("helm", "upgrade", "cked", "../deploy/helm/cked", "--reset-then-reuse-values", "--set=podLabels.release=next")
+
+	w.client("kubectl", "rollout", "status", "deploy/cked", fmt.Sprint("--timeout=", w.patience()))
+	if w.awaitChartPods(1)[0].Name == first.Name {
+		w.t.Fatalf("the upgrade has not replaced %s", first.Name)
+	}
+	if export := w.ckecliInPod("state", "export"); !json.Valid([]byte(export)) || !strings.Contains(export, "alice@"+first.Name) {
+		w.t.Errorf("the new pod's export is no JSON that has Alice's pause: %s", export)
+	}
+	w.ckecliInPod("resume")
 	// Only a pod that has found the same state again has the claim, and so takes the finalizer off.
-	w.client("kubectl", "delete", "pods", "--all")
-	w.awaitChartPods(1)
 	w.client("kubectl", "delete", "noderequest/own", fmt.Sprint("--timeout=", w.patience()))
 	w.awaitNode(h, "to take pods", takesPods)
 }

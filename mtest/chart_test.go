@@ -29,11 +29,17 @@ func (w *world) client(name string, args ...string) string {
 	w.must(err)
 	home := w.t.TempDir()
 	w.must(os.WriteFile(filepath.Join(home, "kubeconfig"), w.kubeconfig("admin", adminsGroup), 0o600))
-	cmd := exec.CommandContext(w.ctx, program, append(args, "--namespace", chartNamespace)...)
+	cmd := exec.CommandContext(w.ctx, program, append([]string{"--namespace", chartNamespace}, args...)...)
 	cmd.Env = []string{"HOME=" + home, "KUBECONFIG=" + filepath.Join(home, "kubeconfig")}
 	out, err := testcluster.Output(cmd)
 	w.must(err)
 	return string(out)
+}
+
+// ckecliInPod runs ckecli as the alias of the guides does.
+func (w *world) ckecliInPod(args ...string) string {
+	w.t.Helper()
+	return w.client("kubectl", append([]string{"exec", "-it", "deploy/cked", "--", "ckecli", "--by", "alice"}, args...)...)
 }
 
 // prepareChart stops the servers, and gives the cluster the image of `make image` and a namespace
