@@ -1,6 +1,6 @@
 # For those who build with Docker; `make image` needs none. From the root of the repository:
 #   docker build -f deploy/Dockerfile --build-arg VERSION=v1.2.3 -t cked .
-FROM golang:1.26 AS build
+FROM docker.io/library/golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
