@@ -58,12 +58,13 @@ func newRoot() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			startup := beginStartup()
 			s, err := o.newServer(cmd.Context(), slog.LevelInfo, nil)
 			if err != nil {
 				return err
 			}
 			defer s.Close()
-			return serve(cmd.Context(), s, o)
+			return serve(cmd.Context(), s, o, startup)
 		},
 	}
 	flags := root.PersistentFlags()

@@ -14,7 +14,7 @@ import (
 )
 
 // serve runs the engine and its HTTP servers until ctx ends or one of them fails.
-func serve(ctx context.Context, s *server.Server, o *options) error {
+func serve(ctx context.Context, s *server.Server, o *options, startup *startup) error {
 	env := well.NewEnvironment(ctx)
 	if err := listen(env, "--http", o.http, s.Handler()); err != nil {
 		return err
@@ -25,6 +25,10 @@ func serve(ctx context.Context, s *server.Server, o *options) error {
 		return err
 	}
 	env.Go(s.Run)
+	env.Go(func(ctx context.Context) error {
+		startup.finish(ctx, s)
+		return nil
+	})
 	env.Stop()
 	return env.Wait()
 }

@@ -1,0 +1,34 @@
+package e2e
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+func TestStatusWorksAsSoonAsSystemdHearsThatTheServerHasStarted(t *testing.T) {
+	w := newWorld(t)
+	// t.TempDir is too long for a socket.
+	dir, err := os.MkdirTemp("", "cked")
+	w.must(err)
+	t.Cleanup(func() { w.must(os.RemoveAll(dir)) })
+	socket := filepath.Join(dir, "notify")
+	systemd, err := net.ListenPacket("unixgram", socket)
+	w.must(err)
+	defer systemd.Close()
+
+	cmd := w.command("cked", "--config", w.configFile, "--kubeconfig", w.kubeconfig, "--http=", "--dashboard=")
+	cmd.Env = append(os.Environ(), "NOTIFY_SOCKET="+socket)
+	w.start(cmd)
+
+	w.must(systemd.SetDeadline(time.Now().Add(90 * time.Second)))
+	message := make([]byte, 64)
+	n, _, err := systemd.ReadFrom(message)
+	w.must(err)
+	if got := string(message[:n]); got != "READY=1" {
+		t.Errorf("systemd heard %q", got)
+	}
+	w.must(w.try("status").err())
+}
