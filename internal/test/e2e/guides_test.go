@@ -64,7 +64,8 @@ func TestGuideReplaceANodePool(t *testing.T) {
 	r.must(addPool(r, "blue", "blue-1", "blue-2"))
 	r.protectedApp("web", 2, "1", requesting("20"))
 	addSmallNode(r.world, "system-1")
-	r.program("ipmitool", `echo "$*" >>"$0.calls"; echo 'Chassis Power is off'`)
+	r.program("ipmitool", `echo "$*" >>"$0.calls"
+if grep -q "$CKED_NODE_NAME-bmc .* power off" "$0.calls"; then echo 'Chassis Power is off'; else echo 'Chassis Power is on'; fi`)
 	r.startServer()
 	r.follow("replace-a-node-pool.md", meanwhile{
 		"the green pool joins":   func() { r.must(addPool(r, "green", "green-1", "green-2")) },
