@@ -58,7 +58,9 @@ func (c *checker) hopeless(m *machine) bool {
 	need := c.stored.Constraints.ControlPlaneCount
 	// Hardware that takes the name of a removed member is a control-plane node, but no member.
 	membersLeft := c.count(func(other *machine) bool { return stays(other) && other.member })
-	return retiring && m.controlPlane && (c.count(stays) < need || m.member && membersLeft < max(need, 1))
+	// Someone has deleted its Node, so its member is still a voter when post_remove would power it off.
+	voter := m.node == nil && m.member && membersLeft <= c.count(func(other *machine) bool { return other.member })/2
+	return retiring && m.controlPlane && (c.count(stays) < need || m.member && membersLeft < max(need, 1) || voter)
 }
 
 func (c *checker) hasEntry(m *machine, fits func(*cked.Entry) bool) bool {
