@@ -194,7 +194,9 @@ func (c *checker) markAdded(m *machine, added mark, by *task) {
 	case c.warrant(m, by, func(e *cked.Entry) bool {
 		keptOut := e.Queue == cked.Decommissions && e.Result != "" && e.Result != cked.Replaced && (!e.Forgotten || e.Status != cked.Done)
 		marksOnly := added != cordon && added.detail != "NoSchedule"
-		return keptOut || admitted(e) || marksOnly && e.Status == cked.Queued
+		// A cancel does not stop a machine that may be going down, so its node stays closed for a while.
+		goingDown := e.Status == cked.Cancelling && e.Attempt != nil && e.Attempt.Run != nil
+		return keptOut || admitted(e) || goingDown || marksOnly && e.Status == cked.Queued
 	}) == nil && !c.lastWord(m, by):
 		c.broken(onlyMeant, "%s put %s on %s, whose machine has no entry that calls for it", by.name, added, m.name)
 	}
