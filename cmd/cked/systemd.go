@@ -24,7 +24,7 @@ func beginStartup() *startup {
 		return nil
 	}
 	ready := sync.OnceFunc(func() {
-		// The variable is unset, so that a hook does not take the socket for its own.
+		// The variable is unset, so that later hooks do not take the socket for their own.
 		if _, err := daemon.SdNotify(true, daemon.SdNotifyReady); err != nil {
 			slog.Warn("cannot tell systemd that the server has started", "error", err)
 		}

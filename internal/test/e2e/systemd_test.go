@@ -23,7 +23,8 @@ func TestStatusWorksAsSoonAsSystemdHearsThatTheServerHasStarted(t *testing.T) {
 	cmd.Env = append(os.Environ(), "NOTIFY_SOCKET="+socket)
 	w.start(cmd)
 
-	w.must(systemd.SetDeadline(time.Now().Add(90 * time.Second)))
+	// After a minute the server reports its start anyway.
+	w.must(systemd.SetDeadline(time.Now().Add(55 * time.Second)))
 	message := make([]byte, 64)
 	n, _, err := systemd.ReadFrom(message)
 	w.must(err)
