@@ -86,7 +86,7 @@ func blockersOf(e *cked.Entry, all []cked.Blocker) (listed []apiv1.Blocker, wait
 			if !slices.Contains(reasons, string(b.Reason)) {
 				reasons = append(reasons, string(b.Reason))
 			}
-			if mayQuoteOutput(e, b) {
+			if mayQuoteOutput(b) {
 				b.Message = fmt.Sprintf("it waits on a hook or command, or for the node to come back after one; `ckecli %s show %s` on the server has the details", e.Queue.CommandName(), e.Node)
 			}
 			if len(listed) < listedInStatus {
@@ -100,7 +100,7 @@ func blockersOf(e *cked.Entry, all []cked.Blocker) (listed []apiv1.Blocker, wait
 	return listed, strings.Join(reasons, ",")
 }
 
-func mayQuoteOutput(e *cked.Entry, b cked.Blocker) bool {
+func mayQuoteOutput(b cked.Blocker) bool {
 	return b.Reason == cked.ReasonHook || b.Reason == cked.ReasonRebooting && b.NeedsAction
 }
 
