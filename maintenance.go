@@ -59,6 +59,9 @@ func (e *Entry) Parked() bool {
 	return e.Maintenance != nil && e.Maintenance.Parked && e.Attempt != nil
 }
 
+// StaysParked reports whether the entry is parked, and its node is not on its way back.
+func (e *Entry) StaysParked() bool { return e.Parked() && e.Status != Returning }
+
 // ProcedureFailed reports whether the entry waits for a person because its procedure or its check has
 // failed, or may have.
 func (e *Entry) ProcedureFailed() bool {

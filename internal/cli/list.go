@@ -53,7 +53,7 @@ func standing(e *cked.Entry) string {
 		return fmt.Sprintf("%s (%s)", e.Status, e.Result)
 	case e.Status == cked.Cancelled && e.Cleared():
 		return fmt.Sprintf("%s (it had %s)", e.Status, e.Outcome())
-	case e.Parked() && e.Status != cked.Returning:
+	case e.StaysParked():
 		return fmt.Sprintf("%s (parked)", e.Status)
 	case e.Status == cked.Draining && e.Attempt.Stalled:
 		return fmt.Sprintf("%s (stalled)", e.Status)

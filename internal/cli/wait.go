@@ -110,7 +110,7 @@ func (s *session) waitFor(entries []*cked.Entry, goal waitGoal) error {
 	}
 	s.say("%d of %s %s in %s.", len(reached), phrase.Count(len(entries), "node"), words, time.Since(started).Round(100*time.Millisecond))
 	if left := where(open(entries), func(e *cked.Entry) bool { return !goal.reached(e) }); len(left) > 0 {
-		s.say("Still open: %s. `%s show %s` says what it waits on.", phrase.List(entryNodes(left)), left[0].Queue.Command(), phrase.NodeArg(left[0].Node))
+		s.say("Still open: %s. %s says what it waits on.", phrase.List(entryNodes(left)), showsEntry(left[0]))
 	}
 	if slices.ContainsFunc(entries, func(e *cked.Entry) bool { return e.Result == cked.Removed && !ranPostRemove(e) }) {
 		s.say(stillRunning)

@@ -57,7 +57,7 @@ func (e *entry) Lesser() []cked.Blocker { return e.Blockers[1:] }
 
 // Word is the status, or the outcome once there is one.
 func (e *entry) Word() string {
-	if e.Parked() && e.Status != cked.Returning {
+	if e.StaysParked() {
 		return "parked"
 	}
 	return cmp.Or(string(e.Outcome()), string(e.Status))

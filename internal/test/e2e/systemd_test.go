@@ -10,11 +10,7 @@ import (
 
 func TestStatusWorksAsSoonAsSystemdHearsThatTheServerHasStarted(t *testing.T) {
 	w := newWorld(t)
-	// t.TempDir is too long for a socket.
-	dir, err := os.MkdirTemp("", "cked")
-	w.must(err)
-	t.Cleanup(func() { w.must(os.RemoveAll(dir)) })
-	socket := filepath.Join(dir, "notify")
+	socket := filepath.Join(string(newDataDir(w)), "notify")
 	systemd, err := net.ListenPacket("unixgram", socket)
 	w.must(err)
 	defer systemd.Close()
