@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -164,6 +165,18 @@ func TestEvictionsThatKeepFailingAreOneBlockerOfOneAge(t *testing.T) {
 				t.Errorf("a missing right is %+v", b)
 			}
 		})
+	}
+}
+
+func TestADrainThatCannotMarkItsNodeKeepsItsSlotUntilAFreshRead(t *testing.T) {
+	unmarked := node("n1", func(n *corev1.Node) {
+		n.Annotations, n.Spec.Taints, n.Status.Conditions = nil, nil, n.Status.Conditions[:1]
+	})
+	s := newScene(t, settings("max_concurrent: 1"), entry("n1", admitted), unmarked, entry("n2", marked))
+	s.fail(s.step(0), 0, apierrors.NewForbidden(schema.GroupResource{Resource: "nodes"}, "n1", errors.New("a policy denies it")), func() {})
+	s.Memory.Refresh(s.View, now)
+	if d := strategy.DecideOps(s.Snapshot, s.cache, now); len(d.Entries) > 0 || len(d.Tasks) != 1 || d.Tasks[0].Operator.Name() != "update-entry" {
+		t.Errorf("it was decided that %s; want only a fresh read of n1, as the view may lack its cordon", s.decide())
 	}
 }
 

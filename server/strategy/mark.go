@@ -15,7 +15,8 @@ func markNode(g *engine, e *entry) outcome {
 func requeueIfRefused(g *engine, e *entry, marking outcome) outcome {
 	untouched := e.Status == cked.Draining && e.Attempt.CordonedAt.IsZero() && !marks.BelongTo(e.Live, e.ID()) && marks.Unwound(e.Live)
 	if untouched && len(marking.Blockers) > 0 && len(marking.Tasks) == 0 && !e.Policy.Returns {
-		return g.Requeue(e, "the Node could not be marked")
+		// A view that lags may miss a cordon, and the slot must not be given away under one.
+		return marking.And(g.Requeue(e, "the Node could not be marked").AfterRead())
 	}
 	return marking
 }
