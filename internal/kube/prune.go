@@ -21,8 +21,15 @@ import (
 var (
 	unusedInPod = []string{
 		"ObjectMeta.ManagedFields",
-		"Spec.Containers,InitContainers.Command,Args,Env,EnvFrom,LivenessProbe,ReadinessProbe,StartupProbe,Lifecycle,SecurityContext",
+		"Spec.ServiceAccountName,DeprecatedServiceAccount,SchedulerName,DNSPolicy,DNSConfig,SecurityContext,ImagePullSecrets",
+		"Spec.Containers,InitContainers.Image,ImagePullPolicy,Command,Args,Env,EnvFrom,SecurityContext",
+		"Spec.Containers,InitContainers.LivenessProbe,ReadinessProbe,StartupProbe,Lifecycle,TerminationMessagePath,TerminationMessagePolicy",
+		"Spec.Containers,InitContainers.Resources.Limits",
+		"Spec.Volumes.VolumeSource.ConfigMap,Secret,Projected,DownwardAPI",
+		"Status.HostIP,HostIPs,PodIP,PodIPs,QOSClass",
+		"Status.Conditions.LastProbeTime",
 		"Status.ContainerStatuses,InitContainerStatuses.Image,ImageID,ContainerID,LastTerminationState,VolumeMounts,User",
+		"Status.ContainerStatuses,InitContainerStatuses.State.Running",
 	}
 	unusedInNode = []string{"ObjectMeta.ManagedFields", "Status.Images"}
 
@@ -72,8 +79,14 @@ type prunedKind struct {
 	cuts cuts
 }
 
-// cuts holds, by a field's number, nil to drop the field, or else what to cut from within it.
-type cuts map[uint64]cuts
+// cuts holds what to do with each field of a message, by its number. The fields past its end are kept.
+type cuts []cut
+
+// cut drops a field, or else has what to cut from within it. The zero value keeps it whole.
+type cut struct {
+	drop   bool
+	within cuts
+}
 
 // pruned reads paths of Go field names. A step of a path may name several, with commas between them.
 func pruned[T any](prefix string, paths []string) prunedKind {
@@ -83,24 +96,22 @@ func pruned[T any](prefix string, paths []string) prunedKind {
 	}
 	// The envelope is a magic number, and then a runtime.Unknown with the kind in field 1 and the object in field 2.
 	kind, _ := (&runtime.TypeMeta{APIVersion: "v1", Kind: t.Name()}).Marshal()
-	return prunedKind{append([]byte{'k', '8', 's', 0, 1<<3 | lengthDelimited, byte(len(kind))}, kind...), cuts{2: within}}
+	return prunedKind{append([]byte{'k', '8', 's', 0, 1<<3 | lengthDelimited, byte(len(kind))}, kind...), cuts{2: {within: within}}}
 }
 
-func (c cuts) add(t reflect.Type, path []string) {
+func (c *cuts) add(t reflect.Type, path []string) {
 	if t.Kind() == reflect.Slice {
 		t = t.Elem()
 	}
 	for name := range strings.SplitSeq(path[0], ",") {
 		field, _ := t.FieldByName(name)
-		number, _ := strconv.ParseUint(strings.Split(field.Tag.Get("protobuf"), ",")[1], 10, 64)
-		if len(path) == 1 {
-			c[number] = nil
-			continue
+		number, _ := strconv.Atoi(strings.Split(field.Tag.Get("protobuf"), ",")[1])
+		*c = append(*c, make(cuts, max(number+1-len(*c), 0))...)
+		if its := &(*c)[number]; len(path) == 1 {
+			its.drop = true
+		} else {
+			its.within.add(field.Type, path[1:])
 		}
-		if c[number] == nil {
-			c[number] = cuts{}
-		}
-		c[number].add(field.Type, path[1:])
 	}
 }
 
@@ -123,12 +134,17 @@ func (c cuts) apply(out, message []byte) (_ []byte, ok bool) {
 		if wireType == lengthDelimited {
 			end += int(value)
 		}
-		switch within, listed := c[tag>>3]; {
-		case !listed || wireType == varint:
+		var its cut
+		if tag>>3 < uint64(len(c)) && wireType == lengthDelimited {
+			its = c[tag>>3]
+		}
+		switch {
+		case its.drop:
+		case its.within == nil:
 			out = append(out, message[:end]...)
-		case within != nil:
+		default:
 			at := len(out) + start
-			if out, ok = within.apply(append(out, message[:start]...), message[start:end]); !ok {
+			if out, ok = its.within.apply(append(out, message[:start]...), message[start:end]); !ok {
 				return nil, false
 			}
 			putPadded(out[at-width:at], len(out)-at)
