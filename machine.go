@@ -2,6 +2,7 @@ package cked
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,22 +41,27 @@ func (m *NodeMetadata) Equal(other *NodeMetadata) bool {
 
 // MachineOf returns the identity of a Node.
 func MachineOf(node *corev1.Node) Machine {
-	var internal, others []string
-	for _, a := range node.Status.Addresses {
-		if a.Type == corev1.NodeInternalIP {
-			internal = append(internal, a.Address)
-		} else {
-			others = append(others, a.Address)
-		}
-	}
 	return Machine{
 		UID:          node.UID,
 		SystemUUID:   node.Status.NodeInfo.SystemUUID,
 		MachineID:    node.Status.NodeInfo.MachineID,
 		ProviderID:   node.Spec.ProviderID,
-		Addresses:    append(internal, others...),
+		Addresses:    AddressesOf(node),
 		ControlPlane: IsControlPlane(node),
 	}
+}
+
+// AddressesOf returns those of a Node, internal ones first.
+func AddressesOf(node *corev1.Node) []string {
+	addresses := slices.Grow([]string(nil), len(node.Status.Addresses))
+	for _, internal := range [...]bool{true, false} {
+		for _, a := range node.Status.Addresses {
+			if (a.Type == corev1.NodeInternalIP) == internal {
+				addresses = append(addresses, a.Address)
+			}
+		}
+	}
+	return addresses
 }
 
 // Is reports whether node is the same object, with the same hardware behind it.

@@ -99,7 +99,7 @@ func (r Removal) inspect(ctx context.Context, inf cked.Infrastructure) (*corev1.
 	case !node.Spec.Unschedulable:
 		// The next decision cordons it again, and lets that settle before the next attempt.
 		return nil, fmt.Errorf("someone has uncordoned Node %s: %w", node.Name, work.ErrStale)
-	case len(node.Status.Addresses) > 0 && !slices.Equal(cked.MachineOf(node).Addresses, r.Entry.Machine.Addresses):
+	case len(node.Status.Addresses) > 0 && !slices.Equal(cked.AddressesOf(node), r.Entry.Machine.Addresses):
 		// What runs once the Node is gone has only the entry to go by.
 		return nil, fmt.Errorf("the Node %s has another address: %w", node.Name, work.ErrStale)
 	case r.Entry.PoweredOff != nil && !r.Entry.PoweredOff.Holds(node):

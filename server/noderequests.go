@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/kube"
 	"github.com/cked/cked/internal/model/live"
 )
@@ -32,10 +33,7 @@ func (t *term) followRequests(ctx context.Context) *requestFollower {
 		return nil
 	}
 	wake := func() {
-		select {
-		case t.cache.Urgent <- struct{}{}:
-		default:
-		}
+		delay.Wake(t.cache.Urgent)
 	}
 	var mu sync.Mutex
 	var last dedupLogger

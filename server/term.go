@@ -178,7 +178,13 @@ func (t *term) Wait(ctx context.Context, deadline time.Time, sources loop.Source
 	return live.Urgent
 }
 
-func (t *term) Pause(deadline time.Time) { time.Sleep(time.Until(deadline)) }
+func (t *term) Pause(earliest, latest time.Time) {
+	time.Sleep(time.Until(earliest))
+	select {
+	case <-t.cache.Immediate:
+	case <-time.After(time.Until(latest)):
+	}
+}
 
 // spawn runs job beside the loop, and has the loop run the function that it returns.
 func (t *term) spawn(ctx context.Context, job func() (deliver func())) {

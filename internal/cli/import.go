@@ -64,7 +64,7 @@ func importCluster(s *session) (*cked.Cluster, error) {
 			continue
 		}
 		listed := cked.Node{Hostname: node.Name, ControlPlane: cked.HasAPIServerRole(node), Attributes: declare.Describe(node)}
-		if addresses := cked.MachineOf(node).Addresses; len(addresses) > 0 && len(r.Find(addresses[0])) == 1 {
+		if addresses := cked.AddressesOf(node); len(addresses) > 0 && len(r.Find(addresses[0])) == 1 {
 			// One that cannot be written down is not needed to find the node.
 			listed.Address, _ = cked.ParseAddress(addresses[0])
 		}

@@ -64,7 +64,7 @@ func (n *node) addresses() []string {
 	if n.Object == nil {
 		return nil
 	}
-	return cked.MachineOf(n.Object).Addresses
+	return cked.AddressesOf(n.Object)
 }
 
 // bestMatch returns the node that a filter means: the one of that very name or address, or else the only one found.

@@ -1,4 +1,4 @@
-// Package delay sleeps for no longer than a context lasts.
+// Package delay sleeps for no longer than a context lasts, and wakes those who sleep on a channel.
 package delay
 
 import (
@@ -15,4 +15,12 @@ func For(ctx context.Context, d time.Duration) error {
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// Wake signals on a channel that has a buffer, unless a signal is waiting there already.
+func Wake(sleeper chan<- struct{}) {
+	select {
+	case sleeper <- struct{}{}:
+	default:
+	}
 }

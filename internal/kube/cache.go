@@ -11,14 +11,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/model/live"
 )
 
 // Cache keeps a live.View up to date through watches.
 type Cache struct {
 	// Urgent receives once for any number of changes that the last Read asked to hear of, and
-	// Other for the rest.
-	Urgent, Other chan struct{}
+	// Other for the rest. Immediate receives besides, for such a change since that Read.
+	Urgent, Other, Immediate chan struct{}
 
 	mu    sync.Mutex
 	view  *live.View
@@ -122,7 +123,7 @@ func explainRead(err error) error {
 }
 
 func newCache() *Cache {
-	return &Cache{view: live.NewView(), Urgent: make(chan struct{}, 1), Other: make(chan struct{}, 1)}
+	return &Cache{view: live.NewView(), Urgent: make(chan struct{}, 1), Other: make(chan struct{}, 1), Immediate: make(chan struct{}, 1)}
 }
 
 // Read calls read with the view, which stands still meanwhile. read returns what it must hear of
@@ -130,6 +131,10 @@ func newCache() *Cache {
 func (c *Cache) Read(read func(*live.View) live.Focus) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	select {
+	case <-c.Immediate:
+	default:
+	}
 	c.focus = read(c.view)
 }
 
@@ -148,17 +153,15 @@ func (c *Cache) Nodes() []*corev1.Node {
 }
 
 func (c *Cache) signal(urgency live.Urgency) {
-	channel := c.Other
 	switch urgency {
 	case live.Ignored:
-		return
-	case live.Urgent:
-		channel = c.Urgent
 	case live.Debounced:
-	}
-	select {
-	case channel <- struct{}{}:
-	default:
+		delay.Wake(c.Other)
+	case live.Urgent:
+		delay.Wake(c.Urgent)
+	case live.Immediate:
+		delay.Wake(c.Immediate)
+		delay.Wake(c.Urgent)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/cked/cked"
+	"github.com/cked/cked/internal/delay"
 	"github.com/cked/cked/internal/model/state"
 )
 
@@ -141,10 +142,7 @@ func (w *LeaseWatch) set(holder *state.Holder) {
 	if w.holder = holder; holder != nil && holder.Uninstalling {
 		w.uninstalled[holder.State] = true
 	}
-	select {
-	case w.Changed <- struct{}{}:
-	default:
-	}
+	delay.Wake(w.Changed)
 }
 
 // Holder returns who has claimed the cluster, or nil, and whether a state has been uninstalled since

@@ -149,20 +149,13 @@ func (m *Mirror) update(change func(*image) live.Urgency) {
 	urgency := change(m.image)
 	if urgency != live.Ignored {
 		m.current = nil
-		signal(m.changed)
+		delay.Wake(m.changed)
 	}
 	if urgency == live.Urgent {
-		signal(m.urgent)
+		delay.Wake(m.urgent)
 	}
 	close(m.advanced)
 	m.advanced = make(chan struct{})
-}
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
-	}
 }
 
 const retryPause = 200 * time.Millisecond

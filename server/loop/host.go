@@ -41,8 +41,9 @@ type Host interface {
 	// live.Debounced for a lesser change from one of the sources. A change that nothing was waiting
 	// for is kept for the next call that does.
 	Wait(ctx context.Context, deadline time.Time, sources Sources) live.Urgency
-	// Pause returns at a deadline, whatever happens meanwhile.
-	Pause(deadline time.Time)
+	// Pause lasts until earliest, whatever happens meanwhile. It then lasts until latest, unless
+	// there has been a live.Immediate change since the last call of Observe.
+	Pause(earliest, latest time.Time)
 }
 
 // Sources says whose debounced changes end a wait.

@@ -24,6 +24,11 @@ const (
 	// such changes cost.
 	minDebounce    = time.Second
 	debounceFactor = 200
+	// After a decision, the loop rests restFactor times as long as that took, and at most for longestRest.
+	// With hundreds of drains, their own results would otherwise keep it deciding back to back, and
+	// an eviction for which a budget has just gained room would always wait for another decision first.
+	restFactor  = 3
+	longestRest = 100 * time.Millisecond
 	// RetryAfter is the pause after etcd has failed.
 	RetryAfter = 500 * time.Millisecond
 )
@@ -61,9 +66,9 @@ type Loop struct {
 	// wake and patient are what the last round asks of the sleep after it.
 	wake    time.Time
 	patient bool
-	// took is how long the last decision had the view, and rested when the watches have had their turn.
-	took   time.Duration
-	rested time.Time
+	// took is how long the last decision had the view, until decidedAt.
+	took      time.Duration
+	decidedAt time.Time
 }
 
 // New returns the loop of a leader that has done nothing yet.
@@ -117,8 +122,8 @@ func (l *Loop) decide(st *state.State) (d *round.Decision) {
 		}
 		d, l.decided = l.config.Decide(s, &l.cache, now), true
 		l.wake, l.patient = Earliest(l.wake, d.Wake, refresh), d.Patient
-		l.took = l.host.Now().Sub(now)
-		l.rested = now.Add(l.took + l.took/4)
+		l.decidedAt = l.host.Now()
+		l.took = l.decidedAt.Sub(now)
 		return d.Focus
 	})
 	return d
@@ -164,8 +169,8 @@ func (l *Loop) Sleep(ctx context.Context) {
 	if urgency == live.Debounced {
 		l.debounce(ctx, deadline)
 	}
-	// In a storm of changes, decisions back to back would keep the view from taking them in.
-	l.host.Pause(l.rested)
+	// Even in a storm of immediate changes, the view needs some time to take them in.
+	l.host.Pause(l.decidedAt.Add(l.took/4), l.decidedAt.Add(min(restFactor*l.took, longestRest)))
 }
 
 // debounce lets more changes gather, unless something urgent comes first.

@@ -11,6 +11,7 @@ import (
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
+	"github.com/cked/cked/op"
 	"github.com/cked/cked/server/strategy"
 )
 
@@ -47,7 +48,19 @@ func TestADrainThatStoodStillNoticesEachChange(t *testing.T) {
 		twin.Name = "twin"
 		s.View.Budgets.Put(&twin)
 	}
+	// The blocker names the Deployment, once the view has that.
+	ownerSeen := func(s *scene) {
+		deployment := &live.Deployment{Workload: live.Workload{Key: live.Key{Namespace: "shop", Name: "front"}, Kind: cked.KindDeployment, UID: "front"}}
+		s.View.Deployments.Put(deployment)
+		s.View.ReplicaSets.Put(&live.ReplicaSet{
+			Workload: live.Workload{Key: live.Key{Namespace: "shop", Name: "web"}, Kind: cked.KindReplicaSet, UID: "web"},
+			Owner:    live.Owner{Name: deployment.Name, UID: deployment.UID},
+		})
+	}
+	noBudget := func(s *scene) { s.View.Budgets.Delete(live.Key{Namespace: "shop", Name: "web"}) }
 	check(t, []rule{
+		{"its workload", after(ownerSeen), "n1 waits on pdb shop/web"},
+		{"no budget", after(noBudget), "drain-node(evict-pods shop/web-1)"},
 		{"none", after(), "n1 waits on pdb shop/web"},
 		{"room", after(budget("web", 1)), "drain-node(evict-pods shop/web-1)"},
 		{"a second budget", after(secondBudget), "n1 waits on pdb-overlap shop/web-1"},
@@ -122,6 +135,19 @@ func TestManyDrainsTakeTurnsToAskClosedBudgetsAgain(t *testing.T) {
 	}
 	if got := len(tasksAfter(s, backoff+cycle)); got != drains {
 		t.Errorf("%d of %d drains have had a turn in a whole cycle", got, drains)
+	}
+}
+
+func TestARequestThatFallsDueBehindATaskIsSentAfterIt(t *testing.T) {
+	s := dueToAsk(t, 1, closedForNow)
+	other := work.Task{Lane: work.Lane{Node: "m0"}, Operator: op.CordonNode(s.View.Node("m0"))}
+	s.Memory.Start(other, now)
+	if got := len(tasksAfter(s, 0)) + len(tasksAfter(s, 0)); got != 0 {
+		t.Errorf("%d tasks were started on a busy node", got)
+	}
+	s.Memory.Finish(other.Lane, &work.Effects{}, nil, now)
+	if got := len(tasksAfter(s, 0)); got != 1 {
+		t.Errorf("%d tasks were started once the node was free; want the request", got)
 	}
 }
 

@@ -13,7 +13,7 @@ func followAddress(g *engine, e *entry) outcome {
 	if len(e.Live.Status.Addresses) == 0 {
 		return round.Proceed()
 	}
-	now := cked.MachineOf(e.Live).Addresses
+	now := cked.AddressesOf(e.Live)
 	moved := e.Address != "" && !roster.Reports(e.Live, e.Address)
 	if !moved && slices.Equal(now, e.Machine.Addresses) {
 		return round.Proceed()

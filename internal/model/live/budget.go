@@ -75,6 +75,12 @@ type Digest uint64
 
 var digestSeed = maphash.MakeSeed()
 
+// BudgetID is a digest of a budget's name. A decision notes thousands, and a name is slower to look up.
+type BudgetID Digest
+
+// ID returns the budget's.
+func (b *Budget) ID() BudgetID { return BudgetID(maphash.Comparable(digestSeed, b.Key)) }
+
 // digest stands for the budget's name and what it selects.
 func (b *Budget) digest() Digest {
 	type selection struct {

@@ -18,8 +18,10 @@ const (
 	Ignored Urgency = iota
 	// Debounced changes are gathered for a while, and then answered by one decision.
 	Debounced
-	// Urgent changes are answered at once.
+	// Urgent changes are answered at once, or after a short rest if decisions take long.
 	Urgent
+	// Immediate changes are Urgent, and cut that rest short.
+	Immediate
 )
 
 // Focus is the part of the cluster whose changes call for a new decision at once.
@@ -29,7 +31,7 @@ type Focus struct {
 	// Owners are controllers whose pods matter wherever they run.
 	Owners map[types.UID]bool
 	// Budgets are those that a pod waits on.
-	Budgets map[Key]bool
+	Budgets map[BudgetID]bool
 	// Draining says that volumes, workloads and what each PodDisruptionBudget selects matter.
 	Draining bool
 }
@@ -72,7 +74,10 @@ func BudgetUrgency(f Focus, before, after *Budget) Urgency {
 	switch {
 	case before == nil || after == nil || before.Generation != after.Generation:
 		return f.urgentWhileDraining()
-	case f.Budgets[after.Key] && (after.Allowed > 0 || after.Intact() != before.Intact()):
+	case !f.Budgets[after.ID()]:
+	case after.Allowed > 0:
+		return Immediate
+	case after.Intact() != before.Intact():
 		return Urgent
 	}
 	return Debounced

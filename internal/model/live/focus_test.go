@@ -28,3 +28,24 @@ func TestOnlyHeartbeatsOfANodeOutOfFocusAreIgnored(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyRoomInABudgetThatAPodWaitsOnIsImmediate(t *testing.T) {
+	closed := Budget{Key: Key{"shop", "web"}, Healthy: 1, Required: 2}
+	open, intact, counted := closed, closed, closed
+	open.Allowed, intact.Healthy, counted.Expected = 1, 2, 3
+	waiting := Focus{Budgets: map[BudgetID]bool{closed.ID(): true}}
+	for name, c := range map[string]struct {
+		focus Focus
+		after Budget
+		want  Urgency
+	}{
+		"room":                   {waiting, open, Immediate},
+		"room that no pod needs": {Focus{}, open, Debounced},
+		"enough healthy pods":    {waiting, intact, Urgent},
+		"another count":          {waiting, counted, Debounced},
+	} {
+		if got := BudgetUrgency(c.focus, &closed, &c.after); got != c.want {
+			t.Errorf("%s has the urgency %d, want %d", name, got, c.want)
+		}
+	}
+}

@@ -49,13 +49,15 @@ func (l loads) count(p *Pod, delta int) {
 	}
 }
 
-// FreeOn returns what a Node offers beyond the requests of its unfinished pods.
-func (v *View) FreeOn(node *corev1.Node) Resources {
-	free := resourcesOf(node.Status.Allocatable)
+// ResourcesOn returns what a Node offers, and what is left of that beyond the requests of its unfinished pods.
+func (v *View) ResourcesOn(node *corev1.Node) (allocatable, free Resources) {
+	allocatable = resourcesOf(node.Status.Allocatable)
+	free = allocatable
+	free.Other = maps.Clone(free.Other)
 	if sum := v.loads.byNode[node.Name]; sum != nil {
 		free.Add(&sum.requests, -1)
 	}
-	return free
+	return allocatable, free
 }
 
 // PickyPodsOn returns a node's unfinished pods that have a host port or a required anti-affinity.

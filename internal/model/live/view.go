@@ -48,6 +48,7 @@ type View struct {
 	// lost holds the names that pods are bound to, and no Node has.
 	lost          map[string]bool
 	selectors     Digest
+	workloadNames Digest
 	volumeChanges int
 	journal       journal
 }
@@ -99,6 +100,9 @@ func NewView() *View {
 	v.volumesByClaim = newIndex(v.Volumes, func(pv *Volume) []Key { return only(pv.Claim, pv.Bound) })
 	v.attachmentsByNode = newIndex(v.Attachments, func(a *Attachment) []string { return []string{a.Node} })
 	v.setsByOwner = newIndex(v.ReplicaSets, func(rs *ReplicaSet) []types.UID { return only(rs.Owner.UID, rs.Owner.UID != "") })
+	v.Deployments.onChange(func(d *Deployment) { v.workloadNames ^= d.digest(Owner{}) })
+	v.ReplicaSets.onChange(func(rs *ReplicaSet) { v.workloadNames ^= rs.digest(rs.Owner) })
+	v.StatefulSets.onChange(func(w *Workload) { v.workloadNames ^= w.digest(Owner{}) })
 	return v
 }
 

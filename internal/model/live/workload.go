@@ -1,6 +1,7 @@
 package live
 
 import (
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -42,6 +43,15 @@ func (w *Workload) Describe() string { return string(w.Kind) + " " + w.String() 
 // Ref returns how an entry refers to the workload.
 func (w *Workload) Ref() cked.WorkloadRef {
 	return cked.WorkloadRef{Kind: w.Kind, ObjectName: cked.ObjectName(w.Key), UID: w.UID}
+}
+
+// digest stands for the workload's name and its owner.
+func (w *Workload) digest(owner Owner) Digest {
+	type ownership struct {
+		cked.WorkloadRef
+		owner Owner
+	}
+	return Digest(maphash.Comparable(digestSeed, ownership{w.Ref(), owner}))
 }
 
 // Deployment is a trimmed Deployment.
@@ -145,6 +155,9 @@ func (v *View) DescribeOwner(pod *Pod) string {
 	}
 	return pod.Owner.Kind + " " + Key{pod.Namespace, pod.Owner.Name}.String()
 }
+
+// WorkloadNames changes whenever DescribeOwner may come to say something else of a pod.
+func (v *View) WorkloadNames() Digest { return v.workloadNames }
 
 // ControllersOf returns the objects that own a workload's pods: itself, and a Deployment's ReplicaSets.
 func (v *View) ControllersOf(w *Workload) []types.UID {

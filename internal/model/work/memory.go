@@ -20,6 +20,8 @@ const (
 	roomHeld = 2 * time.Second
 	// forgetAfter is how long a backoff is kept once nothing has tried again.
 	forgetAfter = 10 * time.Minute
+	// forgetEvery spaces the searches for what can be forgotten, as hundreds of drains leave thousands of backoffs.
+	forgetEvery = time.Second
 )
 
 // Memory is the work of one leader. It is not safe for concurrent use.
@@ -34,6 +36,8 @@ type Memory struct {
 	spent []spending
 	// writes are the recent changes to Nodes, which tell when another controller undoes them.
 	writes map[nodeField]fieldWrite
+	// forgotAt is when the last search was.
+	forgotAt time.Time
 }
 
 type spending struct {
@@ -49,6 +53,9 @@ type Run struct {
 	ended   time.Time
 	effects *Effects
 }
+
+// Ended reports whether the task has returned.
+func (r *Run) Ended() bool { return r.effects != nil }
 
 // Backoff is a failure that is not to be tried again at once.
 type Backoff struct {
@@ -182,18 +189,26 @@ func (m *Memory) Refresh(view *live.View, now time.Time) (next time.Time) {
 		return until.After(now)
 	}
 	maps.DeleteFunc(m.runs, func(_ Lane, run *Run) bool {
-		return run.effects != nil && (run.effects.shownIn(view) || !pending(run.ended.Add(catchUp)))
+		return run.Ended() && (run.effects.shownIn(view) || !pending(run.ended.Add(catchUp)))
 	})
 	m.spent = slices.DeleteFunc(m.spent, func(s spending) bool {
 		b := view.Budgets.Get(s.Budget.Key)
 		return b == nil || b.Version != s.Budget.Version || !pending(s.until)
 	})
+	if now.Sub(m.forgotAt) >= forgetEvery {
+		m.forget(now)
+	}
+	return next
+}
+
+// forget drops the failures and the writes that are too old to matter.
+func (m *Memory) forget(now time.Time) {
+	m.forgotAt = now
 	forgotten := func(_ Subject, s *Backoff) bool { return now.Sub(s.RetryAt) > forgetAfter }
 	maps.DeleteFunc(m.backoffs, forgotten)
 	maps.DeleteFunc(m.inherited, forgotten)
 	maps.DeleteFunc(m.failing, func(_ string, at time.Time) bool { return now.Sub(at) > forgetAfter })
 	m.forgetWrites(now)
-	return next
 }
 
 // Spent returns, for each budget, the evictions that its status in the view has not paid for yet.
@@ -204,7 +219,7 @@ func (m *Memory) Spent(view *live.View) map[live.Key]int {
 	}
 	for _, run := range m.runs {
 		for _, move := range run.Moves {
-			if move.Budget != nil && run.effects == nil && !paid(view, move) {
+			if move.Budget != nil && !run.Ended() && !paid(view, move) {
 				spent[move.Budget.Key]++
 			}
 		}

@@ -152,6 +152,10 @@ func (c *census) house(pod *live.Pod, n *node, delta int) {
 
 func (c *census) note(s step) {
 	s.earlier = s.group.lastStep
+	// A plan takes tens of thousands, and append alone would copy them five times over.
+	if len(c.steps) == cap(c.steps) {
+		c.steps = slices.Grow(c.steps, len(c.steps))
+	}
 	c.steps = append(c.steps, s)
 	s.group.lastStep = int32(len(c.steps))
 }

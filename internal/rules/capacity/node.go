@@ -69,11 +69,12 @@ var (
 func (n *node) read(object *corev1.Node, view *live.View) {
 	// Each model looks all the names up, which is quicker when they lie side by side.
 	*n.record = record{name: strings.Clone(object.Name), object: object, residents: slices.Clone(view.PodsOn(object.Name))}
-	n.milliCPU, n.memory = object.Status.Allocatable.Cpu().MilliValue(), object.Status.Allocatable.Memory().Value()
+	allocatable, free := view.ResourcesOn(object)
+	n.milliCPU, n.memory = allocatable.MilliCPU, allocatable.Memory
 	// Equal strings at one address are compared without being read.
 	n.os = unique.Make(corev1.OSName(object.Labels[corev1.LabelOSStable])).Value()
 	n.standing = standingOf(object)
-	n.start.standing, n.start.free = n.standing, view.FreeOn(object)
+	n.start.standing, n.start.free = n.standing, free
 	for _, pod := range view.PickyPodsOn(object.Name) {
 		n.start.ports = append(n.start.ports, pod.HostPorts...)
 	}

@@ -13,7 +13,7 @@ import (
 func (m *Model) whyPinned(p *mover) string {
 	const pinned = "it is pinned to this node by "
 	spec := p.tenant.spec
-	if _, named := spec.NodeSelector[corev1.LabelHostname]; !named && len(p.demand.volumes) == 0 && requiredNodes(spec) == nil {
+	if !p.mayNameNode && len(p.demand.volumes) == 0 {
 		return ""
 	}
 	home := m.byName[p.tenant.pod.Node]

@@ -1,5 +1,7 @@
 package capacity
 
+import corev1 "k8s.io/api/core/v1"
+
 // shape is what the scheduler would make of the replicas of one workload, volumes aside.
 type shape struct {
 	demand *demand
@@ -9,6 +11,8 @@ type shape struct {
 	// avoids and seeks count the pods that its own anti-affinity and affinity terms select.
 	avoids, seeks []*counter
 	spreads       []spread
+	// mayNameNode says that its node selector or affinity could be one that asks for a single node.
+	mayNameNode bool
 }
 
 // topological reports whether other pods bear on where it may go.
@@ -29,7 +33,8 @@ func (m *Model) shapeOf(of *tenant) *shape {
 
 func (m *Model) newShape(of *tenant) *shape {
 	t, pod := &m.topology, of.pod
-	s := &shape{demand: m.demands.of(pod.Spec, of.os, nil, nil)}
+	_, named := pod.NodeSelector[corev1.LabelHostname]
+	s := &shape{demand: m.demands.of(pod.Spec, of.os, nil, nil), mayNameNode: named || requiredNodes(pod.Spec) != nil}
 	s.spreads = t.spreadsOf(pod, s.demand)
 	for _, r := range of.repellers {
 		s.avoids = append(s.avoids, t.census.counter(counter{counts: counts{partition: r.partition}, tests: []*podTest{r.test}, terminating: true}))

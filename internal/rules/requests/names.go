@@ -57,7 +57,7 @@ func AddressOf(node *corev1.Node, words []string) string {
 	if i := slices.IndexFunc(addresses, func(address string) bool { return slices.Contains(words, address) }); i >= 0 {
 		return addresses[i]
 	}
-	if first := cked.MachineOf(node).Addresses; len(first) > 0 {
+	if first := cked.AddressesOf(node); len(first) > 0 {
 		return first[0]
 	}
 	return node.Name

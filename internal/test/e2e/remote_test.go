@@ -101,7 +101,7 @@ func TestAColleagueWithOnlyAKubeconfigRetiresAndRebootsNodes(t *testing.T) {
 
 	otto.expect(0, "ckecli reboot-queue add n2", "Queued: n2")
 	otto.await("reboot-queue list", "rebooting")
-	reboot.awaitCalls(cked.MachineOf(w.node("n2")).Addresses[0])
+	reboot.awaitCalls(cked.AddressesOf(w.node("n2"))[0])
 	w.must(w.Reboot(w.ctx, "n2"))
 	otto.expect(0, "ckecli reboot-queue wait n2", "done (rebooted)")
 

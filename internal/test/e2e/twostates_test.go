@@ -40,10 +40,7 @@ func recordNodes(w *world) *nodeHistory {
 				h.Lock()
 				h.askedBy[node.ResourceVersion] = o.Reason
 				h.Unlock()
-				select {
-				case h.changed <- struct{}{}:
-				default:
-				}
+				delay.Wake(h.changed)
 			}
 		}
 	}()

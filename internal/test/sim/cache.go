@@ -84,7 +84,7 @@ func (s *server) catchUp(from stream, until moment) {
 	for history := s.w.history[from]; s.seen[from] < len(history) && history[s.seen[from]].at <= until; s.seen[from]++ {
 		urgency := history[s.seen[from]].apply(s.view, s.focus)
 		s.signals.cluster = s.signals.cluster || urgency == live.Debounced
-		s.signals.urgent = s.signals.urgent || urgency == live.Urgent
+		s.signals.urgent = s.signals.urgent || urgency >= live.Urgent
 	}
 	if s.seen[from] > seen {
 		s.notify()

@@ -118,7 +118,7 @@ func (s *server) Wait(_ context.Context, deadline time.Time, sources loop.Source
 }
 
 // Pause takes as long as a message does. Decisions take no virtual time, so they earn no rest.
-func (s *server) Pause(time.Time) {
+func (s *server) Pause(_, _ time.Time) {
 	s.after(s.w.latency(), s.proceed)
 	s.suspend(struct{}{})
 }

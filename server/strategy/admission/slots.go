@@ -56,7 +56,8 @@ func (c *Controller) census() *census {
 		return c.counted
 	}
 	n := &census{zoneSizes: map[string]int{}}
-	for _, facts := range c.cache.factsOf(&c.cache.managed, c.Roster.Managed, c.State.ID) {
+	managed := c.cache.factsOf(&c.cache.managed, c.Roster.Managed, c.State.ID)
+	for _, facts := range managed {
 		if facts.virtual {
 			continue
 		}
@@ -86,7 +87,11 @@ func (c *Controller) census() *census {
 			n.unattended = append(n.unattended, node.Name)
 		}
 	}
-	for _, facts := range c.cache.factsOf(&c.cache.all, c.View.AllNodes(), c.State.ID) {
+	all := managed
+	if len(all) < c.View.Nodes.Len() {
+		all = c.cache.factsOf(&c.cache.all, c.View.AllNodes(), c.State.ID)
+	}
+	for _, facts := range all {
 		if facts.takesPods {
 			n.schedulable++
 		}

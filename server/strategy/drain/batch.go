@@ -59,7 +59,7 @@ func (d *Drainer) offer(b *batch, next *nextMove) round.Outcome {
 func (d *Drainer) book(e *round.Entry, move work.Move) {
 	d.r.Ledger.Book(move)
 	if len(d.replicas.health) > 0 {
-		delete(d.replicas.health, d.r.View.WorkloadOf(move.Pod))
+		delete(d.replicas.health, d.Pods.cache.workloadOf(move.Pod))
 	}
 	if b := move.Baseline; b != nil && b.Stranded {
 		d.stranding[entryAndWorkload{e, b.UID}] = true

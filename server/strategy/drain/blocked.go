@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cked/cked/internal/model/live"
+	"github.com/cked/cked/internal/model/work"
 	"github.com/cked/cked/internal/rules/pods"
 	"github.com/cked/cked/server/strategy/round"
 )
@@ -18,40 +19,22 @@ type blockedDrain struct {
 	selectors live.Digest
 	turns     turns
 	budgets   []*exhaustedPDB
+	// busyWith is the task that kept it from sending the requests that are due, or nil.
+	busyWith *work.Run
 
 	staying []*live.Pod
 	outcome round.Outcome
-}
-
-// exhaustedPDB is a budget that allows no eviction at all, as the Ready pods of one owner find it.
-type exhaustedPDB struct {
-	budgetAndOwner
-	// unready are the pods that its blocker names.
-	unready []*live.Pod
-	// checked is the last round in which it was found to hold.
-	checked int
 }
 
 // stillBlocked returns the last finding of an entry's drain, if that still holds.
 func (d *Drainer) stillBlocked(e *round.Entry) *blockedDrain {
 	b := d.Pods.judgement(e).blocked
 	if b == nil || !b.outcome.Wake.IsZero() && !d.r.Now.Before(b.outcome.Wake) || b.node != e.Live ||
-		b.turns != d.PDBs.turns || b.selectors != d.r.View.BudgetSelectors() || slices.ContainsFunc(b.budgets, d.outdated) {
+		b.turns != d.PDBs.turns || b.selectors != d.r.View.BudgetSelectors() || b.busyWith != nil && b.busyWith.Ended() ||
+		slices.ContainsFunc(b.budgets, d.Pods.cache.outdated) {
 		return nil
 	}
 	return b
-}
-
-// outdated reports whether a budget, or a pod that its blocker names, has changed.
-func (d *Drainer) outdated(x *exhaustedPDB) bool {
-	if x.checked == d.Pods.cache.round {
-		return false
-	}
-	if d.r.View.Budgets.Get(x.budget.Key) != x.budget || !slices.Equal(d.r.View.UnreadyPodsOf(x.owner), x.unready) {
-		return true
-	}
-	x.checked = d.Pods.cache.round
-	return false
 }
 
 // noteIfBlocked keeps what a drain has just found, if nothing but exhausted budgets and lasting
@@ -60,7 +43,8 @@ func (d *Drainer) noteIfBlocked(e *round.Entry, first pods.Rank, b *batch, out r
 	j := d.Pods.judgement(e)
 	j.blocked = nil
 	// CKE's settings can turn a refusal into a delete, and a request that is due may not have been sent.
-	if e.Policy.Eviction != nil || !b.open || len(b.Moves) > 0 {
+	run := d.r.Memory.Running(b.Lane)
+	if e.Policy.Eviction != nil || !b.open && (run == nil || run.Ended()) || len(b.Moves) > 0 {
 		return
 	}
 	var budgets []*exhaustedPDB
@@ -78,7 +62,7 @@ func (d *Drainer) noteIfBlocked(e *round.Entry, first pods.Rank, b *batch, out r
 		}
 	}
 	out.Blockers, out.Condensed = nil, round.Condense(out.Blockers)
-	j.blocked = &blockedDrain{e.Live, d.r.View.BudgetSelectors(), d.PDBs.turns, budgets, d.staying[e], out}
+	j.blocked = &blockedDrain{e.Live, d.r.View.BudgetSelectors(), d.PDBs.turns, budgets, run, d.staying[e], out}
 }
 
 // exhaustedFor returns what keeps a pod, or nil if that rests on more than an exhaustedPDB can tell.
@@ -90,9 +74,5 @@ func (d *Drainer) exhaustedFor(e *round.Entry, pod *live.Pod) *exhaustedPDB {
 	if len(budgets) != 1 || budgets[0].Allowed > 0 || pods.NeverOpens(budgets[0]) {
 		return nil
 	}
-	key := budgetAndOwner{budgets[0], pod.Owner.UID}
-	if x := d.Pods.cache.exhausted[key]; x == nil || d.outdated(x) {
-		d.Pods.cache.exhausted[key] = &exhaustedPDB{key, slices.Clone(d.r.View.UnreadyPodsOf(key.owner)), d.Pods.cache.round}
-	}
-	return d.Pods.cache.exhausted[key]
+	return d.Pods.cache.explain(pod, budgets[0])
 }

@@ -18,12 +18,15 @@ import (
 type Cache struct {
 	// judged holds this round's verdicts, and lastJudged those of the one before.
 	judged, lastJudged map[*cked.Entry]*judgement
-	// exhausted is shared by the blocked drains, and round counts the rounds.
+	// round counts the rounds, and view is this one's.
+	round int
+	view  *live.View
+	// groups and exhausted are shared by all the drains.
+	groups    map[live.LabelSetID]*podGroup
 	exhausted map[budgetAndOwner]*exhaustedPDB
-	round     int
-	// budgets and explanations are emptied for each round, and kept only to save growing them again.
-	budgets      map[live.LabelSetID][]*live.Budget
-	explanations map[budgetAndOwner]*cked.Blocker
+	// lastGroup is that of the pod which was last asked about, and as a rule is the next one too.
+	lastPod   *live.Pod
+	lastGroup *podGroup
 	// witnesses holds one for each controller that has been asked about, and witnessNodes their nodes.
 	witnesses    map[types.UID]*witness
 	witnessNodes map[string]*witnessNode
@@ -53,17 +56,17 @@ type rescheduled struct {
 
 func (c *Cache) renew(view *live.View) {
 	c.lastJudged, c.judged = c.judged, make(map[*cked.Entry]*judgement, len(c.judged))
-	c.round++
-	if c.budgets == nil {
-		c.budgets, c.explanations = map[live.LabelSetID][]*live.Budget{}, map[budgetAndOwner]*cked.Blocker{}
+	c.round, c.view, c.lastPod = c.round+1, view, nil
+	// Neither needs more than a row for each pod that is judged.
+	judged := 0
+	for _, j := range c.lastJudged {
+		judged += len(j.pods)
 	}
-	clear(c.budgets)
-	clear(c.explanations)
+	if c.groups == nil || max(len(c.groups), len(c.exhausted)) > 2*judged {
+		c.groups, c.exhausted = map[live.LabelSetID]*podGroup{}, map[budgetAndOwner]*exhaustedPDB{}
+	}
 	if c.witnesses == nil || len(c.witnesses) > view.Pods.Len() || len(c.witnessNodes) > 2*view.Nodes.Len() {
 		c.witnesses, c.witnessNodes = map[types.UID]*witness{}, map[string]*witnessNode{}
-	}
-	if c.exhausted == nil || len(c.exhausted) > 4*view.Budgets.Len() {
-		c.exhausted = map[budgetAndOwner]*exhaustedPDB{}
 	}
 }
 

@@ -47,7 +47,7 @@ func New(r *round.Round, cache *Cache) *Drainer {
 	cache.renew(r.View)
 	pdbs := newPDBs(r, cache)
 	return &Drainer{
-		r: r, Pods: &Judge{r, cache}, PDBs: pdbs, replicas: newReplicas(r, pdbs),
+		r: r, Pods: &Judge{r: r, cache: cache}, PDBs: pdbs, replicas: newReplicas(r, pdbs),
 		surgeObstacles: map[ownerOnNode]error{}, surgeModel: capacity.New(r.View, r.Leaving),
 		strandedPods: map[*round.Entry][]*live.Pod{}, misfits: map[*round.Entry]map[*live.Workload]bool{},
 		stranding: map[entryAndWorkload]bool{}, whyStranded: map[*live.Pod]string{},
@@ -74,6 +74,7 @@ func (d *Drainer) Drain(e *round.Entry) round.Outcome {
 	}
 	unreachable := Unreachable(e)
 	out.Blockers = append(make([]cked.Blocker, 0, len(going)+1), unreachable.Blockers...)
+	out.Budgets = make([]live.BudgetID, 0, len(going))
 	first := slices.MinFunc(going, func(a, b *podVerdict) int { return a.rank.Compare(b.rank) }).rank
 
 	batch := d.newBatch(e, e.Node)

@@ -59,24 +59,27 @@ func (f *Forecaster) Pods(e *round.Entry, fenced bool) (forecasts []PodForecast,
 	if e.Policy.Returns {
 		clear(f.stranded)
 	}
-	var verdicts []*podVerdict
-	for _, v := range d.Pods.verdicts(e) {
+	judged := d.Pods.verdicts(e)
+	verdicts := make([]*podVerdict, 0, len(judged))
+	for i := range judged {
+		v := &judged[i]
 		if d.restarts(e, v.pod) {
 			restarted := newVerdict(v.pod, pods.Verdict{Action: pods.Evict, Daemon: true, Why: "its DaemonSet is updated OnDelete, so it goes last"})
 			verdicts = append(verdicts, &restarted)
 			continue
 		}
-		verdicts = append(verdicts, d.judgeReturn(e, &v))
+		verdicts = append(verdicts, d.judgeReturn(e, v))
 	}
 	slices.SortStableFunc(verdicts, func(a, b *podVerdict) int { return a.rank.Compare(b.rank) })
 	forecasts = make([]PodForecast, len(verdicts))
+	lost := d.Pods.Data(e)
 	for i, v := range verdicts {
 		p := &forecasts[i]
 		*p = PodForecast{Pod: v.pod.String(), Action: v.Action, Why: v.Why, Live: v.pod}
 		if v.Action == pods.Leave {
 			continue
 		}
-		for _, data := range d.Pods.Data(e) {
+		for _, data := range lost {
 			if data.Source == live.EmptyDir && data.ID.Owner == v.pod.UID {
 				p.EmptyDirs = append(p.EmptyDirs, data.Volume)
 			}
@@ -97,7 +100,7 @@ func (f *Forecaster) Pods(e *round.Entry, fenced bool) (forecasts []PodForecast,
 	}
 	// Of two blockers about one object, the first is shown.
 	slices.SortStableFunc(out.Blockers, func(a, b cked.Blocker) int { return urgency(b) - urgency(a) })
-	for _, data := range d.Pods.Data(e) {
+	for _, data := range lost {
 		f.Harms.addData(e.Node, data)
 	}
 	for _, pod := range d.StrandedPods(e) {
@@ -123,7 +126,7 @@ func (f *Forecaster) Outages(entries []*round.Entry, atOnce int) {
 	absence := Absence{EntryOf: func(node string) *round.Entry { return byNode[node] }, AtOnce: atOnce}
 	down := map[*live.Workload]bool{}
 	for _, e := range entries {
-		for _, w := range workloadsOn(view, e.Node) {
+		for _, w := range f.d.Pods.cache.workloadsOn(e.Node) {
 			if _, judged := down[w]; judged {
 				continue
 			}

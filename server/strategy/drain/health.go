@@ -128,16 +128,11 @@ func (c *replicas) replicaFailure(w *live.Workload) string {
 	return ""
 }
 
-// baselineOf is baselineFor for a workload that need not be counted otherwise. As a rule the view's
-// own count will do, which spares a visit to every replica.
-func (c *replicas) baselineOf(w *live.Workload, stranded bool) *cked.Baseline {
-	view := c.r.View
-	if len(c.nodeless) > 0 || len(view.SurgedPods()) > 0 {
-		return c.baselineFor(c.healthOf(w), stranded)
+// baselineOf is baselineFor for a pod whose workload need not be counted otherwise. As a rule the
+// view's own count will do, which spares a visit to every replica.
+func (d *Drainer) baselineOf(pod *live.Pod, w *live.Workload, stranded bool) *cked.Baseline {
+	if len(d.replicas.nodeless) > 0 || len(d.r.View.SurgedPods()) > 0 {
+		return d.replicas.baselineFor(d.replicas.healthOf(w), stranded)
 	}
-	ready := view.ServingPodsOf(w.UID)
-	for _, rs := range view.ReplicaSetsOf(w) {
-		ready += view.ServingPodsOf(rs.UID)
-	}
-	return &cked.Baseline{WorkloadRef: w.Ref(), Ready: min(ready, w.Replicas), Stranded: stranded}
+	return &cked.Baseline{WorkloadRef: w.Ref(), Ready: min(d.Pods.cache.servingReplicas(pod), w.Replicas), Stranded: stranded}
 }

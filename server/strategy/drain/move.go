@@ -45,7 +45,7 @@ func (d *Drainer) chooseMove(e *round.Entry, pod *live.Pod) nextMove {
 			return next
 		}
 		if w := d.guarded(e, pod); w != nil {
-			next.Baseline = d.replicas.baselineOf(w, !hasMoved(e, pod) && d.foreseenStranded(e, w))
+			next.Baseline = d.baselineOf(pod, w, !hasMoved(e, pod) && d.foreseenStranded(e, w))
 		}
 		return next
 	}

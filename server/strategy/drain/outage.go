@@ -60,9 +60,9 @@ func podNames(list []*live.Pod) []string {
 }
 
 // workloadsOn returns the workloads that have a Ready replica on a node.
-func workloadsOn(view *live.View, node string) (found []*live.Workload) {
-	for _, pod := range view.PodsOn(node) {
-		if w := view.WorkloadOf(pod); w != nil && serving(pod) && !slices.Contains(found, w) {
+func (c *Cache) workloadsOn(node string) (found []*live.Workload) {
+	for _, pod := range c.view.PodsOn(node) {
+		if w := c.workloadOf(pod); w != nil && serving(pod) && !slices.Contains(found, w) {
 			found = append(found, w)
 		}
 	}
@@ -87,8 +87,9 @@ func (d *Drainer) endangeredOn(e *round.Entry, absence Absence) (found []*live.W
 // every Ready replica, nothing makes the real drain wait for one. Otherwise it returns nil.
 func outageOf(d *Drainer, w *live.Workload, absence Absence) *outage {
 	o := &outage{Workload: w}
-	for _, owner := range d.r.View.ControllersOf(w) {
-		for _, pod := range d.r.View.PodsOf(owner) {
+	// Nodes tend to leave in the order of their names, so a replica that stays is found sooner from the end.
+	for _, owner := range slices.Backward(d.r.View.ControllersOf(w)) {
+		for _, pod := range slices.Backward(d.r.View.PodsOf(owner)) {
 			if !serving(pod) || d.PDBs.nodeless[pod.UID] {
 				continue
 			}
@@ -98,6 +99,7 @@ func outageOf(d *Drainer, w *live.Workload, absence Absence) *outage {
 			o.ready = append(o.ready, pod)
 		}
 	}
+	slices.Reverse(o.ready)
 	if len(o.ready) == 0 || !absence.takesTogether(d, o.ready) {
 		return nil
 	}

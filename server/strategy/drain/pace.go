@@ -14,7 +14,7 @@ func (d *Drainer) guarded(e *round.Entry, pod *live.Pod) *live.Workload {
 	if d.r.Down(e) || d.r.Settings.Drain.WithoutPDB == cked.WithoutPDBEvict && len(d.PDBs.BudgetsOf(pod)) == 0 && !d.Pods.Rules(e).AsksForSurge(pod) {
 		return nil
 	}
-	return d.r.View.WorkloadOf(pod)
+	return d.Pods.cache.workloadOf(pod)
 }
 
 // unguarded reports whether the settings have given up the recovery of a workload that has a baseline.

@@ -16,22 +16,17 @@ import (
 
 // PDBs says what the PodDisruptionBudgets allow in one round.
 type PDBs struct {
-	r *round.Round
-	// budgets holds those of each set of labels, and explanations why one allows nothing.
-	budgets      map[live.LabelSetID][]*live.Budget
-	explanations map[budgetAndOwner]*cked.Blocker
+	r     *round.Round
+	cache *Cache
 	// nodeless are the pods whose Node is gone, and discounted those whose nodes are going down. Both
 	// have been taken from their budgets.
 	nodeless, discounted map[types.UID]bool
-	// lastPod is the pod that BudgetsOf was last asked about, which is as a rule the next one too.
-	lastPod     *live.Pod
-	lastBudgets []*live.Budget
-	turns       turns
+	turns                turns
 }
 
 func newPDBs(r *round.Round, cache *Cache) *PDBs {
 	p := &PDBs{
-		r: r, budgets: cache.budgets, explanations: cache.explanations, turns: turnsAmong(r.Open),
+		r: r, cache: cache, turns: turnsAmong(r.Open),
 		nodeless: map[types.UID]bool{}, discounted: map[types.UID]bool{},
 	}
 	p.discountNodeless()
@@ -55,46 +50,11 @@ func (p *PDBs) allowance(pod *live.Pod) (*live.Budget, round.Outcome) {
 	case p.r.Ledger.Allowance(budgets[0]) > 0:
 		return budgets[0], round.Proceed()
 	}
-	// The blocker names other pods, so their changes matter too, though less urgently.
-	out := round.Block(p.explain(pod, budgets[0])).Watching(round.WatchCluster)
-	out.Blockers[0].Pod, out.Budgets = pod.String(), []live.Key{budgets[0].Key}
-	return nil, out
+	return nil, p.cache.awaitRoom(pod, budgets[0])
 }
 
-// BudgetsOf matches the PodDisruptionBudgets once for all the replicas of a workload.
-func (p *PDBs) BudgetsOf(pod *live.Pod) []*live.Budget {
-	if pod == p.lastPod {
-		return p.lastBudgets
-	}
-	budgets, known := p.budgets[pod.LabelSetID()]
-	if !known {
-		budgets = p.r.View.BudgetsOf(pod)
-		p.budgets[pod.LabelSetID()] = budgets
-	}
-	p.lastPod, p.lastBudgets = pod, budgets
-	return budgets
-}
-
-type budgetAndOwner struct {
-	budget *live.Budget
-	owner  types.UID
-}
-
-// explain words a budget once for all the like pods that wait for it.
-func (p *PDBs) explain(pod *live.Pod, b *live.Budget) *cked.Blocker {
-	key := budgetAndOwner{b, pod.Owner.UID}
-	if known := p.explanations[key]; known != nil && pod.Ready && key.owner != "" {
-		return known
-	}
-	blocker := &cked.Blocker{
-		Reason: cked.ReasonPDB, Object: b.String(), Workload: p.r.View.DescribeOwner(pod),
-		Message: pods.Explain(p.r.View, pod, b), NeedsAction: pods.NeverLetsGo(p.r.View, pod, b),
-	}
-	if pod.Ready {
-		p.explanations[key] = blocker
-	}
-	return blocker
-}
+// BudgetsOf matches the PodDisruptionBudgets once for all the replicas of a workload. The result is good for this round.
+func (p *PDBs) BudgetsOf(pod *live.Pod) []*live.Budget { return p.cache.groupOf(pod).budgets }
 
 // discountNodeless takes from each budget the pods that went down with their Node. Its status
 // counts them as healthy until Kubernetes collects them, which takes a minute.

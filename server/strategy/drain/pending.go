@@ -56,11 +56,12 @@ func commandsToFree(pod *live.Pod, volumes []*live.Volume) (commands []string) {
 // were on nodes that are gone. The first call for an owner notes them.
 func (f *Forecaster) orphansBeside(pod *live.Pod) []*live.Pod {
 	view := f.d.r.View
+	unready := view.UnreadyPodsOf(pod.Owner.UID)
 	orphans, known := f.orphans[pod.Owner.UID]
-	if known || pod.Owner.UID == "" {
+	if known || len(unready) == 0 {
 		return orphans
 	}
-	for _, other := range view.UnreadyPodsOf(pod.Owner.UID) {
+	for _, other := range unready {
 		if other.Node != "" || !other.Running() {
 			continue
 		}

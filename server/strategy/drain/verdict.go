@@ -20,6 +20,8 @@ const maxReturns = 2
 type Judge struct {
 	r     *round.Round
 	cache *Cache
+	// rules are those that were last asked for.
+	rules *pods.Rules
 }
 
 // podVerdict is a pod with the verdict of the pod rules on it.
@@ -35,8 +37,11 @@ func newVerdict(pod *live.Pod, v pods.Verdict) podVerdict {
 	return podVerdict{pod: pod, Verdict: v, rank: pods.RankOf(pod, v)}
 }
 
-// Rules returns the pod rules of an entry.
+// Rules returns the pod rules of an entry. They must not be changed.
 func (judge *Judge) Rules(e *round.Entry) *pods.Rules {
+	if judge.rules != nil && judge.rules.Entry == e.Entry {
+		return judge.rules
+	}
 	rules := &pods.Rules{Settings: &judge.r.Settings.Drain, Entry: e.Entry, View: judge.r.View, Now: judge.r.Now, DiskIsLost: judge.r.LosesDisk(e)}
 	if later := e.Policy.MayDestroyData; later != nil && later(judge.r, e) {
 		rules.DiskIsLost = true
@@ -45,6 +50,7 @@ func (judge *Judge) Rules(e *round.Entry) *pods.Rules {
 		selector := e.Policy.Eviction(judge.r.State.Cluster).ProtectedJobPods
 		rules.WaitsForJob = func(pod *live.Pod) bool { return protects(selector, pod.Labels) }
 	}
+	judge.rules = rules
 	return rules
 }
 

@@ -51,8 +51,8 @@ func (d *Decision) add(out *Outcome, now time.Time) {
 	for i := range out.Tasks {
 		d.Focus.Nodes[out.Tasks[i].Node] = true
 	}
-	for _, key := range out.Budgets {
-		d.Focus.Budgets[key] = true
+	for _, id := range out.Budgets {
+		d.Focus.Budgets[id] = true
 	}
 	for _, owner := range out.Owners {
 		d.Focus.Owners[owner] = true

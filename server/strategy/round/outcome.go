@@ -39,7 +39,7 @@ type Outcome struct {
 	Wake time.Time
 	// Watch, Budgets and Owners say what else will. Owners are controllers whose pods matter.
 	Watch   Watch
-	Budgets []live.Key
+	Budgets []live.BudgetID
 	Owners  []types.UID
 }
 
@@ -96,8 +96,11 @@ func (o Outcome) And(other Outcome) Outcome {
 // Add is And in place, for loops.
 func (o *Outcome) Add(other *Outcome) {
 	o.Stop, o.Interrupt, o.Admit = o.Stop || other.Stop, o.Interrupt || other.Interrupt, o.Admit || other.Admit
-	o.Blockers, o.Condensed, o.Notices = join(o.Blockers, other.Blockers), join(o.Condensed, other.Condensed), join(o.Notices, other.Notices)
-	o.Tasks, o.Budgets, o.Owners = join(o.Tasks, other.Tasks), join(o.Budgets, other.Budgets), join(o.Owners, other.Owners)
+	// Most stages and gates ask for none of these.
+	if len(other.Blockers)+len(other.Condensed)+len(other.Notices)+len(other.Tasks)+len(other.Budgets)+len(other.Owners) > 0 {
+		o.Blockers, o.Condensed, o.Notices = join(o.Blockers, other.Blockers), join(o.Condensed, other.Condensed), join(o.Notices, other.Notices)
+		o.Tasks, o.Budgets, o.Owners = join(o.Tasks, other.Tasks), join(o.Budgets, other.Budgets), join(o.Owners, other.Owners)
+	}
 	o.PodsLeft = cmp.Or(other.PodsLeft, o.PodsLeft)
 	o.Save, o.SaveAfterRead = cmp.Or(o.Save, other.Save), cmp.Or(o.SaveAfterRead, other.SaveAfterRead)
 	o.Wake, o.Watch = earliest(o.Wake, other.Wake), o.Watch|other.Watch
@@ -105,7 +108,7 @@ func (o *Outcome) Add(other *Outcome) {
 
 // join never writes to b's array, which a cache may hold.
 func join[T any](a, b []T) []T {
-	if len(a) == 0 {
+	if cap(a) == 0 {
 		return slices.Clip(b)
 	}
 	return append(a, b...)

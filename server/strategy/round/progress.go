@@ -99,25 +99,34 @@ func (r *Round) Blockers(e *Entry) []cked.Blocker {
 	if len(e.blockers) > 0 {
 		blockers = Condense(join(e.condensed, e.blockers))
 	}
-	stored, dated := r.State.Progress[e.ID()].Blockers, make([]cked.Blocker, len(blockers))
+	stored := r.State.Progress[e.ID()].Blockers
+	if len(blockers) > 0 && slices.EqualFunc(stored, blockers, func(stored, b cked.Blocker) bool { return r.standsFor(e, &stored, &b) }) {
+		return slices.Clip(stored)
+	}
+	dated := make([]cked.Blocker, len(blockers))
 	for i, b := range blockers {
-		b.Since = firstSeen(stored, &b, r.Now)
-		if i < len(stored) && describes(&stored[i], &b) {
-			b = stored[i]
-		} else {
-			r.Describe(e, &b)
+		if i < len(stored) && r.standsFor(e, &stored[i], &b) {
+			dated[i] = stored[i]
+			continue
 		}
+		b.Since = firstSeen(stored, &b, r.Now)
+		r.Describe(e, &b)
 		dated[i] = b
 	}
 	return dated
 }
 
-// describes reports whether a stored blocker is what Describe has made of b, which spares doing that in every round.
-func describes(stored, b *cked.Blocker) bool {
-	return stored.Command != "" && *stored == cked.Blocker{
-		Reason: b.Reason, Object: b.Object, Message: b.Message, Since: b.Since, NeedsAction: b.NeedsAction, Failing: b.Failing,
-		Workload: cmp.Or(b.Workload, stored.Workload), Pod: cmp.Or(b.Pod, stored.Pod), Command: cmp.Or(b.Command, stored.Command),
+// standsFor reports whether a stored blocker is what Describe makes of b. One that has its command
+// is not described again in every round.
+func (r *Round) standsFor(e *Entry, stored, b *cked.Blocker) bool {
+	want := *b
+	if stored.Command == "" {
+		r.Describe(e, &want)
+	} else {
+		want.Workload, want.Pod, want.Command = cmp.Or(b.Workload, stored.Workload), cmp.Or(b.Pod, stored.Pod), cmp.Or(b.Command, stored.Command)
 	}
+	want.Since = stored.Since
+	return want == *stored
 }
 
 // NeedsActionAfter marks each blocker of an outcome as needing action once it has lasted for some time.

@@ -71,7 +71,7 @@ func New(s Snapshot, nodes *roster.Roster, policyOf func(cked.Queue) *Policy, no
 		entered: make(map[*corev1.Node]bool, open), unprepared: map[request]bool{},
 	}
 	r.Assets, r.memberNodes = matchAssets(r), matchMembers(r)
-	r.decision.Focus = live.Focus{Nodes: make(map[string]bool, open), Owners: map[types.UID]bool{}, Budgets: make(map[live.Key]bool, min(s.View.Budgets.Len(), budgetsPerEntry*open))}
+	r.decision.Focus = live.Focus{Nodes: make(map[string]bool, open), Owners: map[types.UID]bool{}, Budgets: make(map[live.BudgetID]bool, min(s.View.Budgets.Len(), budgetsPerEntry*open))}
 	for run := range s.Memory.Runs() {
 		r.decision.Focus.Nodes[run.Node] = true
 		if slow := run.Started.Add(slowAfter); !run.Background && now.Before(slow) {
