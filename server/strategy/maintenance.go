@@ -153,7 +153,8 @@ func awaitedBack(_ *engine, e *entry) bool {
 
 // needsNoCheck reports whether a node may be uncordoned unchecked, as it is if its entry gives way to another.
 func needsNoCheck(g *engine, e *entry) bool {
-	return len(procedureOf(g.Round, e).Check) == 0 || e.Attempt.Run.Check == cked.OutcomeOK || e.Maintenance.Ended
+	p, known := g.State.Cluster.Procedures[e.Maintenance.Procedure]
+	return known && len(p.Check) == 0 || e.Attempt.Run.Check == cked.OutcomeOK || e.Maintenance.Ended
 }
 
 // notBeingChecked is false while check_timeout, and not return_timeout, bounds the wait.
@@ -174,8 +175,10 @@ func followNewHardware(g *engine, e *entry) outcome {
 	}).AfterRead()
 }
 
+// mayBeRebooting takes a procedure for one that reboots while the settings cannot be read.
 func mayBeRebooting(g *engine, e *entry) bool {
-	return mayBeDown(g, e) && procedureOf(g.Round, e).Reboots && e.Attempt.Run.Command != cked.OutcomeFailed && e.Attempt.Run.Check == ""
+	reboots := procedureOf(g.Round, e).Reboots || g.State.ClusterUnreadable()
+	return mayBeDown(g, e) && reboots && e.Attempt.Run.Command != cked.OutcomeFailed && e.Attempt.Run.Check == ""
 }
 
 func nodeDeletedInMaintenance(_ *engine, e *entry) bool { return e.Live == nil && e.HandedOver() }

@@ -1,6 +1,7 @@
 package strategy_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -74,6 +75,31 @@ func TestAReboot(t *testing.T) {
 		{"spares a control-plane node while another is down",
 			given(commands, plane("n1"), plane("n2"), entry("n1", drained, reboot), down("n2")), "n1 waits on control-plane n2; wake in 9m0s"},
 	})
+}
+
+func TestAProcedureThatCannotBeReadIsNotTakenForOneWithNoCheckOrReboot(t *testing.T) {
+	const repairs = "repair: {repair_procedures: [{machine_types: [bmc], repair_operations: [{operation: unreachable, health_check_command: [check], repair_steps: [{repair_command: [reset]}]}]}]}"
+	unreadable := func(s *scene) { s.State.Problems = []state.Problem{{Key: "cluster", Halts: true}} }
+	patched := func(status cked.Status) fact {
+		return entry("n1", drained, ran(cked.OutcomeOK, 12*time.Minute), is(status), func(e *cked.Entry) {
+			e.Queue, e.Maintenance = cked.Maintenances, &cked.MaintenanceOrder{Procedure: "kernel"}
+		})
+	}
+	toRepair := given(patched(cked.Returning), down("n1"), entry("n1", requested, repair))
+	for name, c := range map[string]struct {
+		given    []fact
+		givesWay bool
+	}{
+		"one with no check gives way to a repair": {append(given(file("procedures: {kernel: {command: [patch]}}\n"+repairs)), toRepair...), true},
+		"not while the settings are unreadable":   {append(given(unreadable), toRepair...), false},
+		"nor once cluster.yml has lost it":        {append(given(file(repairs)), toRepair...), false},
+		"and a cancel waits for the settings":     {given(unreadable, patched(cked.Cancelling)), false},
+	} {
+		got := newScene(t, c.given...).decide()
+		if givesWay := strings.Contains(got, "n1 is cancelling") || strings.Contains(got, "undo-node"); givesWay != c.givesWay {
+			t.Errorf("%s: it was decided that %s", name, got)
+		}
+	}
 }
 
 func TestARepair(t *testing.T) {

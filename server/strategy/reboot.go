@@ -82,7 +82,7 @@ func yieldToRepair(g *engine, e *entry) (out outcome) {
 	}
 	due := e.Attempt.Run.StartedAt.Add(grace)
 	for _, other := range g.Open {
-		if other.Status != cked.Queued || !e.SharesMachine(other) || g.State.Stopped(other.Queue) || g.Unable(other).Stop {
+		if other.Status != cked.Queued || !e.SharesMachine(other) || g.Paused(other.Queue).Stop || g.Unable(other).Stop {
 			continue
 		}
 		retired := !other.Policy.Returns && e.Live != nil && (other.PoweredOff.Holds(e.Live) || e.Attempt.Run.Overdue)

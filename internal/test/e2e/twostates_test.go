@@ -40,7 +40,10 @@ func recordNodes(w *world) *nodeHistory {
 				h.Lock()
 				h.askedBy[node.ResourceVersion] = o.Reason
 				h.Unlock()
-				delay.Wake(h.changed)
+				select {
+				case h.changed <- struct{}{}:
+				default:
+				}
 			}
 		}
 	}()
