@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/cked/cked"
 	"github.com/cked/cked/internal/model/live"
 	"github.com/cked/cked/internal/model/work"
@@ -81,6 +83,29 @@ func TestADrainThatStandsStillCountsAllThatItWaitsOn(t *testing.T) {
 	check(t, []rule{{"ten, and the others", append(facts, remembered, asIfAfresh), want + "n1 waits on pdb others"}})
 }
 
+func TestAPodThatGoesLastIsAskedForOnceTheOthersHaveRecovered(t *testing.T) {
+	pinned := func(p *live.Pod) { p.NodeSelector = map[string]string{corev1.LabelHostname: "n1"} }
+	movedWeb := func(e *cked.Entry) {
+		ref := cked.WorkloadRef{Kind: cked.KindReplicaSet, ObjectName: cked.ObjectName{Namespace: "shop", Name: "web"}, UID: "web"}
+		e.Queue, e.Maintenance, e.Baselines = cked.Maintenances, &cked.MaintenanceOrder{}, []cked.Baseline{{WorkloadRef: ref, Ready: 1}}
+	}
+	starting := replica("web-2", "n2", 1, func(p *live.Pod) { p.Ready = false })
+	waiting := given(replica("db-1", "n1", 2, pinned), closedForNow("db"), longClosed, starting, entry("n1", secured, movedWeb), remembered)
+	check(t, []rule{
+		{"before", waiting, "n1 waits on recovery ReplicaSet shop/web; wake in 10m0s"},
+		{"after", slices.Concat(waiting, given(replica("web-2", "n2", 1))), "drain-node(evict-pods shop/db-1); n1 waits on pdb shop/db"},
+	})
+}
+
+// longClosed has every budget closed since before the drains began.
+func longClosed(s *scene) {
+	for _, b := range slices.Collect(s.View.Budgets.All()) {
+		closed := *b
+		closed.ClosedSince = earlier
+		s.View.Budgets.Put(&closed)
+	}
+}
+
 // dueToAsk has some drains, each of which is just due to ask a closed budget for the first time.
 func dueToAsk(t *testing.T, drains int, closed func(app string) fact) *scene {
 	var facts []fact
@@ -89,14 +114,7 @@ func dueToAsk(t *testing.T, drains int, closed func(app string) fact) *scene {
 		facts = append(facts, registers(name, name), pod(name+"-1", name), closed(name),
 			entry(name, secured, func(e *cked.Entry) { e.Attempt.CordonedAt = now.Add(-5 * time.Second) }))
 	}
-	s := newScene(t, facts...)
-	for _, b := range slices.Collect(s.View.Budgets.All()) {
-		longClosed := *b
-		longClosed.ClosedSince = earlier
-		s.View.Budgets.Put(&longClosed)
-	}
-	remembered(s)
-	return s
+	return newScene(t, append(facts, longClosed, remembered)...)
 }
 
 func tasksAfter(s *scene, wait time.Duration) []work.Task {

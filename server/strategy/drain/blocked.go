@@ -41,7 +41,6 @@ func (d *Drainer) stillBlocked(e *round.Entry) *blockedDrain {
 // verdicts hold it up. first is the rank whose turn it is.
 func (d *Drainer) noteIfBlocked(e *round.Entry, first pods.Rank, b *batch, out round.Outcome) {
 	j := d.Pods.judgement(e)
-	j.blocked = nil
 	// CKE's settings can turn a refusal into a delete, and a request that is due may not have been sent.
 	run := d.r.Memory.Running(b.Lane)
 	if e.Policy.Eviction != nil || !b.open && (run == nil || run.Ended()) || len(b.Moves) > 0 {

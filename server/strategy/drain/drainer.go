@@ -64,6 +64,7 @@ func (d *Drainer) Drain(e *round.Entry) round.Outcome {
 		d.staying[e] = blocked.staying
 		return blocked.outcome
 	}
+	d.Pods.judgement(e).blocked = nil
 	going := d.sortOut(e)
 	if len(going) == 0 {
 		return round.Proceed()
@@ -107,7 +108,10 @@ func (d *Drainer) Drain(e *round.Entry) round.Outcome {
 		out.Add(new(d.offerLast(batch, last)))
 	}
 	out.Add(new(d.launch(batch)))
-	d.noteIfBlocked(e, first, batch, out)
+	// Pods that go last wait for other workloads, which a blockedDrain does not follow.
+	if len(last) == 0 {
+		d.noteIfBlocked(e, first, batch, out)
+	}
 	return out
 }
 
