@@ -107,12 +107,19 @@ func (e *Entry) NoteWaits(waits []Event) {
 	}
 }
 
-// MovedPods names the pods that the entry has acted on in all its attempts, and counts those whose
-// names the timeline had no room for. A pod that was surged and then evicted is named once.
+// The Message of an EventMoved is one word for what was done to its pods. With these, they have left
+// the node. A pod that was only surged may have been put back.
+const (
+	movedByEviction = "evicted"
+	movedByDeletion = "deleted"
+)
+
+// MovedPods names the pods that have left the node in all the entry's attempts, and counts those whose
+// names the timeline had no room for. A name that came back and left again is there once.
 func (e *Entry) MovedPods() (names []string, unnamed int) {
 	seen := map[string]bool{}
 	for _, event := range e.Timeline {
-		if event.Kind != EventMoved {
+		if event.Kind != EventMoved || event.Message != movedByEviction && event.Message != movedByDeletion {
 			continue
 		}
 		unnamed += event.MorePods

@@ -111,7 +111,7 @@ func (e *entry) Attempts() int {
 	return len(where(e.Timeline, func(event cked.Event) bool { return event.Kind == cked.EventAdmitted }))
 }
 
-// Moved counts the pods that it has acted on, in all its attempts.
+// Moved counts the pods that have left its node, in all its attempts.
 func (e *entry) Moved() int {
 	pods, unnamed := e.MovedPods()
 	return len(pods) + unnamed

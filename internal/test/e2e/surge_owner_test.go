@@ -122,6 +122,8 @@ func TestACancelOnceTheReplacementIsReadyCostsNoSibling(t *testing.T) {
 	awaitOwned(w, 2)
 	equal(w, "Ready", readyOn(w, "solo"), []string{"n2", "n3"})
 	equal(w, "the sibling", replicaOn(w, "solo", "n2").UID, sibling.UID)
+	moved, _ := w.entries()[0].MovedPods()
+	equal(w, "pods that the timeline says have left", len(moved), 1)
 }
 
 func TestASurgeIsSettledWhenItsDeploymentChanges(t *testing.T) {

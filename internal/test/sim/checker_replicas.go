@@ -77,6 +77,12 @@ func (n *census) extremes(since moment) (low, high sample) {
 	return low, high
 }
 
+// draining reports whether a task serves an entry that still wants its node empty.
+func draining(by *task) bool {
+	e := by.Entry
+	return e != nil && e.Status != cked.Queued && e.Status != cked.Cancelling && !by.basis.Stopped(e.Queue)
+}
+
 // replicaTaken judges the eviction of an available replica from a node that is up. e is nil unless a
 // drain does it.
 func (c *replicaChecker) replicaTaken(p *pod, e *cked.Entry, by *task) {
@@ -97,7 +103,7 @@ func (c *replicaChecker) replicaTaken(p *pod, e *cked.Entry, by *task) {
 		c.met[surgeFinished] = true
 		others := high.available - 1
 		// A surge that is given up need only cost no Ready replica.
-		if by.Entry == nil || a.edited >= p.surgedAt {
+		if !draining(by) || a.edited >= p.surgedAt {
 			others = high.ready - 1
 		}
 		if others < min(p.baseline, low.replicas) {

@@ -34,11 +34,11 @@ func (d *Drainer) SettleSurgesOf(picked func(*live.Pod) bool) {
 			b = d.newBatch(nil, pod.Node)
 			batches[pod.Node], order = b, append(order, b)
 		}
-		// The entry has to store the baseline that comes with a migration.
-		if pod.SurgedInFormat1() && e != nil && e.Status == cked.Draining && e.Bound() {
+		next := d.settle(pod)
+		if e != nil && e.Attempt != nil && e.Bound() && recordsSettlement(e, &next) {
 			b.entry = e
 		}
-		out := d.offer(b, new(d.settle(pod)))
+		out := d.offer(b, &next)
 		if e == nil {
 			out = out.AsNotices(pod.Node)
 		}
@@ -47,6 +47,12 @@ func (d *Drainer) SettleSurgesOf(picked func(*live.Pod) bool) {
 	for _, b := range order {
 		r.Apply(nil, d.launch(b))
 	}
+}
+
+// recordsSettlement reports whether an entry has to store something of a move: the baseline that
+// comes with a migration, or that a pod which it surged has left after all.
+func recordsSettlement(e *round.Entry, next *nextMove) bool {
+	return next.Method == work.Migrate && e.Status == cked.Draining || next.Method == work.Evict && !e.Decided
 }
 
 func (d *Drainer) surgeStands(e *round.Entry, pod *live.Pod) bool {
