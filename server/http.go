@@ -31,9 +31,9 @@ func (s *Server) Handler() http.Handler {
 }
 
 // unhealthy says why the server cannot work, if it cannot. It names no address or object, since anyone
-// may ask, and sends nothing to Kubernetes, since a kubelet asks all the time.
+// may ask. However many do, it sends nothing to Kubernetes, and at most one request a second to etcd.
 func (s *Server) unhealthy(ctx context.Context) string {
-	switch err := s.store.CheckWritable(ctx); {
+	switch err := s.writeProbe.Check(ctx); {
 	case errors.Is(err, storage.ErrNoSpace):
 		return "etcd is full (NOSPACE); `ckecli status` gives the remedy"
 	case err != nil:

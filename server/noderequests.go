@@ -32,9 +32,7 @@ func (t *term) followRequests(ctx context.Context) *requestFollower {
 	if t.isOneCommand() {
 		return nil
 	}
-	wake := func() {
-		delay.Wake(t.cache.Urgent)
-	}
+	wake := func() { delay.Wake(t.cache.Urgent) }
 	var mu sync.Mutex
 	var last dedupLogger
 	failed := func(err error) {

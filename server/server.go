@@ -62,7 +62,7 @@ type Server struct {
 	etcd   *embedded.Etcd
 	store  *storage.Store
 	// The probes ping for those who ask how the server is.
-	kubeProbe, etcdProbe, leaderProbe *contact.Probe
+	kubeProbe, etcdProbe, writeProbe, leaderProbe *contact.Probe
 	// stateHost is this machine, if the etcd is embedded.
 	stateHost state.Host
 
@@ -148,7 +148,7 @@ func (s *Server) connect(ctx context.Context, flags config.Flags) (err error) {
 		return err
 	}
 	s.kubeProbe, s.etcdProbe = contact.NewProbe(s.kube.Ping), contact.NewProbe(s.store.Ping)
-	s.leaderProbe = contact.NewProbe(s.store.CheckLeader)
+	s.writeProbe, s.leaderProbe = contact.NewProbe(s.store.CheckWritable), contact.NewProbe(s.store.CheckLeader)
 	return s.store.CheckBinding(ctx, s.kube.UID)
 }
 
