@@ -72,7 +72,7 @@ func (c *Controller) Waves(waiting []*round.Entry) (waves [][]*round.Entry) {
 		waiting = slices.DeleteFunc(waiting, func(e *round.Entry) bool {
 			if e.Attempt == nil {
 				// An idle fleet always takes a first node, so that the waves come to an end.
-				if (!idle || len(wave) > 0) && (c.lacksSlot(e) || e.Policy.Concurrency != nil && QueueConcurrency(c, e).Stop) {
+				if (!idle || len(wave) > 0) && (c.lacksSlot(e) || QueueConcurrency(c, e).Stop) {
 					return false
 				}
 				c.take(e)

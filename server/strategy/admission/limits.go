@@ -84,8 +84,11 @@ func MaxPerHour(c *Controller, _ *round.Entry) round.Outcome {
 	return round.Wait(cked.ReasonBudget, "max_per_hour", "max_per_hour is %s, and that many have started in the last hour; it waits until %s", limit, round.Clock(opens)).WakeAt(opens)
 }
 
-// QueueConcurrency holds a queue to a limit of its own.
+// QueueConcurrency holds a queue to a limit of its own, if it has one.
 func QueueConcurrency(c *Controller, e *round.Entry) round.Outcome {
+	if e.Policy.Concurrency == nil {
+		return round.Proceed()
+	}
 	limit, setting := e.Policy.Concurrency(c.State.Cluster)
 	most := 1
 	if limit != nil {
