@@ -80,7 +80,7 @@ func (n *census) extremes(since moment) (low, high sample) {
 // draining reports whether a task serves an entry that still wants its node empty.
 func draining(by *task) bool {
 	e := by.Entry
-	return e != nil && e.Status != cked.Queued && e.Status != cked.Cancelling && !by.basis.Stopped(e.Queue)
+	return e != nil && e.Status != cked.Queued && e.Status != cked.Cancelling && !by.basis.Stopped(e.Queue) && by.basis.Halt() == nil
 }
 
 // replicaTaken judges the eviction of an available replica from a node that is up. e is nil unless a
